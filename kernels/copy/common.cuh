@@ -1,0 +1,85 @@
+// Index arithmetic and words, shared by the copy kernels. The structs that kernels take are
+// mirrored field by field in src/engine/device/params.rs.
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+// The widest load or store.
+constexpr u32 VECTOR = 16;
+constexpr u32 MAX_DIGITS = 32;
+
+// Divides numbers below 2^31 by a multiplication.
+struct Divisor {
+    u32 value;
+    u32 magic;
+
+    __device__ u32 quotient(u32 n) const { return (__umulhi(n, magic) + n) >> (32 - __clz(value - 1)); }
+
+    // Divides `n` in place and returns the remainder.
+    __device__ u32 split(u32& n) const {
+        u32 whole = n;
+        n = quotient(n);
+        return whole - n * value;
+    }
+};
+
+struct Offsets {
+    i64 src;
+    i64 dst;
+};
+
+// An axis as one digit of a flat index.
+struct Digit {
+    Divisor extent;
+    Offsets stride;
+
+    // Takes this digit off `index` and adds its offsets.
+    __device__ void apply(u32& index, Offsets& at) const {
+        u32 position = extent.split(index);
+        at.src += stride.src * position;
+        at.dst += stride.dst * position;
+    }
+};
+
+template <u32 BYTES> struct WordOf;
+template <> struct WordOf<1> { typedef u8 type; };
+template <> struct WordOf<2> { typedef u16 type; };
+template <> struct WordOf<4> { typedef u32 type; };
+template <> struct WordOf<8> { typedef u64 type; };
+template <> struct WordOf<16> { typedef uint4 type; };
+template <u32 BYTES> using Word = typename WordOf<BYTES>::type;
+
+// Joins the K words of W bytes that `word(0)` to `word(K - 1)` return into one.
+template <u32 W, u32 K, class F> __device__ __forceinline__ Word<W * K> join(F word) {
+    if constexpr (K == 1) {
+        return word(0);
+    } else if constexpr (W == 8) {
+        u64 low = word(0), high = word(1);
+        return make_uint4(u32(low), u32(low >> 32), u32(high), u32(high >> 32));
+    } else {
+        auto quarter = [&](u32 i) -> u32 {
+            if constexpr (W == 4) {
+                return word(i);
+            } else if constexpr (W == 2) {
+                return __byte_perm(word(2 * i), word(2 * i + 1), 0x5410);
+            } else {
+                u32 low = __byte_perm(word(4 * i), word(4 * i + 1), 0x0040);
+                u32 high = __byte_perm(word(4 * i + 2), word(4 * i + 3), 0x0040);
+                return __byte_perm(low, high, 0x5410);
+            }
+        };
+        return make_uint4(quarter(0), quarter(1), quarter(2), quarter(3));
+    }
+}
+
+template <u32 BYTES> __device__ __forceinline__ Word<BYTES> load_global(u64 address) {
+    return __ldg(reinterpret_cast<const Word<BYTES>*>(address));
+}
+
+template <u32 BYTES> __device__ __forceinline__ void store_global(u64 address, Word<BYTES> word) {
+    __stwb(reinterpret_cast<Word<BYTES>*>(address), word);
+}

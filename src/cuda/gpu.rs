@@ -1,0 +1,170 @@
+//! Opening a GPU, and what all handles to it share.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+use cudarc::driver::{
+    CudaContext, CudaStream, result,
+    sys::{self, CUdevice_attribute::*, CUresult},
+};
+
+use super::{
+    DeviceMemory, PinnedMemory, Stream,
+    memory::Pool,
+    module::Modules,
+    nvrtc::Target,
+    staging::Lanes,
+};
+use crate::{Error, Result};
+
+/// CUDA 12.0, as `cuDriverGetVersion` counts.
+const OLDEST_DRIVER: i32 = 12_000;
+
+/// What a launch must fit, and what the tile model needs to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Limits {
+    pub processors: usize,
+    pub threads_per_processor: usize,
+    pub shared_per_processor: usize,
+    pub shared_per_block: usize,
+}
+
+/// One CUDA context, with its kernels, memory pool and staging buffers.
+pub(crate) struct Gpu {
+    pub limits: Limits,
+    pub modules: Modules,
+    pub lanes: Lanes,
+    pub(super) pool: Arc<Pool>,
+    name: String,
+}
+
+impl Gpu {
+    /// The one `Gpu` of a context, for as long as any handle to it lives.
+    fn of(context: &Arc<CudaContext>) -> Result<Arc<Gpu>> {
+        static OPEN: Mutex<Vec<Weak<Gpu>>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        open.retain(|gpu| gpu.strong_count() > 0);
+        if let Some(gpu) = open.iter().filter_map(Weak::upgrade).find(|gpu| gpu.context() == context) {
+            return Ok(gpu);
+        }
+        let attribute = |which| context.attribute(which).map(|value| value as usize);
+        let (major, minor) = context.compute_capability()?;
+        let target = Target::for_gpu((10 * major + minor) as u32, driver_version()?)?;
+        let shared_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let pool = Arc::new(Pool::new(context)?);
+        let gpu = Arc::new(Gpu {
+            limits: Limits {
+                processors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+                threads_per_processor: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+                shared_per_processor: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+                shared_per_block,
+            },
+            modules: Modules::new(context, target, shared_per_block),
+            lanes: Lanes::new(&pool),
+            pool,
+            name: context.name()?,
+        });
+        open.push(Arc::downgrade(&gpu));
+        Ok(gpu)
+    }
+
+    pub fn context(&self) -> &Arc<CudaContext> {
+        self.pool.context()
+    }
+}
+
+/// A GPU with one stream: what a `Device` handle stands for.
+pub(crate) struct Queue {
+    pub gpu: Arc<Gpu>,
+    pub stream: Arc<Stream>,
+    /// For asynchronous uploads and downloads, which overlap with each other and with `stream`.
+    side_streams: [OnceLock<Arc<Stream>>; 2],
+}
+
+impl Queue {
+    pub fn open(ordinal: usize) -> Result<Queue> {
+        let count = gpu_count()?;
+        if ordinal >= count {
+            return Err(Error::NoGpu { ordinal, count });
+        }
+        Queue::adopt(CudaContext::new(ordinal)?.new_stream()?)
+    }
+
+    pub fn adopt(stream: Arc<CudaStream>) -> Result<Queue> {
+        let gpu = Gpu::of(stream.context())?;
+        Ok(Queue { gpu, stream: Arc::new(Stream::adopt(stream)?), side_streams: Default::default() })
+    }
+
+    pub fn side_stream(&self, uploads: bool) -> Result<&Arc<Stream>> {
+        let slot = &self.side_streams[uploads as usize];
+        if let Some(stream) = slot.get() {
+            return Ok(stream);
+        }
+        let stream = Arc::new(Stream::adopt(self.gpu.context().new_stream()?)?);
+        Ok(slot.get_or_init(|| stream))
+    }
+
+    /// The same GPU with a new stream.
+    pub fn sibling(&self) -> Result<Queue> {
+        Queue::adopt(self.gpu.context().new_stream()?)
+    }
+
+    pub fn fence(&self) -> Result<()> {
+        self.stream.fence()
+    }
+
+    pub fn ordinal(&self) -> usize {
+        self.gpu.context().ordinal()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.gpu.name
+    }
+
+    pub fn free_memory(&self) -> Result<usize> {
+        self.fence()?;
+        self.gpu.pool.release_unused()?;
+        Ok(result::mem_get_info()?.0)
+    }
+
+    pub fn device_zeros(&self, bytes: usize) -> Result<(*mut u8, DeviceMemory)> {
+        let memory = self.scratch(bytes)?;
+        memory.clear()?;
+        Ok((memory.as_ptr(), memory))
+    }
+
+    /// Device memory with whatever it held before.
+    pub fn scratch(&self, bytes: usize) -> Result<DeviceMemory> {
+        DeviceMemory::new(&self.gpu.pool, &self.stream, bytes)
+    }
+
+    pub fn pinned_zeros(&self, bytes: usize) -> Result<(*mut u8, PinnedMemory)> {
+        let memory = PinnedMemory::new(self.gpu.context(), bytes)?;
+        // SAFETY: the memory is new and this long.
+        unsafe { memory.as_ptr().write_bytes(0, bytes) };
+        Ok((memory.as_ptr(), memory))
+    }
+}
+
+/// Probes the driver step by step, because cudarc panics on a missing library or symbol.
+fn gpu_count() -> Result<usize> {
+    // SAFETY: this loads the system's CUDA driver, whose initialisers are sound to run.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::NoDriver("libcuda was not found".into()));
+    }
+    let version = driver_version().map_err(|error| Error::NoDriver(error.to_string()))?;
+    if version < OLDEST_DRIVER {
+        return Err(Error::NoDriver(format!("this one serves CUDA {}", version / 1000)));
+    }
+    match result::init() {
+        Ok(()) => Ok(result::device::get_count()? as usize),
+        Err(error) if error.0 == CUresult::CUDA_ERROR_NO_DEVICE => Ok(0),
+        Err(error) => Err(Error::NoDriver(Error::from(error).to_string())),
+    }
+}
+
+fn driver_version() -> Result<i32> {
+    let mut version = 0;
+    // SAFETY: the pointer is to a local, and the call is allowed before `cuInit`.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    Ok(version)
+}

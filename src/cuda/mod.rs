@@ -1,0 +1,31 @@
+//! The CUDA driver and NVRTC, behind cudarc. Every entry binds its context to the calling thread.
+
+mod cache;
+mod gpu;
+mod memory;
+mod module;
+mod nvrtc;
+mod staging;
+mod stream;
+
+use cudarc::driver::DriverError;
+
+pub(crate) use self::{
+    gpu::{Gpu, Limits, Queue},
+    memory::{DeviceMemory, PinnedMemory},
+    module::{Function, Geometry, Modules},
+    nvrtc::Source,
+    staging::{LANE_BUFFER, Lane, MAX_LANES},
+    stream::Stream,
+};
+#[cfg(test)]
+pub(crate) use self::nvrtc::{Target, compile};
+use crate::Error;
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        let description = error.error_string().map(|text| text.to_string_lossy());
+        let message = format!("{:?}: {}", error.0, description.unwrap_or_default());
+        Error::Cuda { code: error.0 as u32, message }
+    }
+}

@@ -1,0 +1,65 @@
+//! A fill is a copy from a short pattern, with a source stride of 0.
+
+use std::mem::MaybeUninit;
+
+use super::{
+    Memory, copy,
+    plan::{Axis, Offsets, Plan},
+};
+use crate::{Result, space::Place};
+
+/// Long enough to copy at full speed, and short enough to stay in L1.
+const HOST_PATTERN: usize = 8192;
+/// As much as travels well in a kernel's argument.
+pub(super) const DEVICE_PATTERN: usize = 2048;
+
+/// Writes `element` over the destination of `plan`, which must have equal strides on both sides.
+///
+/// # Safety
+///
+/// The plan's destination is valid at `dst`, and made of elements of this size.
+pub(crate) unsafe fn fill(plan: &Plan, dst: Memory, element: &[u8]) -> Result<()> {
+    if plan.block == 0 {
+        return Ok(());
+    }
+    let mut buffer = [MaybeUninit::<u8>::uninit(); HOST_PATTERN];
+    let room = if let Place::Device(_) = dst.place { DEVICE_PATTERN } else { HOST_PATTERN };
+    // Whole elements and, if there is room, whole cache lines.
+    let lines = element.len() << 6u32.saturating_sub(element.len().trailing_zeros());
+    let unit = if lines <= room { lines } else { element.len() };
+    let len = plan.block.min((room / unit).max(1) * unit);
+    let mut pattern = element;
+    if len <= room {
+        for (slot, &byte) in buffer.iter_mut().zip(element) {
+            slot.write(byte);
+        }
+        let mut done = element.len();
+        while done < len {
+            buffer.copy_within(..done.min(len - done), done);
+            done *= 2;
+        }
+        // SAFETY: the first `len` bytes have just been written.
+        pattern = unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast(), len) };
+    }
+
+    let repeating = plan.axes.iter().map(|&axis| Axis { src: 0, ..axis });
+    let (whole, rest) = (plan.block / len, plan.block % len);
+    let along = Axis { extent: whole, src: 0, dst: len as isize };
+    let start = |skipped: usize| Offsets { src: 0, dst: plan.origin.dst + skipped as isize };
+    let parts = [
+        Plan::new(len, start(0), repeating.clone().chain([along])),
+        Plan::new(rest, start(whole * len), repeating),
+    ];
+    // SAFETY: the parts write the plan's destination, and read only the pattern.
+    let copy_from = |src: Memory| parts.iter().try_for_each(|part| unsafe { copy(part, dst, src) });
+    match dst.place {
+        Place::Host | Place::Pinned => copy_from(Memory { start: pattern.as_ptr().cast_mut(), place: Place::Host }),
+        #[cfg(feature = "cuda")]
+        Place::Device(queue) => {
+            let on_device = super::device::send(queue, pattern)?;
+            copy_from(Memory { start: on_device.as_ptr(), place: dst.place })
+        }
+        #[cfg(not(feature = "cuda"))]
+        Place::Device(queue) => match *queue {},
+    }
+}

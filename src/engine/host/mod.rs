@@ -1,0 +1,91 @@
+//! Copies within host memory.
+//!
+//! A plan is *valid* at two pointers when each of its source bytes can be read, each of its
+//! destination bytes can be written, the two sets are disjoint, and nothing else touches the
+//! destination or writes the source meanwhile. No other byte is read or written.
+
+mod kernel;
+mod lookahead;
+mod machine;
+mod moves;
+mod rows;
+mod shuffle;
+mod simd;
+mod stages;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tiles;
+mod transpose;
+
+use std::ptr;
+
+pub(crate) use tiles::knob;
+use self::{machine::Machine, tiles::Tiles};
+use super::{plan::Plan, threads};
+
+/// How a large copy uses the machine.
+#[derive(Clone, Copy)]
+pub(crate) struct Way {
+    pub threads: usize,
+    /// Whether to write past the caches.
+    pub streams: bool,
+}
+
+impl Way {
+    fn best(bytes: usize, machine: &Machine) -> Way {
+        Way { threads: threads::worth_using(bytes, machine.per_thread), streams: machine.streams(bytes) }
+    }
+}
+
+/// # Safety
+///
+/// The plan is valid at these pointers.
+#[inline]
+pub(crate) unsafe fn copy(plan: &Plan, dst: *mut u8, src: *const u8) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_on(Machine::get(), plan, None, dst, src) }
+}
+
+/// Whether a destination of this size is better written past the caches.
+#[cfg(feature = "cuda")]
+pub(crate) fn streams(bytes: usize) -> bool {
+    Machine::get().streams(bytes)
+}
+
+/// Copies one part of a larger job, in the way that suits the job.
+///
+/// # Safety
+///
+/// The plan is valid at these pointers.
+#[cfg(feature = "cuda")]
+pub(crate) unsafe fn copy_part(plan: &Plan, way: Way, dst: *mut u8, src: *const u8) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_on(Machine::get(), plan, Some(way), dst, src) }
+}
+
+unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8, src: *const u8) {
+    let bytes = plan.bytes();
+    // SAFETY: the caller promises that the plan is valid at these pointers.
+    unsafe {
+        if bytes > machine.small {
+            copy_large(machine, plan, way.unwrap_or_else(|| Way::best(bytes, machine)), dst, src);
+        } else if plan.axes.is_empty() {
+            ptr::copy_nonoverlapping(src.offset(plan.origin.src), dst.offset(plan.origin.dst), bytes);
+        } else {
+            kernel::run_once(plan, machine.levels, dst, src);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn copy_large(machine: &Machine, plan: &Plan, way: Way, dst: *mut u8, src: *const u8) {
+    // SAFETY: the caller promises that the plan is valid at these pointers.
+    unsafe {
+        if plan.axes.is_empty() || plan.block >= rows::LONG_BLOCK {
+            rows::copy(plan, machine, way, dst, src);
+        } else {
+            Tiles::new(plan, machine, way).copy(dst, src);
+        }
+    }
+}

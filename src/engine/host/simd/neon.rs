@@ -1,0 +1,85 @@
+//! NEON.
+
+use std::arch::{aarch64::*, asm, is_aarch64_feature_detected};
+
+use super::{ByteShuffle, Level, Vector, level, shuffle_kernel};
+
+pub static LEVELS: &[Level] =
+    &[level!("neon", "neon", is_aarch64_feature_detected!("neon"), uint8x16_t, {
+        shuffle_kernel!("neon", uint8x16_t)
+    })];
+
+/// Asks for a line in L2. Any address will do.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch cannot fault, and changes nothing that a program can see.
+    unsafe { asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) }
+}
+
+/// `stream` is an ordinary store here, so there is nothing to fence.
+#[inline]
+pub fn stream_fence() {}
+
+macro_rules! zip_as {
+    ($a:expr, $b:expr, $widen:ident, $narrow:ident, $low:ident, $high:ident) => {{
+        let (a, b) = ($widen($a), $widen($b));
+        ($narrow($low(a, b)), $narrow($high(a, b)))
+    }};
+}
+
+impl Vector for uint8x16_t {
+    const LANES: usize = 1;
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8) -> Self {
+        // SAFETY: the contract of `Vector`.
+        unsafe { vld1q_u8(from) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
+        // SAFETY: the contract of `Vector`.
+        unsafe { Self::load(from(0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        // SAFETY: the contract of `Vector`.
+        unsafe { vst1q_u8(to, self) }
+    }
+
+    /// Arm's cores stop allocating cache lines by themselves once they see whole lines written.
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut u8) {
+        // SAFETY: the contract of `Vector`.
+        unsafe { self.store(to) }
+    }
+
+    #[inline(always)]
+    unsafe fn zip<const W: usize>(self, other: Self) -> (Self, Self) {
+        let (a, b) = (self, other);
+        // SAFETY: the contract of `Vector`.
+        unsafe {
+            match W {
+                1 => (vzip1q_u8(a, b), vzip2q_u8(a, b)),
+                2 => zip_as!(a, b, vreinterpretq_u16_u8, vreinterpretq_u8_u16, vzip1q_u16, vzip2q_u16),
+                4 => zip_as!(a, b, vreinterpretq_u32_u8, vreinterpretq_u8_u32, vzip1q_u32, vzip2q_u32),
+                _ => zip_as!(a, b, vreinterpretq_u64_u8, vreinterpretq_u8_u64, vzip1q_u64, vzip2q_u64),
+            }
+        }
+    }
+}
+
+impl ByteShuffle for uint8x16_t {
+    #[inline(always)]
+    unsafe fn pick(self, mask: Self) -> Self {
+        // SAFETY: the contract of `Vector`.
+        unsafe { vqtbl1q_u8(self, mask) }
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: the contract of `Vector`.
+        unsafe { vorrq_u8(self, other) }
+    }
+}

@@ -1,0 +1,206 @@
+//! Large copies, tile by tile: which tiles, in what order, and on which thread.
+
+use arrayvec::ArrayVec;
+
+use super::{
+    Way,
+    lookahead::{Lookahead, Region},
+    machine::Machine,
+    simd::LINE,
+    stages::{Stages, Writing},
+    stream::{self, Carry},
+};
+use crate::engine::{
+    plan::{Axis, Offsets, PerAxis, Plan, Side, Tile},
+    threads::{self, Claims, Shared},
+};
+
+/// Shorter destination runs are mostly edges, which streaming stores cannot write.
+const SHORTEST_STREAMED: usize = 4 * LINE;
+
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().map_or(default, |v| v.parse().unwrap())
+}
+
+/// One loop of the walk over the tiles.
+#[derive(Clone, Copy)]
+struct Loop {
+    axis: usize,
+    count: usize,
+    /// Tiles along the axis for each turn.
+    step: usize,
+}
+
+/// A plan cut into tiles.
+pub(super) struct Tiles {
+    origin: Offsets,
+    grid: PerAxis<Axis>,
+    /// Fastest first. The band's loops follow the source; the others follow the destination.
+    loops: Vec<Loop>,
+    /// Tiles in a band. Each has its own carries, which the same tile of the next band takes up.
+    band: usize,
+    /// The axes along which successive bands continue one another's destination runs.
+    continuing: PerAxis<usize>,
+    /// The axes whose last tile is short. Bit `i` of an index into `shapes` stands for the `i`-th.
+    ragged: ArrayVec<usize, 2>,
+    shapes: Vec<Stages>,
+    prefetches: bool,
+    threads: usize,
+}
+
+/// Where one tile lies.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    at: Offsets,
+    stages: &'a Stages,
+    /// Its position in its band.
+    slot: usize,
+    starts_runs: bool,
+    ends_runs: bool,
+}
+
+/// The smallest tile with runs of equal length on both sides that holds `bytes`.
+fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
+    let mut run = (bytes / 128).max(4);
+    let ratio = knob("RATIO", 4);
+    loop {
+        let mut tile = Tile::new(plan);
+        tile.grow(Side::Src, run * ratio / 4, LINE);
+        tile.grow(Side::Dst, run, LINE);
+        if tile.bytes() >= (bytes * 3 / 4).min(plan.bytes()) {
+            return tile;
+        }
+        run += if run.is_power_of_two() { run / 2 } else { run / 3 }.max(1);
+    }
+}
+
+impl Tiles {
+    pub fn new(plan: &Plan, machine: &Machine, way: Way) -> Tiles {
+        let caches = (machine.caches)();
+        let tile = choose_tile(plan, machine.tile * knob("TILE", 4) / 4);
+        let grid = tile.grid();
+        let whole = tile.plan(|_| false);
+        let run = whole.run(Side::Dst, 0).span;
+        let prefetches = plan.bytes() / way.threads > caches.core * knob("PF", 2);
+        let writing = match machine.levels.last() {
+            Some(level) if way.streams && run >= SHORTEST_STREAMED.min(machine.tile / 8) => {
+                Writing::Streamed(level.stream)
+            }
+            _ => Writing::Cached,
+        };
+
+        let is_ragged = |&axis: &usize| !plan.axes[axis].extent.is_multiple_of(tile.extents[axis]);
+        let ragged: ArrayVec<usize, 2> = (0..grid.len()).filter(is_ragged).collect();
+        let tiles: usize = grid.iter().map(|axis| axis.extent).product();
+        let shape = |bits: usize| {
+            let short = |axis| ragged.iter().position(|&r| r == axis).is_some_and(|i| bits >> i & 1 == 1);
+            let along_edge = (0..grid.len()).filter(|&axis| short(axis));
+            let uses = along_edge.fold(tiles, |uses, axis| uses / grid[axis].extent);
+            Stages::new(&tile.plan(short), machine.levels, writing, prefetches, uses)
+        };
+        let shapes: Vec<Stages> = (0..1 << ragged.len()).map(shape).collect();
+
+        // Reading in source order is fastest, but each tile of a band needs carries of its own.
+        let mut continuing: PerAxis<usize> = PerAxis::new();
+        for axis in plan.run(Side::Dst, 0).axes {
+            match (grid[axis].extent, tile.extents[axis]) {
+                (1, _) if continuing.is_empty() => {}
+                (_, taken) if taken == 1 || continuing.is_empty() => continuing.push(axis),
+                _ => break,
+            }
+        }
+        let mut room = (caches.core * knob("BAND", 4) / 16 / size_of::<Carry>() / shapes[0].carries().max(1)).max(1);
+        let mut steps: PerAxis<usize> = grid.iter().map(|_| 1).collect();
+        let mut loops = Vec::new();
+        for axis in plan.order(Side::Src).into_iter().filter(|&axis| grid[axis].extent > 1) {
+            if room < 2 || continuing.first() == Some(&axis) {
+                break;
+            }
+            let count = grid[axis].extent.div_ceil(grid[axis].extent.div_ceil(room));
+            loops.push(Loop { axis, count, step: 1 });
+            steps[axis] = count;
+            room = if count < grid[axis].extent { 1 } else { room / count };
+            continuing.truncate(continuing.iter().position(|&a| a == axis).unwrap_or(usize::MAX));
+        }
+        let band = loops.iter().map(|each| each.count).product();
+        for (axis, &step) in steps.iter().enumerate().filter(|&(axis, &step)| step < grid[axis].extent) {
+            loops.push(Loop { axis, count: grid[axis].extent.div_ceil(step), step });
+        }
+        let (origin, threads) = (plan.origin, way.threads);
+        Tiles { origin, grid, loops, band, continuing, ragged, shapes, prefetches, threads }
+    }
+
+    /// `None` for the items that a short last band lacks.
+    fn place(&self, item: usize) -> Option<Place<'_>> {
+        let mut index: PerAxis<usize> = self.grid.iter().map(|_| 0).collect();
+        let (mut rest, mut at) = (item, self.origin);
+        for each in &self.loops {
+            let tiles = rest % each.count * each.step;
+            rest /= each.count;
+            index[each.axis] += tiles;
+            if index[each.axis] >= self.grid[each.axis].extent {
+                return None;
+            }
+            at += self.grid[each.axis].at(tiles);
+        }
+        let is_last = |&axis: &usize| index[axis] + 1 == self.grid[axis].extent;
+        let shape = self.ragged.iter().rev().fold(0, |bits, axis| 2 * bits + is_last(axis) as usize);
+        Some(Place {
+            at,
+            stages: &self.shapes[shape],
+            slot: item % self.band,
+            starts_runs: self.continuing.iter().all(|&axis| index[axis] == 0),
+            ends_runs: self.continuing.iter().all(is_last),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The plan is valid at these pointers.
+    pub unsafe fn copy(&self, dst: *mut u8, src: *const u8) {
+        let (dst, src) = (Shared(dst), Shared(src));
+        let items = self.loops.iter().map(|each| each.count).product();
+        // SAFETY: the caller's promise, and each tile goes to one thread.
+        threads::share(items, self.threads, &|claims| unsafe { self.work(claims, dst.get(), src.get()) });
+    }
+
+    /// # Safety
+    ///
+    /// The plan is valid at these pointers, and no other thread has these items.
+    unsafe fn work(&self, claims: Claims, dst: *mut u8, src: *const u8) {
+        let most = |need: fn(&Stages) -> usize| self.shapes.iter().map(need).max().unwrap_or(0);
+        let mut scratch = Box::<[Line]>::new_uninit_slice(most(Stages::scratch).div_ceil(LINE));
+        let per_tile = most(Stages::carries);
+        let mut carries = vec![Carry::EMPTY; per_tile * self.band];
+        let mut places = claims.filter_map(|item| self.place(item)).peekable();
+        while let Some(place) = places.next() {
+            let regions = match places.peek() {
+                Some(next) if self.prefetches => next.stages.regions(
+                    dst.wrapping_offset(next.at.dst),
+                    src.wrapping_offset(next.at.src),
+                    next.starts_runs,
+                    next.ends_runs,
+                ),
+                _ => [Region::NONE; 3],
+            };
+            let mut ahead = Lookahead::new(&regions, place.stages.work());
+            // SAFETY: the tile lies within the plan and is this thread's, and the scratch and the
+            // carries are as large as any shape needs.
+            unsafe {
+                place.stages.run(
+                    dst.offset(place.at.dst),
+                    src.offset(place.at.src),
+                    scratch.as_mut_ptr().cast(),
+                    &mut carries[place.slot * per_tile..][..per_tile],
+                    !place.ends_runs,
+                    self.prefetches.then_some(&mut ahead),
+                );
+            }
+        }
+        // SAFETY: the carries hold bytes of this thread's tiles.
+        unsafe { stream::finish(&mut carries) };
+    }
+}
+
+#[repr(align(64))]
+struct Line(#[expect(dead_code, reason = "only the size matters")] [u8; LINE]);

@@ -1,0 +1,304 @@
+//! The kernel for words of 1 to 16 bytes: square blocks transposed in registers.
+//!
+//! The copy is seen as a matrix whose rows are contiguous in the source and whose columns are
+//! contiguous in the destination. Several short axes can make one side of it, through a table.
+
+use arrayvec::ArrayVec;
+
+use super::{
+    lookahead::Lookahead,
+    simd::{LANE, Level, Vector},
+};
+use crate::engine::plan::{Axis, Offsets, PerAxis, Plan, Walk};
+
+/// The most rows or columns that several axes may make.
+const MAX_FUSED: usize = 512;
+/// Columns done at a time, so that their half-written lines stay in L1.
+const BAND: usize = 128;
+
+/// Copies one matrix.
+///
+/// # Safety
+///
+/// The processor has the level's instruction set, every word of the matrix is valid on both sides,
+/// and the matrix is at least one block high and wide.
+pub(super) type TransposeFn = unsafe fn(*mut u8, *const u8, &Matrix, Option<&mut Lookahead>);
+
+/// Where each row starts in the source, and each column in the destination.
+pub(super) struct Matrix<'a> {
+    rows: Starts<'a>,
+    columns: Starts<'a>,
+}
+
+/// `table[i]` or, where the table is empty, `i * stride`.
+#[derive(Clone, Copy)]
+struct Starts<'a> {
+    len: usize,
+    stride: isize,
+    table: &'a [isize],
+}
+
+/// The axes that make one side of the matrix, fastest first.
+#[derive(Clone, Copy)]
+struct Fused {
+    axes: [u8; MAX_FUSED.ilog2() as usize],
+    count: usize,
+    len: usize,
+}
+
+impl Fused {
+    #[inline]
+    fn of(plan: &Plan, axis: usize) -> Self {
+        Fused { axes: [axis as u8; _], count: 1, len: plan.axes[axis].extent }
+    }
+
+    #[inline]
+    fn axes(&self) -> impl Iterator<Item = usize> {
+        self.axes[..self.count].iter().map(|&axis| axis as usize)
+    }
+}
+
+/// A way to see a plan as matrices, with its cost.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    kernel: TransposeFn,
+    rows: Fused,
+    columns: Fused,
+    /// One bit for each axis in `rows` or `columns`.
+    taken: u64,
+    pub cycles: usize,
+}
+
+impl Choice {
+    /// `None` unless both sides are contiguous, along different axes, for at least a lane.
+    #[inline]
+    pub fn find(plan: &Plan, levels: &[Level]) -> Option<Choice> {
+        let word = plan.block;
+        if !word.is_power_of_two() || word > LANE || plan.axes.first()?.dst != word as isize {
+            return None;
+        }
+        let across = plan.axes.iter().skip(1).position(|axis| axis.src.unsigned_abs() == word)? + 1;
+        let (mut rows, mut columns) = (Fused::of(plan, 0), Fused::of(plan, across));
+        let mut taken = 1 | 1 << across;
+        // An axis that continues both sides goes to the shorter one.
+        while taken != (1 << plan.axes.len()) - 1 {
+            let next = |side: &Fused, stride: fn(&Axis) -> usize| {
+                let fits = |(index, axis): (usize, &Axis)| {
+                    taken & 1 << index == 0
+                        && stride(axis) == side.len * word
+                        && axis.extent <= MAX_FUSED / side.len
+                };
+                plan.axes.iter().enumerate().position(fits)
+            };
+            let down = next(&rows, |axis| axis.dst as usize);
+            let along = next(&columns, |axis| axis.src.unsigned_abs());
+            let (side, axis) = match (down, along) {
+                (Some(axis), None) => (&mut rows, axis),
+                (Some(axis), Some(_)) if rows.len <= 2 * columns.len => (&mut rows, axis),
+                (_, Some(axis)) => (&mut columns, axis),
+                (None, None) => break,
+            };
+            side.axes[side.count] = axis as u8;
+            side.count += 1;
+            side.len *= plan.axes[axis].extent;
+            taken |= 1 << axis;
+        }
+
+        let log_side = (LANE / word).ilog2() as usize;
+        let side = 1 << log_side;
+        let mut best: Option<(usize, &Level)> = None;
+        for level in levels.iter().filter(|l| rows.len >= l.lanes * side && columns.len >= side) {
+            let height = level.lanes * side;
+            let block = 2 + side * (log_side + level.lanes).max(2) / 2;
+            let strips = (rows.len + height - 1) >> height.ilog2();
+            let cycles = 20 + strips * (height + ((columns.len + side - 1) >> log_side) * block);
+            if best.is_none_or(|(least, _)| cycles <= least) {
+                best = Some((cycles, level));
+            }
+        }
+        let (cycles, level) = best?;
+        let outer = plan.axes.iter().enumerate().filter(|(index, _)| taken & 1 << index == 0);
+        let cycles = outer.fold(cycles, |cycles, (_, axis)| cycles * axis.extent);
+        Some(Choice { kernel: level.transpose[word.ilog2() as usize], rows, columns, taken, cycles })
+    }
+}
+
+/// A plan made ready for the kernel.
+#[derive(Clone)]
+pub(super) struct Transpose {
+    kernel: TransposeFn,
+    origin: Offsets,
+    /// Extents, and strides where there is no table.
+    rows: Axis,
+    columns: Axis,
+    row_table: ArrayVec<isize, MAX_FUSED>,
+    column_table: ArrayVec<isize, MAX_FUSED>,
+    outer: PerAxis<Axis>,
+}
+
+impl Transpose {
+    /// Lends the prepared kernel to `then`. It is too large to move about on a small copy's path.
+    #[inline(always)]
+    pub fn prepare<R>(plan: &Plan, choice: &Choice, then: impl FnOnce(&Transpose) -> R) -> R {
+        let mut this = Transpose {
+            kernel: choice.kernel,
+            origin: plan.origin,
+            rows: Axis { extent: choice.rows.len, ..plan.axes[0] },
+            columns: Axis { extent: choice.columns.len, src: 0, dst: 0 },
+            row_table: ArrayVec::new(),
+            column_table: ArrayVec::new(),
+            outer: ArrayVec::new(),
+        };
+        if choice.rows.count > 1 {
+            for axis in choice.rows.axes().map(|index| plan.axes[index]) {
+                repeat(&mut this.row_table, axis.extent, axis.src);
+            }
+        }
+        for mut axis in choice.columns.axes().map(|index| plan.axes[index]) {
+            if axis.src < 0 {
+                this.origin += axis.at(axis.extent - 1);
+                axis = axis.flipped();
+            }
+            this.columns.dst = axis.dst;
+            if choice.columns.count > 1 {
+                repeat(&mut this.column_table, axis.extent, axis.dst);
+            }
+        }
+        for (index, &axis) in plan.axes.iter().enumerate() {
+            if choice.taken & 1 << index == 0 {
+                this.outer.push(axis);
+            }
+        }
+        then(&this)
+    }
+
+    /// # Safety
+    ///
+    /// The plan is valid at these pointers.
+    #[inline]
+    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, mut ahead: Option<&mut Lookahead>) {
+        let (rows, columns) = (self.rows, self.columns);
+        let matrix = Matrix {
+            rows: Starts { len: rows.extent, stride: rows.src, table: &self.row_table },
+            columns: Starts { len: columns.extent, stride: columns.dst, table: &self.column_table },
+        };
+        for at in Walk::new(&self.outer, self.origin) {
+            // SAFETY: the matrices cover the plan's words and no others, and `Choice::find` took a
+            // level that the processor has and whose block fits.
+            unsafe {
+                (self.kernel)(dst.offset(at.dst), src.offset(at.src), &matrix, ahead.as_deref_mut())
+            }
+        }
+    }
+}
+
+/// Extends a table of offsets by a slower axis.
+fn repeat(table: &mut ArrayVec<isize, MAX_FUSED>, extent: usize, stride: isize) {
+    if table.is_empty() {
+        return table.extend((0..extent as isize).map(|index| index * stride));
+    }
+    let period = table.len();
+    for index in 0..period * (extent - 1) {
+        table.push(table[index] + stride);
+    }
+}
+
+/// # Safety
+///
+/// As for [`TransposeFn`].
+#[inline(always)]
+pub(super) unsafe fn kernel<V: Vector, const W: usize>(
+    dst: *mut u8,
+    src: *const u8,
+    matrix: &Matrix,
+    ahead: Option<&mut Lookahead>,
+) {
+    let Starts { stride, table, .. } = matrix.columns;
+    let linear = |column: usize| column as isize * stride;
+    // SAFETY: `blocks` asks only for columns of the matrix, and the table has them all.
+    let listed = |column: usize| unsafe { *table.get_unchecked(column) };
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (table.is_empty(), ahead) {
+            (true, None) => blocks::<V, W>(dst, src, matrix, linear, |_| ()),
+            (false, None) => blocks::<V, W>(dst, src, matrix, listed, |_| ()),
+            (true, Some(ahead)) => blocks::<V, W>(dst, src, matrix, linear, |n| ahead.advance(n)),
+            (false, Some(ahead)) => blocks::<V, W>(dst, src, matrix, listed, |n| ahead.advance(n)),
+        }
+    }
+}
+
+/// A block is a lane wide and a vector high. The last in each direction is pulled back over its
+/// neighbour, so there are no edge cases.
+#[inline(always)]
+unsafe fn blocks<V: Vector, const W: usize>(
+    dst: *mut u8,
+    src: *const u8,
+    &Matrix { rows, columns }: &Matrix,
+    column_start: impl Fn(usize) -> isize,
+    mut progress: impl FnMut(usize),
+) {
+    let (side, height) = (LANE / W, V::BYTES / W);
+    let mut band = 0;
+    while band < columns.len {
+        let band_end = if columns.len - band < BAND + BAND / 2 { columns.len } else { band + BAND };
+        let mut top = 0;
+        while top < rows.len {
+            top = top.min(rows.len - height);
+            let mut row = [src; 64];
+            if rows.table.is_empty() {
+                for (index, row) in row[..height].iter_mut().enumerate() {
+                    *row = src.wrapping_offset((top + index) as isize * rows.stride);
+                }
+            } else {
+                for (row, &start) in row.iter_mut().zip(&rows.table[top..top + height]) {
+                    *row = src.wrapping_offset(start);
+                }
+            }
+            let dst = dst.wrapping_add(top * W);
+            let mut left = band;
+            while left + side <= band_end {
+                progress(side * V::BYTES);
+                // SAFETY: the block lies within the matrix.
+                unsafe { block::<V, W>(dst, &row, left, &column_start) };
+                left += side;
+            }
+            if left < band_end {
+                progress((band_end - left) * V::BYTES);
+                // SAFETY: the matrix is at least `side` wide, so this block lies within it too.
+                unsafe { block::<V, W>(dst, &row, band_end - side, &column_start) };
+            }
+            top += height;
+        }
+        band = band_end;
+    }
+}
+
+/// Each lane transposes its own square, so that no shuffle crosses lanes.
+#[inline(always)]
+unsafe fn block<V: Vector, const W: usize>(
+    dst: *mut u8,
+    row: &[*const u8; 64],
+    left: usize,
+    column_start: &impl Fn(usize) -> isize,
+) {
+    let side = LANE / W;
+    // SAFETY: the caller promises that the block's words are valid and that the processor has `V`.
+    // A vector is plain bytes, so zero is a value.
+    unsafe {
+        let mut words: [V; LANE] = std::mem::zeroed();
+        for (index, word) in words[..side].iter_mut().enumerate() {
+            *word = V::load_lanes(|lane| row[lane * side + index].add(left * W));
+        }
+        // A perfect shuffle, done log2(side) times, transposes.
+        for _ in 0..side.ilog2() {
+            let before = words;
+            for pair in 0..side / 2 {
+                (words[2 * pair], words[2 * pair + 1]) = before[pair].zip::<W>(before[pair + side / 2]);
+            }
+        }
+        for (index, word) in words[..side].iter().enumerate() {
+            word.store(dst.offset(column_start(left + index)));
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Cutting a copy into parts of bounded size.
+
+use super::{Axis, Offsets, PerAxis, Plan, Side, Tile};
+
+/// Cuts keep this alignment where they can.
+const ALIGNMENT: usize = 256;
+
+/// Parts that together make a plan.
+pub(crate) struct Chunks {
+    /// The plan with its block as a first axis of bytes, so that long blocks can be cut too.
+    unfolded: Plan,
+    extents: PerAxis<usize>,
+    grid: PerAxis<Axis>,
+    /// The axes, from the one along which successive chunks move first.
+    order: PerAxis<usize>,
+}
+
+impl Chunks {
+    /// Chunks of at most `max_bytes`, with runs as long as can be on the `long` side and of about
+    /// `other_run` bytes, a small fraction of `max_bytes`, on the other.
+    pub fn new(plan: &Plan, long: Side, other_run: usize, max_bytes: usize) -> Chunks {
+        let mut unfolded = Plan { block: 1, ..plan.clone() };
+        unfolded.axes.insert(0, Axis { extent: plan.block, src: 1, dst: 1 });
+        let other = if long == Side::Src { Side::Dst } else { Side::Src };
+        let mut run = max_bytes;
+        let (extents, grid) = loop {
+            let mut tile = Tile::new(&unfolded);
+            tile.grow(other, other_run.min(run), ALIGNMENT);
+            tile.grow(long, run, ALIGNMENT);
+            if tile.bytes() <= max_bytes {
+                break (tile.extents.clone(), tile.grid());
+            }
+            run = if tile.bytes() / 4 > max_bytes { run / 2 } else { run * 7 / 8 };
+        };
+        Chunks { order: unfolded.order(long), unfolded, extents, grid }
+    }
+
+    pub fn len(&self) -> usize {
+        self.grid.iter().map(|axis| axis.extent).product()
+    }
+
+    pub fn get(&self, mut index: usize) -> Plan {
+        let (mut origin, mut axes): (Offsets, _) = (self.unfolded.origin, self.unfolded.axes.clone());
+        for &axis in &self.order {
+            let position = index % self.grid[axis].extent;
+            index /= self.grid[axis].extent;
+            origin += self.grid[axis].at(position);
+            axes[axis].extent = self.extents[axis].min(axes[axis].extent - position * self.extents[axis]);
+        }
+        Plan::new(1, origin, axes)
+    }
+}

@@ -1,0 +1,241 @@
+//! The planner: reduces a copy to its simplest form. Pure, untyped and shared by every executor.
+
+#[cfg(feature = "cuda")]
+mod chunks;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod walk;
+
+use arrayvec::ArrayVec;
+
+#[cfg(feature = "cuda")]
+pub(crate) use chunks::Chunks;
+pub(crate) use tile::Tile;
+pub(crate) use walk::{Offsets, Walk};
+
+use crate::layout::MAX_RANK;
+
+/// A fill can split one more axis off the block, and cutting into chunks another.
+const MAX_AXES: usize = MAX_RANK + 2;
+
+/// One value for each axis of a plan.
+pub(crate) type PerAxis<T> = ArrayVec<T, MAX_AXES>;
+
+/// Both sides run in the same order for this many bytes, or the copy is a transpose.
+const LONG_ROW: usize = 512;
+
+/// The way a copy moves its data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Both sides are one gapless block in the same order.
+    Memcpy,
+    /// Both sides run along the same axes, but with gaps, steps or reversal.
+    Rows,
+    /// The sides run along different axes, so the copy is a transpose, done tile by tile.
+    Tiles,
+}
+
+/// One side of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Src,
+    Dst,
+}
+
+/// An axis of a copy, with strides in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Axis {
+    pub extent: usize,
+    pub src: isize,
+    pub dst: isize,
+}
+
+impl Axis {
+    pub const UNIT: Axis = Axis { extent: 1, src: 0, dst: 0 };
+
+    #[inline]
+    pub fn stride(&self, side: Side) -> isize {
+        match side {
+            Side::Src => self.src,
+            Side::Dst => self.dst,
+        }
+    }
+
+    /// The offsets of position `index`.
+    #[inline(always)]
+    pub fn at(&self, index: usize) -> Offsets {
+        Offsets { src: self.src * index as isize, dst: self.dst * index as isize }
+    }
+
+    /// The same axis, walked from its other end.
+    #[inline]
+    pub fn flipped(&self) -> Axis {
+        Axis { extent: self.extent, src: -self.src, dst: -self.dst }
+    }
+}
+
+/// A copy of `block` bytes for each index of `axes`, starting at `origin`.
+///
+/// Every axis has an extent above 1 and a positive destination stride. Axes are sorted by that
+/// stride, and no two can be merged, nor the first folded into the block. An empty copy has a
+/// block of 0 and no axes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Plan {
+    pub block: usize,
+    pub origin: Offsets,
+    pub axes: PerAxis<Axis>,
+}
+
+impl Plan {
+    /// Plans a copy between two views, from their strides in elements.
+    #[inline]
+    pub fn between(element_size: usize, extents: &[usize], dst: &[isize], src: &[isize]) -> Self {
+        // Only the strides of axes that are dropped can wrap.
+        let bytes = |stride: isize| stride.wrapping_mul(element_size as isize);
+        let axes = (extents.iter().zip(dst).zip(src))
+            .map(|((&extent, &dst), &src)| Axis { extent, src: bytes(src), dst: bytes(dst) });
+        Self::new(element_size, Offsets::ZERO, axes)
+    }
+
+    /// Plans a copy over any axes whose destination strides nest.
+    #[inline(always)]
+    pub fn new(block: usize, origin: Offsets, axes: impl IntoIterator<Item = Axis>) -> Self {
+        let mut plan = Plan { block, origin, axes: ArrayVec::new() };
+        for axis in axes {
+            match axis.extent {
+                0 => plan.block = 0,
+                1 => {}
+                _ => plan.axes.push(axis),
+            }
+        }
+        plan.simplify();
+        plan
+    }
+
+    fn simplify(&mut self) {
+        if self.block == 0 {
+            self.origin = Offsets::ZERO;
+            return self.axes.clear();
+        }
+        let axes = &mut self.axes[..];
+        for next in 0..axes.len() {
+            let mut axis = axes[next];
+            if axis.dst < 0 {
+                self.origin += axis.at(axis.extent - 1);
+                axis = axis.flipped();
+            }
+            let mut place = next;
+            while place > 0 && axes[place - 1].dst > axis.dst {
+                axes[place] = axes[place - 1];
+                place -= 1;
+            }
+            axes[place] = axis;
+        }
+        let mut kept = 0;
+        for next in 0..axes.len() {
+            let axis = axes[next];
+            let continues = |inner: &Axis| {
+                let past = |stride: isize| stride.checked_mul(inner.extent as isize);
+                past(inner.src) == Some(axis.src) && past(inner.dst) == Some(axis.dst)
+            };
+            if kept == 0 && axis.src == axis.dst && axis.dst == self.block as isize {
+                self.block *= axis.extent;
+            } else if kept > 0 && continues(&axes[kept - 1]) {
+                axes[kept - 1].extent *= axis.extent;
+            } else {
+                axes[kept] = axis;
+                kept += 1;
+            }
+        }
+        self.axes.truncate(kept);
+    }
+
+    /// The number of bytes written.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.axes.iter().fold(self.block, |bytes, axis| bytes * axis.extent)
+    }
+
+    pub fn strategy(&self) -> Strategy {
+        if self.axes.is_empty() {
+            return Strategy::Memcpy;
+        }
+        let mut source_order = self.order(Side::Src).into_iter();
+        let mut row = self.block;
+        for (index, axis) in self.axes.iter().enumerate() {
+            if row < LONG_ROW && axis.src != 0 && source_order.next() != Some(index) {
+                return Strategy::Tiles;
+            }
+            row *= axis.extent;
+        }
+        Strategy::Rows
+    }
+
+    /// The axes from fastest to slowest on `side`. Axes that repeat the source come last.
+    pub fn order(&self, side: Side) -> PerAxis<usize> {
+        let mut order: PerAxis<usize> = (0..self.axes.len()).collect();
+        if side == Side::Src {
+            order.sort_unstable_by_key(|&i| (self.axes[i].src.unsigned_abs().wrapping_sub(1), i));
+        }
+        order
+    }
+
+    /// The block and the fastest axes of `side`, for as long as no gap exceeds `max_gap` bytes.
+    pub fn run(&self, side: Side, max_gap: usize) -> Run {
+        let mut run = Run { axes: ArrayVec::new(), start: 0, span: self.block };
+        for index in self.order(side) {
+            let (stride, last) = (self.axes[index].stride(side), self.axes[index].extent - 1);
+            if stride.unsigned_abs() > run.span + max_gap {
+                continue;
+            }
+            run.axes.push(index);
+            run.start += stride.min(0) * last as isize;
+            run.span += stride.unsigned_abs() * last;
+        }
+        run
+    }
+
+    /// The axes that `run` does not take.
+    pub fn outside(&self, run: &Run) -> PerAxis<Axis> {
+        let indices = (0..self.axes.len()).filter(|index| !run.axes.contains(index));
+        indices.map(|index| self.axes[index]).collect()
+    }
+
+    /// The same copy with one side replaced by a gapless buffer, which holds the axes in `order`
+    /// from fastest to slowest.
+    pub fn with_packed(&self, side: Side, order: &[usize]) -> Plan {
+        let mut strides: PerAxis<isize> = self.axes.iter().map(|_| 0).collect();
+        let mut stride = self.block;
+        for &index in order {
+            strides[index] = stride as isize;
+            stride *= self.axes[index].extent;
+        }
+        self.with_strides(side, &strides)
+    }
+
+    /// The same copy with one side replaced by a buffer that starts at offset 0.
+    pub fn with_strides(&self, side: Side, strides: &[isize]) -> Plan {
+        let axes = self.axes.iter().zip(strides).map(|(&axis, &stride)| match side {
+            Side::Src => Axis { src: stride, ..axis },
+            Side::Dst => Axis { dst: stride, ..axis },
+        });
+        let origin = match side {
+            Side::Src => Offsets { src: 0, ..self.origin },
+            Side::Dst => Offsets { dst: 0, ..self.origin },
+        };
+        Plan::new(self.block, origin, axes)
+    }
+}
+
+/// A stretch of memory on one side of a copy.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    /// The plan's axes that it covers, fastest first. Those that repeat the source are among them.
+    pub axes: PerAxis<usize>,
+    /// The offset of its lowest byte from its first element: negative if an axis is reversed.
+    pub start: isize,
+    /// Bytes from the lowest to the highest. With no gap allowed, all of them belong to the copy.
+    pub span: usize,
+}

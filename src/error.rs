@@ -1,0 +1,157 @@
+//! The crate's one error type.
+
+use std::fmt;
+
+/// A `Result` whose error is [`Error`] unless stated otherwise.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. A refused operation leaves its destination as it was.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Two views that must have equal extents do not.
+    #[error("extents differ: the destination is {destination}, the source is {source_view}")]
+    ExtentMismatch {
+        /// The view that would be written.
+        destination: Described,
+        /// The view that would be read.
+        source_view: Described,
+    },
+    /// The element count or the size in bytes does not fit in an `isize`.
+    #[error(
+        "size overflow: extents {extents:?} of {element_size}-byte elements exceed isize::MAX"
+    )]
+    SizeOverflow {
+        /// The extents asked for.
+        extents: Vec<usize>,
+        /// Bytes per element.
+        element_size: usize,
+    },
+    /// The data does not hold as many elements as the extents call for.
+    #[error("extents {extents:?} call for {expected} elements, but the data holds {found}")]
+    LengthMismatch {
+        /// The extents asked for.
+        extents: Vec<usize>,
+        /// Their product.
+        expected: usize,
+        /// The number of elements given.
+        found: usize,
+    },
+    /// Strides and an offset reach outside the memory they are laid over.
+    #[error(
+        "extents {extents:?} with strides {strides:?} at offset {offset} reach out of bounds \
+         of {len} elements"
+    )]
+    StridesOutOfBounds {
+        /// The extents asked for.
+        extents: Vec<usize>,
+        /// The strides asked for.
+        strides: Vec<isize>,
+        /// The position of the first element.
+        offset: usize,
+        /// The number of elements available.
+        len: usize,
+    },
+    /// The strides of a mutable view could give two indices the same element.
+    #[error(
+        "extents {extents:?} with strides {strides:?} may overlap: in a mutable view, each stride \
+         must step past all that the smaller strides reach"
+    )]
+    OverlappingStrides {
+        /// The extents asked for.
+        extents: Vec<usize>,
+        /// The strides asked for.
+        strides: Vec<isize>,
+    },
+    /// An index or a range lies outside an axis.
+    #[error("{what} is out of range for axis {axis}, of extent {extent}, in {view}")]
+    OutOfRange {
+        /// The index or range, in words.
+        what: String,
+        /// The axis it was applied to.
+        axis: usize,
+        /// That axis' extent.
+        extent: usize,
+        /// The view.
+        view: Described,
+    },
+    /// An argument does not suit the operation. The message names it.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// Memory could not be allocated. Nothing is lost, and work can go on.
+    #[error("out of {space} memory: cannot allocate {bytes} bytes")]
+    OutOfMemory {
+        /// `"host"`, `"pinned"` or `"device"`.
+        space: &'static str,
+        /// The size of the request.
+        bytes: usize,
+    },
+    /// The NVIDIA driver is missing or too old.
+    #[error("no usable CUDA driver ({0}): install NVIDIA's driver, version 525 or later")]
+    NoDriver(String),
+    /// There is no GPU with this ordinal.
+    #[error(
+        "no CUDA GPU with ordinal {ordinal}: the driver sees {count} \
+         (check nvidia-smi and CUDA_VISIBLE_DEVICES)"
+    )]
+    NoGpu {
+        /// The ordinal asked for.
+        ordinal: usize,
+        /// How many GPUs the driver sees.
+        count: usize,
+    },
+    /// NVRTC, which compiles the kernels, is missing or does not suit this GPU or driver.
+    #[error(
+        "no usable NVRTC ({0}): install the CUDA toolkit 12 or 13, or `pip install \
+         nvidia-cuda-nvrtc`, and put the folder of libnvrtc on LD_LIBRARY_PATH"
+    )]
+    NoNvrtc(String),
+    /// The crate was built without its `cuda` feature.
+    #[error("stridekit was built without GPU support: turn on its `cuda` feature")]
+    CudaDisabled,
+    /// NVRTC rejected a kernel.
+    #[error("the kernel does not compile:\n{log}")]
+    Compile {
+        /// NVRTC's log.
+        log: String,
+    },
+    /// The CUDA driver reported a failure.
+    #[error("CUDA error {code}: {message}")]
+    Cuda {
+        /// The driver's `CUresult`.
+        code: u32,
+        /// The driver's name and description for it.
+        message: String,
+    },
+}
+
+// `main() -> Result` and `unwrap` print `Debug`, and the message is what a person needs there.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A view as an [`Error`] names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Described {
+    /// The view's label, empty if it has none.
+    pub label: Box<str>,
+    /// The view's extents.
+    pub extents: Box<[usize]>,
+}
+
+impl Described {
+    pub(crate) fn new(label: &str, extents: &[usize]) -> Self {
+        Self { label: label.into(), extents: extents.into() }
+    }
+}
+
+impl fmt::Display for Described {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.label {
+            "" => write!(f, "an unlabelled view with extents {:?}", self.extents),
+            label => write!(f, "{label:?} with extents {:?}", self.extents),
+        }
+    }
+}

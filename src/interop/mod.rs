@@ -1,0 +1,4 @@
+//! Doors to other crates and formats.
+
+#[cfg(feature = "cuda")]
+mod cudarc;

@@ -1,0 +1,35 @@
+//! Kokkos-style multi-dimensional views, with one fast copy between any layouts and memory spaces.
+
+// The unit tests share the integration tests' helpers, which name the crate.
+#[cfg(test)]
+extern crate self as stridekit;
+#[cfg(test)]
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+#[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
+mod cuda;
+mod element;
+mod engine;
+mod error;
+mod interop;
+mod layout;
+mod space;
+mod view;
+
+pub use bytemuck;
+#[cfg(feature = "cuda")]
+pub use cudarc;
+pub use half;
+pub use num_complex;
+
+pub use crate::{
+    element::Element,
+    engine::plan::Strategy,
+    error::{Described, Error, Result},
+    layout::{
+        AxisSlice, DenseLayout, Layout, LayoutLeft, LayoutRight, MAX_RANK, Order, Rank, Slices, Step, Strided, step,
+    },
+    space::{Device, Host, HostSpace, MemSpace, Pinned},
+    view::{CopyPlan, Subview, SubviewMut, TransferScope, View, ViewRef, deep_copy, transfer_scope},
+};

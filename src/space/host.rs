@@ -1,0 +1,96 @@
+//! Ordinary memory.
+
+use std::{
+    alloc::{self, Layout},
+    mem::ManuallyDrop,
+    ptr::{self, NonNull},
+};
+
+use memmap2::MmapMut;
+
+use super::{Allocation, HostSpace, MemSpace, Owner, Place, sealed};
+use crate::{Error, Result};
+
+const CACHE_LINE: usize = 64;
+/// Allocations of this size and more start on a cache line.
+const ALIGNED_FROM: usize = 1024;
+const HUGE_PAGE: usize = 2 << 20;
+/// Allocations of this size and more are mapped, on huge pages where the system offers them.
+const MAPPED_FROM: usize = 2 * HUGE_PAGE;
+
+/// Ordinary, pageable memory. The default space.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Host;
+
+impl MemSpace for Host {}
+impl HostSpace for Host {}
+
+impl sealed::MemSpace for Host {
+    #[inline]
+    fn place(&self) -> Place<'_> {
+        Place::Host
+    }
+
+    fn zeros(&self, layout: Layout) -> Result<Allocation> {
+        Host::allocate(layout, alloc::alloc_zeroed)
+    }
+}
+
+impl Host {
+    /// Memory that must be written before it is read.
+    pub(crate) fn uninitialised(layout: Layout) -> Result<Allocation> {
+        Host::allocate(layout, alloc::alloc)
+    }
+
+    fn allocate(layout: Layout, from_heap: unsafe fn(Layout) -> *mut u8) -> Result<Allocation> {
+        let out_of_memory = || Error::OutOfMemory { space: "host", bytes: layout.size() };
+        let aligned = |align| layout.align_to(align).map_err(|_| out_of_memory());
+        if layout.size() >= MAPPED_FROM {
+            return Allocation::realigned(aligned(HUGE_PAGE)?, 1, |bytes| {
+                let mut map = MmapMut::map_anon(bytes).map_err(|_| out_of_memory())?;
+                // Refused where huge pages are off, which only costs speed.
+                #[cfg(target_os = "linux")]
+                let _ = map.advise(memmap2::Advice::HugePage);
+                Ok((map.as_mut_ptr(), Owner::Host(HostMemory::Mapped(map))))
+            });
+        }
+        let layout = if layout.size() >= ALIGNED_FROM { aligned(CACHE_LINE)? } else { layout };
+        let start = match layout.size() {
+            0 => ptr::without_provenance_mut(layout.align()),
+            // SAFETY: the size is not zero.
+            _ => unsafe { from_heap(layout) },
+        };
+        let heap = Heap { start: NonNull::new(start).ok_or_else(out_of_memory)?, layout };
+        Ok(Allocation { start, owner: Owner::Host(HostMemory::Heap(heap)) })
+    }
+}
+
+pub(crate) enum HostMemory {
+    Heap(Heap),
+    Mapped(#[allow(dead_code, reason = "held only to be dropped")] MmapMut),
+}
+
+/// Memory from the global allocator, or none if the layout's size is zero.
+pub(crate) struct Heap {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        if self.layout.size() > 0 {
+            // SAFETY: the global allocator gave this pointer for this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        }
+    }
+}
+
+impl Allocation {
+    /// Takes over a vector's memory.
+    pub(crate) fn from_vec<T: Copy>(vec: Vec<T>) -> Allocation {
+        let mut vec = ManuallyDrop::new(vec);
+        let layout = Layout::array::<T>(vec.capacity()).expect("a vector's capacity has a layout");
+        let start = NonNull::new(vec.as_mut_ptr().cast()).expect("a vector's pointer is not null");
+        Allocation { start: start.as_ptr(), owner: Owner::Host(HostMemory::Heap(Heap { start, layout })) }
+    }
+}

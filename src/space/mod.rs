@@ -1,0 +1,74 @@
+//! Where memory lives, and who owns it. Nothing here knows of shapes.
+
+mod device;
+mod host;
+
+use std::fmt::Debug;
+
+pub use self::{
+    device::{Device, Pinned},
+    host::Host,
+};
+pub(crate) use self::{
+    host::HostMemory,
+    sealed::{Allocation, Place},
+};
+use crate::cuda::{DeviceMemory, PinnedMemory, Queue};
+
+/// Where a view's elements live: [`Host`], [`Pinned`] or [`Device`].
+pub trait MemSpace: sealed::MemSpace + Clone + Debug + Send + Sync + 'static {}
+
+/// A space that the CPU can index: [`Host`] or [`Pinned`].
+#[diagnostic::on_unimplemented(
+    message = "the host cannot reach `{Self}` memory",
+    note = "`deep_copy` the view to `Host` or `Pinned` memory first"
+)]
+pub trait HostSpace: MemSpace {}
+
+/// Frees its memory when dropped.
+#[allow(dead_code, reason = "most variants are held only to be dropped")]
+pub(crate) enum Owner {
+    Host(HostMemory),
+    Pinned(PinnedMemory),
+    Device(DeviceMemory),
+}
+
+#[expect(private_interfaces, reason = "users cannot name these items")]
+mod sealed {
+    use std::alloc::Layout;
+
+    use super::{Owner, Queue};
+    use crate::Result;
+
+    pub trait MemSpace {
+        fn place(&self) -> Place<'_>;
+        fn zeros(&self, layout: Layout) -> Result<Allocation>;
+    }
+
+    /// A space, with no type.
+    #[derive(Clone, Copy)]
+    pub enum Place<'a> {
+        Host,
+        Pinned,
+        /// With the memory's home stream.
+        Device(&'a Queue),
+    }
+
+    pub struct Allocation {
+        /// Aligned, and not null.
+        pub(crate) start: *mut u8,
+        pub(crate) owner: Owner,
+    }
+}
+
+impl Allocation {
+    /// Memory from an allocator that aligns to `granted` bytes, with room to align it further.
+    fn realigned(
+        layout: std::alloc::Layout,
+        granted: usize,
+        allocate: impl FnOnce(usize) -> crate::Result<(*mut u8, Owner)>,
+    ) -> crate::Result<Allocation> {
+        let (start, owner) = allocate(layout.size() + layout.align().saturating_sub(granted))?;
+        Ok(Allocation { start: start.map_addr(|at| at.next_multiple_of(layout.align())), owner })
+    }
+}

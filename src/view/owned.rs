@@ -1,0 +1,230 @@
+//! The owning handle, and the ways to make one.
+
+use std::{
+    alloc,
+    ops::{Deref, DerefMut},
+    ptr::NonNull,
+};
+
+use super::{
+    ViewRef,
+    raw::{Home, RawView},
+    view_ref::Stored,
+};
+use crate::{
+    DenseLayout, Element, Error, Host, Layout, LayoutRight, MemSpace, Result, Strided,
+    engine::threads::{self, Shared},
+    layout::{Mapping, for_each_index},
+    space::{Allocation, Owner},
+};
+
+/// The bytes that a thread initialises at a time: one huge page.
+const FILL_CHUNK: usize = 2 << 20;
+
+/// An array of rank `R` that owns its memory, with layout `L` in space `M`. Its methods are
+/// [`ViewRef`]'s.
+///
+/// ```
+/// use stridekit::{LayoutLeft, View};
+///
+/// let mut density = View::<f64, 3>::zeros([4, 5, 6])?.with_label("density");
+/// density[[1, 2, 3]] = 0.5;
+/// let ramp = View::<f32, 2, LayoutLeft>::from_fn([3, 2], |[i, j]| (i + j) as f32)?;
+/// assert_eq!(ramp[[2, 1]], 3.0);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+///
+/// Every constructor returns an error if the size overflows or memory runs out.
+pub struct View<T, const R: usize, L = LayoutRight, M = Host> {
+    stored: Stored<T, R, L, M>,
+    /// Frees the memory, and the home that `stored` points to.
+    _keeper: Keeper<M>,
+}
+
+struct Keeper<M> {
+    /// From a `Box`. Kept raw, so that moving the view does not invalidate `stored`'s copy.
+    home: NonNull<Home<M>>,
+    _owner: Owner,
+}
+
+// SAFETY: this owns a `Home<M>`, and memory that any thread may free.
+unsafe impl<M: Send> Send for Keeper<M> {}
+// SAFETY: a shared `Keeper` gives access to nothing.
+unsafe impl<M: Sync> Sync for Keeper<M> {}
+
+impl<M> Drop for Keeper<M> {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from `Box::leak`, and no borrow of the view is left.
+        drop(unsafe { Box::from_raw(self.home.as_ptr()) });
+    }
+}
+
+impl<T, const R: usize, L, M> Deref for View<T, R, L, M> {
+    type Target = ViewRef<T, R, L, M>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.stored
+    }
+}
+
+impl<T, const R: usize, L, M> DerefMut for View<T, R, L, M> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.stored
+    }
+}
+
+fn array_layout<T>(len: usize, extents: &[usize]) -> Result<alloc::Layout> {
+    alloc::Layout::array::<T>(len)
+        .map_err(|_| Error::SizeOverflow { extents: extents.into(), element_size: size_of::<T>() })
+}
+
+impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
+    /// # Safety
+    ///
+    /// With its first element `offset` elements into `allocation`, `mapping` keeps the invariants
+    /// of [`RawView`] for writing.
+    pub(crate) unsafe fn from_allocation(allocation: Allocation, offset: isize, mapping: Mapping<R>, space: M) -> Self {
+        let home = NonNull::from(Box::leak(Box::new(Home { label: String::new(), space })));
+        let raw = RawView::new(allocation.start.cast::<T>().wrapping_offset(offset), mapping, home);
+        View { stored: Stored::holding(raw), _keeper: Keeper { home, _owner: allocation.owner } }
+    }
+
+    /// Zeros under a mapping whose strides nest and suit `L`.
+    pub(crate) fn zeros_mapped(mapping: Mapping<R>, space: &M) -> Result<Self> {
+        let overflow = || Error::SizeOverflow { extents: mapping.extents.into(), element_size: size_of::<T>() };
+        let reach = mapping.reach().ok_or_else(overflow)?;
+        let layout = array_layout::<T>(reach.len(), &mapping.extents)?;
+        let _span = tracing::trace_span!("allocate", bytes = layout.size(), ?space).entered();
+        // SAFETY: the allocation covers the mapping's reach, and zeros are a `T`.
+        Ok(unsafe { Self::from_allocation(space.zeros(layout)?, -reach.start, mapping, space.clone()) })
+    }
+
+    /// Names the view, for error messages, panics, `Debug` and tracing.
+    pub fn with_label(mut self, label: impl Into<String>) -> Self {
+        let label = label.into();
+        // SAFETY: this owns the home, and nothing borrows it.
+        unsafe { self.stored.raw.home.as_mut() }.label = label;
+        self
+    }
+}
+
+impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
+    /// A view of zeros in any space: `&Host`, a [`Device`](crate::Device), or another view's
+    /// [`space`](ViewRef::space).
+    pub fn zeros_in(extents: [usize; R], space: &M) -> Result<Self> {
+        Self::zeros_mapped(Mapping::dense(extents, L::ORDER, size_of::<T>())?, space)
+    }
+}
+
+impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
+    /// A view of zeros on the host.
+    pub fn zeros(extents: [usize; R]) -> Result<Self> {
+        Self::zeros_in(extents, &Host)
+    }
+
+    /// Takes over a vector that holds the elements in memory order, without copying.
+    ///
+    /// ```
+    /// use stridekit::{LayoutLeft, View};
+    ///
+    /// let a = View::<i32, 2, LayoutLeft>::from_vec([2, 3], vec![0, 3, 1, 4, 2, 5])?;
+    /// assert_eq!(a.to_string(), "[[0, 1, 2],\n [3, 4, 5]]");
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the vector's length is not the product of the extents.
+    pub fn from_vec(extents: [usize; R], elements: Vec<T>) -> Result<Self> {
+        let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
+        let (expected, found) = (mapping.len(), elements.len());
+        if expected != found {
+            return Err(Error::LengthMismatch { extents: extents.into(), expected, found });
+        }
+        // SAFETY: the vector holds exactly the mapping's elements.
+        Ok(unsafe { Self::from_allocation(Allocation::from_vec(elements), 0, mapping, Host) })
+    }
+
+    /// Calls `element` for each index, in memory order, on this thread.
+    pub fn from_fn(extents: [usize; R], mut element: impl FnMut([usize; R]) -> T) -> Result<Self> {
+        let fill = |start: *mut T, len| {
+            // SAFETY: the allocation holds `len` elements.
+            for_each_index(extents, L::ORDER, 0..len, |at, index| unsafe { start.add(at).write(element(index)) })
+        };
+        // SAFETY: `fill` writes every element.
+        unsafe { Self::filled_by(extents, fill) }
+    }
+
+    /// [`from_fn`](Self::from_fn) on the threads of the current rayon pool, in no fixed order.
+    ///
+    /// ```
+    /// let table = stridekit::View::<usize, 2>::par_from_fn([1000, 1000], |[i, j]| i * j)?;
+    /// assert_eq!(table[[12, 11]], 132);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn par_from_fn(extents: [usize; R], element: impl Fn([usize; R]) -> T + Sync) -> Result<Self> {
+        let fill = |start: *mut T, len: usize| {
+            let threads = threads::worth_using(len, 1 << 14);
+            let chunk = (FILL_CHUNK / size_of::<T>().max(1)).min(len / (4 * threads)).max(1);
+            let start = Shared(start);
+            threads::share(len.div_ceil(chunk), threads, &|claims| {
+                for first in claims.map(|item| item * chunk) {
+                    let start = start.get();
+                    // SAFETY: the allocation holds `len` elements, and these are this thread's.
+                    let write = |at, index| unsafe { start.add(at).write(element(index)) };
+                    for_each_index(extents, L::ORDER, first..len.min(first + chunk), write);
+                }
+            });
+        };
+        // SAFETY: `fill` writes every element.
+        unsafe { Self::filled_by(extents, fill) }
+    }
+
+    /// # Safety
+    ///
+    /// If `fill` returns, it has written all the elements that it was given the start and count of.
+    #[inline]
+    unsafe fn filled_by(extents: [usize; R], fill: impl FnOnce(*mut T, usize)) -> Result<Self> {
+        let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
+        let layout = array_layout::<T>(mapping.len(), &extents)?;
+        let _span = tracing::trace_span!("allocate", bytes = layout.size(), space = ?Host).entered();
+        // No view exists until `fill` has returned, so a panic in it only frees the memory.
+        let allocation = Host::uninitialised(layout)?;
+        fill(allocation.start.cast(), mapping.len());
+        // SAFETY: the allocation holds exactly the mapping's elements, all written.
+        Ok(unsafe { Self::from_allocation(allocation, 0, mapping, Host) })
+    }
+}
+
+impl<T: Element, const R: usize, M: MemSpace> View<T, R, Strided, M> {
+    /// A view of zeros with these strides, in any space. [`Strided::strides`] gives them for an
+    /// order of axes and padded rows.
+    ///
+    /// # Errors
+    ///
+    /// Unless the strides nest, as for [`ViewRef::as_strided_mut`].
+    pub fn zeros_strided_in(extents: [usize; R], strides: [isize; R], space: &M) -> Result<Self> {
+        let mapping = Mapping::strided(extents, strides, size_of::<T>())?;
+        mapping.check_distinct()?;
+        Self::zeros_mapped(mapping, space)
+    }
+}
+
+impl<T: Element, const R: usize> View<T, R, Strided> {
+    /// [`zeros_strided_in`](Self::zeros_strided_in) on the host.
+    ///
+    /// ```
+    /// use stridekit::{Strided, View};
+    ///
+    /// // Row-major, with each row of 100 padded to a whole number of cache lines.
+    /// let extents = [50, 100];
+    /// let a = View::<f32, 2, Strided>::zeros_strided(extents, Strided::strides(extents, [0, 1], 16)?)?;
+    /// assert_eq!(a.strides(), [112, 1]);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn zeros_strided(extents: [usize; R], strides: [isize; R]) -> Result<Self> {
+        Self::zeros_strided_in(extents, strides, &Host)
+    }
+}

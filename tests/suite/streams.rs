@@ -1,0 +1,94 @@
+//! Order between streams, asynchronous transfers and pinned memory.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use stridekit::{Device, Error, LayoutLeft, LayoutRight, Pinned, View, deep_copy, transfer_scope};
+
+use crate::{elements, holding, support};
+
+const EXTENTS: [usize; 2] = [3001, 2003];
+const LEN: u32 = 3001 * 2003;
+
+/// Keeps a stream busy for some milliseconds, so that missing waits show.
+fn delay(gpu: &Device) {
+    let mut ballast = View::<u8, 1, LayoutRight, Device>::zeros_in([1 << 28], gpu).unwrap();
+    (0..20).for_each(|_| ballast.fill(1).unwrap());
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn copies_between_handles_are_ordered_both_ways_gpu() {
+    let (first, second) = (support::gpu(), Device::new(0).unwrap());
+    let ramp = holding::<u32, 2, LayoutRight, _>(EXTENTS, 0..LEN, &first);
+    let mut dst = View::<u32, 2, LayoutLeft, Device>::zeros_in(EXTENTS, &second).unwrap();
+    for slow in [&first, &second] {
+        let mut src = View::<u32, 2, LayoutRight, Device>::zeros_in(EXTENTS, &first).unwrap();
+        delay(slow);
+        deep_copy(&mut src, &ramp).unwrap();
+        deep_copy(&mut dst, &src).unwrap();
+        src.fill(0).unwrap();
+        drop(src);
+        assert!(elements(&dst).into_iter().eq(0..LEN));
+        dst.fill(0).unwrap();
+    }
+}
+
+/// Two contexts take the path that two GPUs would.
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn copies_between_contexts_gpu() {
+    let first = support::gpu();
+    let context = stridekit::cudarc::driver::CudaContext::new_non_primary(0, 0).unwrap();
+    let second = Device::from_cuda_stream(context.new_stream().unwrap()).unwrap();
+    let (extents, len) = ([5001, 4003], 5001 * 4003);
+    let src = holding::<u32, 2, LayoutRight, _>(extents, 0..len, &first);
+    let mut flat = View::<u32, 2, LayoutRight, Device>::zeros_in(extents, &second).unwrap();
+    let mut transposed = View::<u32, 2, LayoutLeft, Device>::zeros_in(extents, &first).unwrap();
+    delay(&second);
+    deep_copy(&mut flat, &src).and(deep_copy(&mut transposed, &flat)).unwrap();
+    flat.fill(0).unwrap();
+    assert!(elements(&transposed).into_iter().eq(0..len));
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn scoped_transfers_follow_earlier_work_and_end_with_the_scope_gpu() {
+    let gpu = support::gpu();
+    let ramp = holding::<u32, 2, LayoutRight, _>(EXTENTS, 0..LEN, &gpu.pinned());
+    let [mut up, mut down] = [0, 1].map(|_| View::<u32, 2, LayoutLeft, Device>::zeros_in(EXTENTS, &gpu).unwrap());
+    let mut back = View::<u32, 2, LayoutRight, Pinned>::zeros_in(EXTENTS, &gpu.pinned()).unwrap();
+    delay(&gpu);
+    up.fill(9).and(down.fill(5)).unwrap();
+    transfer_scope(|scope| {
+        scope.upload(&mut up, &ramp)?;
+        scope.download(back.subview_mut((1.., ..)), down.subview((1.., ..)))
+    })
+    .unwrap();
+    let (first_row, rest) = back.as_slice().unwrap().split_at(EXTENTS[1]);
+    assert!(rest.iter().rev().all(|&value| value == 5) && first_row.iter().all(|&value| value == 0));
+    assert!(elements(&up).into_iter().eq(0..LEN));
+
+    delay(&gpu);
+    let panicking = || {
+        transfer_scope(|scope| -> Result<(), Error> {
+            scope.download(&mut back, &up)?;
+            panic!("on purpose")
+        })
+    };
+    assert!(catch_unwind(AssertUnwindSafe(panicking)).is_err());
+    assert!(back.as_slice().unwrap().iter().copied().rev().eq((0..LEN).rev()));
+    let unequal = transfer_scope(|scope| scope.download(back.subview_mut((1.., ..)), &up));
+    assert!(matches!(unequal, Err(Error::ExtentMismatch { .. })));
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn reused_device_memory_reads_as_zeros_gpu() {
+    let gpu = support::gpu();
+    for _ in 0..3 {
+        let mut view = View::<u32, 2, LayoutRight, Device>::zeros_in(EXTENTS, &gpu).unwrap();
+        assert!(elements(&view).iter().all(|&value| value == 0));
+        view.fill(3).unwrap();
+    }
+}

@@ -1,0 +1,61 @@
+//! Timing on the GPU: by events, with L2 flushed before each run.
+
+use stridekit::{
+    Device,
+    cudarc::{
+        driver::{CudaEvent, CudaFunction, LaunchConfig, PushKernelArg, result, sys},
+        nvrtc::compile_ptx,
+    },
+};
+
+use super::Flat;
+
+pub struct GpuTimer {
+    gpu: Device,
+    evict: CudaFunction,
+    evicted: Flat<u128, Device>,
+    events: Vec<[CudaEvent; 2]>,
+}
+
+impl GpuTimer {
+    pub fn new(gpu: &Device, runs: usize) -> GpuTimer {
+        let context = gpu.cuda_stream().context();
+        let ptx = compile_ptx(include_str!("../../kernels/testing/evict.cu")).unwrap();
+        let l2 = context.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).unwrap();
+        let event = |_| context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT)).unwrap();
+        GpuTimer {
+            gpu: gpu.clone(),
+            evict: context.load_module(ptx).unwrap().load_function("evict").unwrap(),
+            evicted: Flat::zeros_in([(l2 as usize * 4 / 16).next_multiple_of(1024)], gpu).unwrap(),
+            events: (0..runs).map(|_| [0, 1].map(event)).collect(),
+        }
+    }
+
+    /// The median seconds that the work which `enqueue` puts on the GPU's stream takes.
+    pub fn time(&self, mut enqueue: impl FnMut()) -> f64 {
+        let stream = self.gpu.cuda_stream();
+        let address = self.evicted.as_ptr() as u64;
+        enqueue();
+        for [start, end] in &self.events {
+            let config = LaunchConfig::for_num_elems(self.evicted.len() as u32);
+            // SAFETY: the kernel takes one pointer, and has one thread for each of its vectors.
+            unsafe { stream.launch_builder(&self.evict).arg(&address).launch(config) }.unwrap();
+            start.record(stream).unwrap();
+            enqueue();
+            end.record(stream).unwrap();
+        }
+        let elapsed = |[start, end]: &[CudaEvent; 2]| start.elapsed_ms(end).unwrap() as f64 / 1e3;
+        let mut seconds: Vec<f64> = self.events.iter().map(elapsed).collect();
+        seconds.sort_by(f64::total_cmp);
+        seconds[seconds.len() / 2]
+    }
+
+    /// The baseline: the driver's flat copy.
+    pub fn time_memcpy(&self, bytes: usize) -> f64 {
+        let [mut dst, mut src] = [0, 1].map(|_| Flat::<u8, Device>::zeros_in([bytes], &self.gpu).unwrap());
+        src.fill(7).unwrap();
+        let (to, from, stream) = (dst.as_mut_ptr() as u64, src.as_ptr() as u64, self.gpu.cuda_stream());
+        // SAFETY: both views are this long, and are freed in this stream's order.
+        self.time(|| unsafe { result::memcpy_dtod_async(to, from, bytes, stream.cu_stream()) }.unwrap())
+    }
+}

@@ -1,0 +1,23 @@
+//! Copy cases, the oracle and timers, shared by tests, benchmarks and examples.
+#![allow(dead_code, unused_imports, reason = "each user needs only a part")]
+
+mod buffers;
+mod case;
+#[cfg(feature = "cuda")]
+mod gpu_timer;
+mod host_timer;
+mod random;
+
+pub use buffers::{Buffers, Flat, Visit, check, for_element};
+pub use case::{BUILT_IN, Case, POISON, built_in, read_cases};
+#[cfg(feature = "cuda")]
+pub use gpu_timer::GpuTimer;
+pub use host_timer::{Memcpy, geometric_mean, race, timed};
+pub use random::{realistic_case, seeded, wild_case};
+
+/// Panics without one: a GPU test never passes unrun.
+pub fn gpu() -> stridekit::Device {
+    // One handle stays, so that the context is not torn down between tests.
+    static FIRST: std::sync::OnceLock<stridekit::Device> = std::sync::OnceLock::new();
+    FIRST.get_or_init(|| stridekit::Device::new(0).unwrap()).new_stream().unwrap()
+}
