@@ -21,6 +21,7 @@ pub use bytemuck;
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use half;
+pub use engine::KNOBS;
 pub use num_complex;
 
 pub use crate::{

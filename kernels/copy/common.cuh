@@ -76,10 +76,19 @@ template <u32 W, u32 K, class F> __device__ __forceinline__ Word<W * K> join(F w
     }
 }
 
+// The emulator has its own two, which check each access.
+#ifdef __CUDA_ARCH__
+template <class T> __device__ __forceinline__ T load(const T* from) { return __ldg(from); }
+template <class T> __device__ __forceinline__ void store(T* to, T value) {
+    __builtin_assume(__isGlobal(to));
+    *to = value;
+}
+#endif
+
 template <u32 BYTES> __device__ __forceinline__ Word<BYTES> load_global(u64 address) {
-    return __ldg(reinterpret_cast<const Word<BYTES>*>(address));
+    return load(reinterpret_cast<const Word<BYTES>*>(address));
 }
 
 template <u32 BYTES> __device__ __forceinline__ void store_global(u64 address, Word<BYTES> word) {
-    __stwb(reinterpret_cast<Word<BYTES>*>(address), word);
+    store(reinterpret_cast<Word<BYTES>*>(address), word);
 }

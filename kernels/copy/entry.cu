@@ -2,13 +2,13 @@
 #include "copy/rows.cuh"
 #include "copy/tiles.cuh"
 
-#define COPY_KERNELS(W, K)                                                                            \
-    extern "C" __global__ void __launch_bounds__(256) rows_##W##x##K(const __grid_constant__ RowsPlan plan) { \
-        copy_rows<W, K>(plan);                                                                        \
-    }                                                                                                 \
-    extern "C" __global__ void __launch_bounds__(512) tiles_##W##x##K(const __grid_constant__ TilesPlan plan) { \
-        copy_tiles<W, K>(plan);                                                                       \
-    }
+#define KERNEL(name, Plan, body) \
+    extern "C" __global__ void __launch_bounds__(512) name(const __grid_constant__ Plan plan) { body(plan); }
+
+#define COPY_KERNELS(W, K)                                               \
+    KERNEL(rows_##W##x##K, RowsPlan<FEW_DIGITS>, (copy_rows<W, K>))      \
+    KERNEL(deep_rows_##W##x##K, RowsPlan<MAX_DIGITS>, (copy_rows<W, K>)) \
+    KERNEL(tiles_##W##x##K, TilesPlan, (copy_tiles<W, K>))
 
 COPY_KERNELS(1, 1)
 COPY_KERNELS(2, 1)

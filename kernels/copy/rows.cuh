@@ -1,12 +1,12 @@
-// Copies with no transpose. Each thread writes a few aligned words of the destination.
+// Copies with no transpose. Each thread writes one aligned slot of the destination.
 #pragma once
 #include "copy/common.cuh"
 
-// Words that each thread loads before it stores any, to keep enough loads in flight.
-constexpr u32 ROW_WORDS_PER_THREAD = 4;
+// Most copies have no more axes than this, and a short argument saves them time at launch.
+constexpr u32 FEW_DIGITS = 4;
 
 // Rows that are contiguous in the destination and evenly stepped in the source.
-struct RowsPlan {
+template <u32 DIGITS> struct RowsPlan {
     u64 src;
     u64 dst;
     i64 src_step;  // between a row's words of W bytes
@@ -15,7 +15,7 @@ struct RowsPlan {
     Divisor slots_per_row;
     u32 slots;
     u32 digit_count;
-    Digit digits[MAX_DIGITS];
+    Digit digits[DIGITS];
 };
 
 // Loads a vector from any address, through the aligned 4-byte words that it touches.
@@ -37,49 +37,32 @@ template <u32 W, u32 K> __device__ __forceinline__ Word<W * K> load_slot(u64 add
 }
 
 // A slot is K words of W bytes.
-template <u32 W, u32 K> __device__ __forceinline__ void copy_rows(const RowsPlan& plan) {
-    constexpr u32 N = ROW_WORDS_PER_THREAD, SLOT = W * K;
-    u32 row[N];
-    int position[N];
-    Offsets at[N];
-#pragma unroll
-    for (u32 i = 0; i < N; ++i) {
-        row[i] = (blockIdx.x * N + i) * blockDim.x + threadIdx.x;
-        bool exists = row[i] < plan.slots;
-        u32 slot = plan.slots_per_row.split(row[i]);
-        position[i] = exists ? int(slot * SLOT) : -int(SLOT);
-        at[i] = {i64(plan.src), i64(plan.dst)};
+template <u32 W, u32 K, u32 DIGITS> __device__ __forceinline__ void copy_rows(const RowsPlan<DIGITS>& plan) {
+    constexpr int SLOT = W * K;
+    u32 row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= plan.slots) return;
+    int position = plan.slots_per_row.split(row) * SLOT;
+    Offsets at = {i64(plan.src), i64(plan.dst)};
+#pragma unroll(DIGITS == FEW_DIGITS ? FEW_DIGITS : 1)
+    for (u32 digit = 0; digit < DIGITS; ++digit) {
+        if (digit == plan.digit_count) break;
+        plan.digits[digit].apply(row, at);
     }
-#pragma unroll 1
-    for (u32 digit = 0; digit < plan.digit_count; ++digit) {
+    position -= int(at.dst & plan.align_mask);
+    const int first = max(position, 0), words = (min(position + SLOT, int(plan.row_bytes)) - first) / int(W);
+    const u64 from = at.src + first / int(W) * plan.src_step, to = at.dst + first;
+    if (words == K) {
+        store_global<SLOT>(to, load_slot<W, K>(from, plan.src_step));
+    } else if (K > 1 && words > 0) {
+        // The slot holds an end of its row. All its loads start before the first store waits.
+        Word<W> end[K];
 #pragma unroll
-        for (u32 i = 0; i < N; ++i) plan.digits[digit].apply(row[i], at[i]);
-    }
-
-    Word<SLOT> slots[N];
-    bool whole[N];
+        for (int i = 0; i < int(K) - 1; ++i) {
+            if (i < words) end[i] = load_global<W>(from + i * plan.src_step);
+        }
 #pragma unroll
-    for (u32 i = 0; i < N; ++i) {
-        position[i] -= int(at[i].dst & plan.align_mask);
-        at[i].src += position[i] / int(W) * plan.src_step;
-        at[i].dst += position[i];
-        whole[i] = position[i] >= 0 && position[i] + SLOT <= plan.row_bytes;
-        if (whole[i]) slots[i] = load_slot<W, K>(at[i].src, plan.src_step);
-    }
-#pragma unroll
-    for (u32 i = 0; i < N; ++i) {
-        if (whole[i]) store_global<SLOT>(at[i].dst, slots[i]);
-    }
-    if constexpr (K > 1) {
-#pragma unroll
-        for (u32 i = 0; i < N; ++i) {
-            if (whole[i]) continue;
-            // The slot holds an end of its row, or nothing.
-            int end = min(int(SLOT), int(plan.row_bytes) - position[i]) / int(W);
-#pragma unroll 4
-            for (int word = max(0, -position[i]) / int(W); word < end; ++word) {
-                store_global<W>(at[i].dst + word * int(W), load_global<W>(at[i].src + word * plan.src_step));
-            }
+        for (int i = 0; i < int(K) - 1; ++i) {
+            if (i < words) store_global<W>(to + i * W, end[i]);
         }
     }
 }

@@ -23,12 +23,16 @@ struct LineAxis {
     u32 rows;       // its stride in rows, or 0
 };
 
+// Which of a line's sectors also hold bytes that are not its own.
+enum SharedSectors : u32 { NO_SECTORS, END_SECTORS, ANY_SECTORS };
+
 struct TilesPlan {
     u64 src;
     u64 dst;
-    Divisor first_cuts;  // tiles along whichever of X and Y the grid walks first
-    Divisor second_cuts;
-    u32 y_first;
+    Divisor group;  // the grid walks this many windows, then along Y, then on to the next group
+    Divisor y_cuts;
+    Divisor groups;
+    u32 windows;
 
     u32 block;  // bytes that are contiguous on both sides
     u32 line_bytes;
@@ -61,7 +65,7 @@ struct TilesPlan {
     u32 row_digits;  // the digits for the grid come first, then from here those for rows...
     u32 line_digits;  // ...and from here those for lines
     u32 digit_count;
-    u32 unused;
+    SharedSectors shared_sectors;
     LineAxis line_axes[MAX_LINE_AXES];  // slowest first
     Digit digits[MAX_DIGITS];
 };
@@ -70,10 +74,16 @@ extern __shared__ uint4 tile_memory[];
 
 __device__ __forceinline__ void start_load(char* shared, u64 global) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(shared))), "l"(global)
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(shared))), "l"(global)
                  : "memory");
 #else
     *reinterpret_cast<uint4*>(shared) = load_global<VECTOR>(global);
+#endif
+}
+
+__device__ __forceinline__ void prefetch(u64 global) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 #endif
 }
 
@@ -85,8 +95,14 @@ __device__ __forceinline__ void finish_loads() {
 
 __device__ __forceinline__ Offsets locate(const TilesPlan& plan, u32 first, u32 end, u32 index) {
     Offsets at = {0, 0};
+    // Each digit is fetched a turn early, because a small copy spends much of its time here.
+    Digit next = plan.digits[first];
 #pragma unroll 1
-    for (u32 digit = first; digit < end; ++digit) plan.digits[digit].apply(index, at);
+    for (u32 digit = first; digit < end;) {
+        const Digit current = next;
+        next = plan.digits[++digit];
+        current.apply(index, at);
+    }
     return at;
 }
 
@@ -94,10 +110,10 @@ __device__ __forceinline__ u32 row_in_shared(const TilesPlan& plan, u32 row) {
     return row * plan.row_pitch + (row >> plan.row_skew) * VECTOR;
 }
 
-// Threads read the column table K entries apart. One spare entry in 17 keeps them in different banks.
-template <u32 K> __device__ __forceinline__ u32 column_slot(u32 column) {
-    return K >= 8 ? column + column / 16 : column;
-}
+// A thread reads K entries of the column table from anywhere, and its neighbour the next K. Each
+// group of K is therefore followed by a copy of the next K - 1: the reads then need no arithmetic,
+// and an odd pitch keeps neighbours in different banks.
+template <u32 K> __device__ __forceinline__ u32 column_slot(u32 column) { return column + column / K * (K - 1); }
 
 // Where in shared memory the first line finds the byte at `position`, counted from the tile's start.
 __device__ __forceinline__ int find_column(const TilesPlan& plan, const u64* row_address, u32 position) {
@@ -117,6 +133,26 @@ __device__ __forceinline__ int find_column(const TilesPlan& plan, const u64* row
     return int(row_in_shared(plan, row) + row_address[row] % VECTOR + rest) + along_row;
 }
 
+// L2 must read a sector before it can write a part of it. Asking for that beside the tile's own
+// loads keeps the stores from waiting.
+__device__ __forceinline__ void prefetch_shared_sectors(const TilesPlan& plan, const u64* line_address, u32 window,
+                                                        u32 thread, u32 threads) {
+    constexpr u32 SECTOR = 32, FETCH = 64;
+    const u32 end = min(window + plan.window_bytes, plan.line_bytes);
+    if (plan.shared_sectors == ANY_SECTORS) {
+        const u32 pieces = plan.window_bytes / FETCH + 2;
+        for (u32 i = thread; i < plan.lines * pieces; i += threads) {
+            prefetch(line_address[i / pieces] + min(window + i % pieces * FETCH, end - 1));
+        }
+    } else if (window == 0 || end == plan.line_bytes) {
+        for (u32 line = thread; line < plan.lines; line += threads) {
+            const u64 start = line_address[line];
+            if (window == 0 && start % SECTOR) prefetch(start);
+            if (end == plan.line_bytes && (start + end) % SECTOR) prefetch(start + end - 1);
+        }
+    }
+}
+
 // A slot is K words of W bytes. Only K = 1 allows holes. Threads are laid out with x along a line,
 // y across lines, and z along a line again.
 template <u32 W, u32 K> __device__ __forceinline__ void copy_tiles(const TilesPlan& plan) {
@@ -130,9 +166,11 @@ template <u32 W, u32 K> __device__ __forceinline__ void copy_tiles(const TilesPl
     const u32 threads = blockDim.x * blockDim.y * blockDim.z;
 
     u32 rest = blockIdx.x;
-    const u32 first_cut = plan.first_cuts.split(rest), second_cut = plan.second_cuts.split(rest);
-    const u32 window = (plan.y_first ? second_cut : first_cut) * plan.window_bytes;
-    const u32 y_wanted = (plan.y_first ? first_cut : second_cut) * plan.y_tile;
+    const u32 in_group = plan.group.split(rest);
+    const u32 y_wanted = plan.y_cuts.split(rest) * plan.y_tile;
+    const u32 window_index = plan.groups.split(rest) * plan.group.value + in_group;
+    if (window_index >= plan.windows) return;
+    const u32 window = window_index * plan.window_bytes;
     // The last tile along X or Y is pulled back over its neighbour, so all tiles load alike.
     const u32 x = min(plan.x_stride.quotient(max(window, plan.halo) - plan.halo), plan.x_last);
     const u32 y = min(y_wanted, plan.y_last);
@@ -160,43 +198,56 @@ template <u32 W, u32 K> __device__ __forceinline__ void copy_tiles(const TilesPl
         line_address[line] = plan.dst + corner.dst + at.dst;
         line_in_shared[line] = int(at.src - y_offset);
     }
+    if (plan.shared_sectors != NO_SECTORS) {
+        __syncthreads();
+        prefetch_shared_sectors(plan, line_address, window, thread, threads);
+    }
 #pragma unroll 1
     for (u32 column = threads - 1 - thread; column < plan.columns; column += threads) {
-        columns[column_slot<K>(column)] = find_column(plan, row_address, column * W);
+        const int found = columns[column_slot<K>(column)] = find_column(plan, row_address, column * W);
+        if (column >= K && column % K < K - 1) columns[column_slot<K>(column) - (K - 1)] = found;
     }
     finish_loads();
     __syncthreads();
 
     const u32 tile_start = x * plan.x_stride.value;
     const u32 first_line = (y_wanted - y) * plan.y_lines + threadIdx.y;
-    auto read = [&](int address) { return *reinterpret_cast<const Word<W>*>(tile + address); };
-    // A thread mostly meets the same columns line after line, so it keeps them in registers.
+    // A thread mostly meets the same columns again, so it keeps them in registers.
     u32 held = ~0u;
     int held_columns[K];
 #pragma unroll 1
     for (u32 byte = (threadIdx.x + blockDim.x * threadIdx.z) * SLOT; byte < plan.window_bytes;
          byte += blockDim.x * blockDim.z * SLOT) {
+        // What the slot holds of a line depends only on that line's phase.
+        u32 phase = ~0u;
+        int first, words, shift;
 #pragma unroll 1
         for (u32 line = first_line; line < plan.lines; line += blockDim.y) {
             const u64 address = line_address[line];
-            const int position = int(window + byte) - int(address & plan.align_mask);
-            const int first = max(position, 0), end = min(position + int(SLOT), int(plan.line_bytes));
-            if (first >= end) continue;
-            u32 periods = first - tile_start;
-            const u32 column = plan.column_period.split(periods) / W;
-            const int base = line_in_shared[line] + int(periods) * plan.x_along_row;
-            if (K == 1 || end - first == SLOT) {
-                if (column != held) {
+            const char* source = tile + line_in_shared[line];
+            if ((u32(address) & plan.align_mask) != phase) {
+                phase = u32(address) & plan.align_mask;
+                const int position = int(window + byte - phase);
+                first = max(position, 0);
+                words = max(min(position + int(SLOT), int(plan.line_bytes)) - first, 0) / W;
+                u32 periods = first - tile_start;
+                const u32 column = plan.column_period.split(periods) / W;
+                shift = int(periods) * plan.x_along_row;
+                if (words > 0 && column != held) {
                     held = column;
 #pragma unroll
-                    for (u32 i = 0; i < K; ++i) held_columns[i] = columns[column_slot<K>(column + i)];
+                    for (u32 i = 0; i < K; ++i) held_columns[i] = columns[column_slot<K>(column) + i];
                 }
-                if (K == 1 && held_columns[0] == HOLE) continue;
-                store_global<SLOT>(address + first, join<W, K>([&](u32 i) { return read(base + held_columns[i]); }));
-            } else {
-#pragma unroll 1
-                for (u32 i = 0; i < (end - first) / W; ++i) {
-                    store_global<W>(address + first + i * W, read(base + columns[column_slot<K>(column + i)]));
+                if (K == 1 && words > 0 && held_columns[0] == HOLE) words = 0;
+            }
+            source += shift;
+            auto read = [&](u32 i) { return *reinterpret_cast<const Word<W>*>(source + held_columns[i]); };
+            if (words == K) {
+                store_global<SLOT>(address + u32(first), join<W, K>(read));
+            } else if (K > 1 && words > 0) {
+#pragma unroll
+                for (int i = 0; i < int(K) - 1; ++i) {
+                    if (i < words) store_global<W>(address + u32(first) + i * W, read(i));
                 }
             }
         }

@@ -42,31 +42,38 @@ template <class T> static bool allowed(const T* pointer, Bounds bounds) {
     faults += !ok;
     return ok;
 }
-template <class T> static T __ldg(const T* from) { return allowed(from, readable) ? *from : T{}; }
-template <class T> static void __stwb(T* to, T value) {
+template <class T> static T load(const T* from) { return allowed(from, readable) ? *from : T{}; }
+template <class T> static void store(T* to, T value) {
     if (allowed(to, writable)) *to = value;
 }
 
 #include "copy/entry.cu"
 
-constexpr unsigned MOST_SHARED = 256 << 10, GUARD = 4096, BARRIERS = 2;
+constexpr unsigned MOST_SHARED = 256 << 10, GUARD = 4096, BARRIERS = 3;
 thread_local uint4 tile_memory[(MOST_SHARED + GUARD) / sizeof(uint4)];
 
+// As in src/engine/device/kernels.rs.
+enum Kind { ROWS, DEEP_ROWS, TILES };
+
+template <class Plan> static void call(void (*kernel)(), const void* plan) {
+    reinterpret_cast<void (*)(Plan)>(kernel)(*static_cast<const Plan*>(plan));
+}
+
 // Returns the number of bad accesses.
-extern "C" unsigned emulate(void (*kernel)(const TilesPlan), void (*rows_kernel)(const RowsPlan), const void* plan,
-                            unsigned blocks, const Dim* threads, unsigned shared_bytes, const Bounds* src,
+extern "C" unsigned emulate(void (*kernel)(), unsigned kind, const void* plan, unsigned blocks, const Dim* threads, unsigned shared_bytes, const Bounds* src,
                             const Bounds* dst) {
     faults = 0, readable = *src, writable = *dst, blockDim = *threads;
     auto* shared = reinterpret_cast<unsigned char*>(tile_memory);
     for (blockIdx = {0, 0, 0}; blockIdx.x < blocks; ++blockIdx.x) {
         std::memset(shared, 0xEE, shared_bytes + GUARD);
-        for (unsigned phase = 0; phase <= (kernel ? BARRIERS : 0); ++phase) {
+        for (unsigned phase = 0; phase <= (kind == TILES ? BARRIERS : 0); ++phase) {
             for (threadIdx.z = 0; threadIdx.z < blockDim.z; ++threadIdx.z) {
                 for (threadIdx.y = 0; threadIdx.y < blockDim.y; ++threadIdx.y) {
                     for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) {
                         barriers_left = phase;
-                        if (kernel) kernel(*static_cast<const TilesPlan*>(plan));
-                        else rows_kernel(*static_cast<const RowsPlan*>(plan));
+                        if (kind == ROWS) call<RowsPlan<FEW_DIGITS>>(kernel, plan);
+                        if (kind == DEEP_ROWS) call<RowsPlan<MAX_DIGITS>>(kernel, plan);
+                        if (kind == TILES) call<TilesPlan>(kernel, plan);
                     }
                 }
             }

@@ -70,6 +70,11 @@ impl Gpu {
     pub fn context(&self) -> &Arc<CudaContext> {
         self.pool.context()
     }
+
+    /// Device memory with whatever it held before.
+    pub fn scratch(&self, home: &Arc<Stream>, bytes: usize) -> Result<DeviceMemory> {
+        DeviceMemory::new(&self.pool, home, bytes)
+    }
 }
 
 /// A GPU with one stream: what a `Device` handle stands for.
@@ -127,14 +132,9 @@ impl Queue {
     }
 
     pub fn device_zeros(&self, bytes: usize) -> Result<(*mut u8, DeviceMemory)> {
-        let memory = self.scratch(bytes)?;
+        let memory = self.gpu.scratch(&self.stream, bytes)?;
         memory.clear()?;
         Ok((memory.as_ptr(), memory))
-    }
-
-    /// Device memory with whatever it held before.
-    pub fn scratch(&self, bytes: usize) -> Result<DeviceMemory> {
-        DeviceMemory::new(&self.gpu.pool, &self.stream, bytes)
     }
 
     pub fn pinned_zeros(&self, bytes: usize) -> Result<(*mut u8, PinnedMemory)> {

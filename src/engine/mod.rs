@@ -11,6 +11,7 @@ pub(crate) mod threads;
 mod transfer;
 
 pub(crate) use fill::fill;
+pub use host::KNOBS;
 pub(crate) use pending::Pending;
 
 use self::plan::Plan;

@@ -32,8 +32,8 @@ impl Pending {
             self.streams.push(stream.clone());
         }
         stream.wait_for(&home.stream)?;
-        // SAFETY: the caller's promise, and a GPU can reach pinned memory.
-        unsafe { super::device::enqueue(&home.gpu, stream, plan, dst.start, src.start) }
+        // SAFETY: the caller's promise.
+        unsafe { super::transfer::enqueue_unstaged(&home.gpu, stream, plan, host_side, dst.start, src.start) }
     }
 
     /// Waits for every stream, even after one has failed.

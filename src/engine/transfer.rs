@@ -3,29 +3,30 @@
 //! The host only packs the bytes that belong to the view, in its own order. Any change of layout
 //! happens on the GPU, where it costs a small fraction of the link's time.
 
-use std::{iter, sync::Mutex};
+use std::{iter, sync::{Arc, Mutex}};
 
 use super::{
     device,
     host::{self, Way},
-    plan::{Chunks, Plan, Side},
-    threads::{self, Claims, Shared, lock},
+    plan::{Chunks, Plan, Side, Strategy},
+    threads::{self, Shared, lock},
 };
 use crate::{
     Error, Result,
     cuda::{Gpu, LANE_BUFFER, Lane, MAX_LANES, Queue, Stream},
 };
 
-/// Up to this size, the driver's own staging of a flat pageable copy is the quickest.
-const SMALL_FLAT: usize = 256 << 10;
+/// Up to this size, a single call to the driver is the quickest way.
+const SMALL: usize = 256 << 10;
 /// Smaller chunks cost more in driver calls than they gain in overlap.
 const SMALLEST_CHUNK: usize = 512 << 10;
+const SHARED_STREAMS: usize = 3;
 /// A chunk keeps device runs of this many bytes, so that its kernel moves whole sectors.
 const DEVICE_RUN: usize = 256;
 /// A kernel reaches pinned memory at link speed if its runs are this long.
 const LINK_RUN: usize = 256;
-/// The buffer on each of two GPUs that copy to one another.
-const PEER_BUFFER: usize = 64 << 20;
+/// The device memory in which a pinned or peer copy changes its layout, chunk by chunk.
+const SCRATCH: usize = 64 << 20;
 
 /// Copies between a GPU and the host memory on `host_side`, and waits until that is done.
 ///
@@ -42,44 +43,98 @@ pub(super) unsafe fn with_host(
 ) -> Result<()> {
     let Queue { gpu, stream: home, .. } = queue;
     let (bytes, flat) = (plan.bytes(), plan.axes.is_empty());
-    let direct = match pinned {
-        true => flat || bytes <= SMALL_FLAT || plan.run(host_side, 0).span >= LINK_RUN * host::knob("ZC", 1),
-        false => flat && bytes <= SMALL_FLAT,
+    let unstaged = match pinned {
+        true => bytes <= SMALL || plan.run(host_side, 0).span >= LINK_RUN,
+        false => bytes <= SMALL && flat,
     };
-    if direct {
-        // SAFETY: the caller's promise, which lasts until the fence. No kernel sees pageable memory.
-        let enqueued = unsafe { device::enqueue(gpu, home, plan, dst, src) };
+    if unstaged {
+        // SAFETY: the caller's promise, which lasts until the fence.
+        let enqueued = unsafe { enqueue_unstaged(gpu, home, plan, host_side, dst, src) };
         return home.fence().and(enqueued);
     }
 
     if !flat {
         device::prepare(gpu)?;
     }
-    let threads = threads::worth_using(bytes, SMALLEST_CHUNK).min(MAX_LANES);
-    let chunk_bytes = (bytes / (host::knob("PARTS", 8) * threads)).clamp(host::knob("MINC", SMALLEST_CHUNK), host::knob("MAXC", LANE_BUFFER));
-    let chunks = Chunks::new(plan, host_side, host::knob("DRUN", DEVICE_RUN), chunk_bytes);
+    let threads = threads::worth_using(plan.footprint(host_side), SMALLEST_CHUNK).min(MAX_LANES);
+    let chunk_bytes = (bytes / (6 * threads)).clamp(SMALLEST_CHUNK.min(bytes.div_ceil(threads)), LANE_BUFFER);
+    let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
     // The first lane is taken before anything moves, so that running out of memory changes nothing.
     let first_lane = Mutex::new(Some(gpu.lanes.take()?));
+    let streams = Mutex::new(Vec::new());
     let failure = Mutex::new(None::<Error>);
-    let way = Way { threads: 1, streams: (host_side == Side::Dst || host::knob("UPNT", 0) == 1) && host::streams(bytes) };
+    let whole = Way::for_plan(plan);
+    let way = Way { threads: 1, streams: whole.streams && host_side == Side::Dst, ..whole };
     let (dst, src) = (Shared(dst), Shared(src));
     threads::share(chunks.len(), threads, &|claims| {
         let first = lock(&first_lane).take();
         let Some(lane) = first.or_else(|| gpu.lanes.take_spare()) else { return };
-        let stream = if threads == 1 { home } else { &lane.stream };
-        let pipe = Pipe { gpu, stream, lane: &lane, chunks: &chunks, way, dst: dst.get(), src: src.get() };
-        // SAFETY: the caller's promise, which lasts until the fence, and each chunk is one thread's.
+        let stream = &if threads == 1 { home.clone() } else { pick_stream(&streams, &lane.stream) };
+        let pipe = Pipe { gpu, stream, lane: &lane, way, dst: dst.get(), src: src.get() };
+        let chunks = tapered(claims.map(|index| chunks.get(index)), host_side);
+        // SAFETY: the caller's promise, which lasts until the wait, and each chunk is one thread's.
         let moved = stream.wait_for(home).and_then(|()| unsafe {
             match host_side {
-                Side::Src => pipe.upload(claims),
-                Side::Dst => pipe.download(claims),
+                Side::Src => pipe.upload(chunks),
+                Side::Dst => pipe.download(chunks),
             }
         });
-        if let Err(error) = stream.fence().and(moved) {
+        if let Err(error) = moved.and_then(|()| lane.done.iter().try_for_each(|done| done.wait())) {
+            _ = stream.fence();
             lock(&failure).get_or_insert(error);
         }
     });
     lock(&failure).take().map_or(Ok(()), Err)
+}
+
+/// A few shared streams keep the link busy, and serve chunks in the order that they were asked for.
+fn pick_stream(picked: &Mutex<Vec<Arc<Stream>>>, own: &Arc<Stream>) -> Arc<Stream> {
+    let mut picked = lock(picked);
+    let stream = picked.len().checked_sub(host::knob("STREAMS", SHARED_STREAMS)).map_or(own, |turn| &picked[turn]).clone();
+    picked.push(stream.clone());
+    stream
+}
+
+/// The link idles while a thread packs its first chunk or unpacks its last, so that one is cut up.
+fn tapered(chunks: impl Iterator<Item = Plan>, host_side: Side) -> impl Iterator<Item = Plan> {
+    let (mut chunks, mut is_first) = (chunks.peekable(), true);
+    let cut = move || {
+        let chunk = chunks.next()?;
+        let idles = if host_side == Side::Src { std::mem::take(&mut is_first) } else { chunks.peek().is_none() };
+        let most = if idles { (chunk.bytes() / host::knob("TAPER", 3)).max(SMALLEST_CHUNK) } else { chunk.bytes() };
+        let parts = Chunks::new(&chunk, host_side, DEVICE_RUN, most);
+        Some((0..parts.len()).map(move |index| parts.get(index)))
+    };
+    iter::from_fn(cut).flatten()
+}
+
+/// Enqueues a transfer that needs no help from the host's threads.
+///
+/// # Safety
+///
+/// The plan is valid at these pointers until the stream has done the copy. The host side is pinned,
+/// unless the plan is flat.
+pub(super) unsafe fn enqueue_unstaged(gpu: &Gpu, stream: &Arc<Stream>, plan: &Plan, host_side: Side, dst: *mut u8, src: *const u8) -> Result<()> {
+    // A transpose's short runs would waste the link, so it works on a copy in device memory.
+    if plan.bytes() <= SMALL / 4 || plan.strategy() != Strategy::Tiles {
+        // SAFETY: the caller's promise.
+        return unsafe { device::enqueue(gpu, stream, plan, dst, src) };
+    }
+    device::prepare(gpu)?;
+    let mut chunk_bytes = plan.bytes().min(SCRATCH);
+    let scratch = gpu.scratch(stream, chunk_bytes).or_else(|_| {
+        chunk_bytes = chunk_bytes.min(LANE_BUFFER);
+        gpu.scratch(stream, chunk_bytes)
+    })?;
+    let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
+    (0..chunks.len()).try_for_each(|index| {
+        let (pack, unpack) = through_buffer(&chunks.get(index), host_side);
+        // SAFETY: the caller's promise. The chunk fits the scratch, whose uses the stream orders.
+        unsafe {
+            device::enqueue(gpu, stream, &pack, scratch.as_ptr(), src)?;
+            device::enqueue(gpu, stream, &unpack, dst, scratch.as_ptr())
+        }
+    })
 }
 
 /// One thread's part in a transfer.
@@ -87,7 +142,6 @@ struct Pipe<'a> {
     gpu: &'a Gpu,
     stream: &'a Stream,
     lane: &'a Lane,
-    chunks: &'a Chunks,
     way: Way,
     dst: *mut u8,
     src: *const u8,
@@ -100,10 +154,10 @@ fn through_buffer(chunk: &Plan, side: Side) -> (Plan, Plan) {
 }
 
 impl Pipe<'_> {
-    unsafe fn upload(&self, claims: Claims) -> Result<()> {
-        let &Pipe { gpu, stream, lane, way, dst, src, .. } = self;
-        for (index, which) in claims.zip([0, 1].into_iter().cycle()) {
-            let (pack, unpack) = through_buffer(&self.chunks.get(index), Side::Src);
+    unsafe fn upload(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
+        let &Pipe { gpu, stream, lane, way, dst, src } = self;
+        for (chunk, which) in chunks.zip([0, 1].into_iter().cycle()) {
+            let (pack, unpack) = through_buffer(&chunk, Side::Src);
             let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
             lane.done[which].wait()?;
             // SAFETY: the chunk fits the lane's buffers. The event shows that the GPU is done with
@@ -122,14 +176,14 @@ impl Pipe<'_> {
         Ok(())
     }
 
-    unsafe fn download(&self, claims: Claims) -> Result<()> {
-        let &Pipe { gpu, stream, lane, way, dst, src, .. } = self;
+    unsafe fn download(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
+        let &Pipe { gpu, stream, lane, way, dst, src } = self;
         let mut in_flight: Option<(Plan, usize)> = None;
         // One turn more than there are chunks, to unpack the last.
-        for (index, which) in claims.map(Some).chain([None]).zip([0, 1].into_iter().cycle()) {
+        for (chunk, which) in chunks.map(Some).chain([None]).zip([0, 1].into_iter().cycle()) {
             let arriving = in_flight.take();
-            if let Some(index) = index {
-                let (pack, unpack) = through_buffer(&self.chunks.get(index), Side::Dst);
+            if let Some(chunk) = chunk {
+                let (pack, unpack) = through_buffer(&chunk, Side::Dst);
                 let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
                 // SAFETY: the chunk fits the lane's buffers. The host emptied this pinned one a turn
                 // ago, and the stream orders the uses of the device one.
@@ -161,14 +215,14 @@ impl Pipe<'_> {
 /// The plan is valid at these pointers, in the order of those streams.
 pub(super) unsafe fn between_devices(to: &Queue, from: &Queue, plan: &Plan, dst: *mut u8, src: *const u8) -> Result<()> {
     let source_home = iter::once(&*from.stream);
-    if std::sync::Arc::ptr_eq(&to.gpu, &from.gpu) || plan.axes.is_empty() {
+    if Arc::ptr_eq(&to.gpu, &from.gpu) || plan.axes.is_empty() {
         // SAFETY: the caller's promise. A kernel runs only if both sides are on its GPU.
         return to.stream.visiting(source_home, || unsafe { device::enqueue(&to.gpu, &to.stream, plan, dst, src) });
     }
     device::prepare(&to.gpu)?;
     device::prepare(&from.gpu)?;
-    let buffer_bytes = plan.bytes().min(PEER_BUFFER);
-    let (outbox, inbox) = (from.scratch(buffer_bytes)?, to.scratch(buffer_bytes)?);
+    let buffer_bytes = plan.bytes().min(SCRATCH);
+    let (outbox, inbox) = (from.gpu.scratch(&from.stream, buffer_bytes)?, to.gpu.scratch(&to.stream, buffer_bytes)?);
     let chunks = Chunks::new(plan, Side::Src, DEVICE_RUN, buffer_bytes);
     for index in 0..chunks.len() {
         let (pack, unpack) = through_buffer(&chunks.get(index), Side::Src);

@@ -2,6 +2,8 @@
 
 use std::{
     alloc,
+    mem::MaybeUninit,
+    slice,
     ops::{Deref, DerefMut},
     ptr::NonNull,
 };
@@ -73,6 +75,21 @@ impl<T, const R: usize, L, M> DerefMut for View<T, R, L, M> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.stored
     }
+}
+
+/// Writes the elements from position `first` on. Out of line, so that the compiler knows `part` to
+/// be apart from whatever `element` reads.
+#[inline(never)]
+fn initialise<T, const R: usize, L: DenseLayout>(
+    part: &mut [MaybeUninit<T>],
+    first: usize,
+    extents: [usize; R],
+    mut element: impl FnMut([usize; R]) -> T,
+) {
+    for_each_index(extents, L::ORDER, first..first + part.len(), |position, index| {
+        // SAFETY: the positions visited are those of `part`.
+        unsafe { part.get_unchecked_mut(position - first) }.write(element(index));
+    });
 }
 
 fn array_layout<T>(len: usize, extents: &[usize]) -> Result<alloc::Layout> {
@@ -148,11 +165,8 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     }
 
     /// Calls `element` for each index, in memory order, on this thread.
-    pub fn from_fn(extents: [usize; R], mut element: impl FnMut([usize; R]) -> T) -> Result<Self> {
-        let fill = |start: *mut T, len| {
-            // SAFETY: the allocation holds `len` elements.
-            for_each_index(extents, L::ORDER, 0..len, |at, index| unsafe { start.add(at).write(element(index)) })
-        };
+    pub fn from_fn(extents: [usize; R], element: impl FnMut([usize; R]) -> T) -> Result<Self> {
+        let fill = |all: &mut [MaybeUninit<T>]| initialise::<T, R, L>(all, 0, extents, element);
         // SAFETY: `fill` writes every element.
         unsafe { Self::filled_by(extents, fill) }
     }
@@ -165,16 +179,15 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     /// # Ok::<(), stridekit::Error>(())
     /// ```
     pub fn par_from_fn(extents: [usize; R], element: impl Fn([usize; R]) -> T + Sync) -> Result<Self> {
-        let fill = |start: *mut T, len: usize| {
+        let fill = |all: &mut [MaybeUninit<T>]| {
+            let (len, start) = (all.len(), Shared(all.as_mut_ptr()));
             let threads = threads::worth_using(len, 1 << 14);
             let chunk = (FILL_CHUNK / size_of::<T>().max(1)).min(len / (4 * threads)).max(1);
-            let start = Shared(start);
             threads::share(len.div_ceil(chunk), threads, &|claims| {
                 for first in claims.map(|item| item * chunk) {
-                    let start = start.get();
-                    // SAFETY: the allocation holds `len` elements, and these are this thread's.
-                    let write = |at, index| unsafe { start.add(at).write(element(index)) };
-                    for_each_index(extents, L::ORDER, first..len.min(first + chunk), write);
+                    // SAFETY: this part of `all` is this thread's alone.
+                    let part = unsafe { slice::from_raw_parts_mut(start.get().add(first), chunk.min(len - first)) };
+                    initialise::<T, R, L>(part, first, extents, &element);
                 }
             });
         };
@@ -184,15 +197,16 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
 
     /// # Safety
     ///
-    /// If `fill` returns, it has written all the elements that it was given the start and count of.
+    /// If `fill` returns, it has written every element.
     #[inline]
-    unsafe fn filled_by(extents: [usize; R], fill: impl FnOnce(*mut T, usize)) -> Result<Self> {
+    unsafe fn filled_by(extents: [usize; R], fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Result<Self> {
         let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
         let layout = array_layout::<T>(mapping.len(), &extents)?;
         let _span = tracing::trace_span!("allocate", bytes = layout.size(), space = ?Host).entered();
         // No view exists until `fill` has returned, so a panic in it only frees the memory.
         let allocation = Host::uninitialised(layout)?;
-        fill(allocation.start.cast(), mapping.len());
+        // SAFETY: the allocation is this long, and nothing else knows of it.
+        fill(unsafe { slice::from_raw_parts_mut(allocation.start.cast(), mapping.len()) });
         // SAFETY: the allocation holds exactly the mapping's elements, all written.
         Ok(unsafe { Self::from_allocation(allocation, 0, mapping, Host) })
     }

@@ -1,5 +1,7 @@
 //! Timing on the GPU: by events, with L2 flushed before each run.
 
+use std::cell::RefCell;
+
 use stridekit::{
     Device,
     cudarc::{
@@ -15,6 +17,8 @@ pub struct GpuTimer {
     evict: CudaFunction,
     evicted: Flat<u128, Device>,
     events: Vec<[CudaEvent; 2]>,
+    /// Kept between baselines: the driver clears freed memory in the background, which slows a copy.
+    flat: RefCell<Flat<u8, Device>>,
 }
 
 impl GpuTimer {
@@ -28,6 +32,7 @@ impl GpuTimer {
             evict: context.load_module(ptx).unwrap().load_function("evict").unwrap(),
             evicted: Flat::zeros_in([(l2 as usize * 4 / 16).next_multiple_of(1024)], gpu).unwrap(),
             events: (0..runs).map(|_| [0, 1].map(event)).collect(),
+            flat: RefCell::new(Flat::zeros_in([0], gpu).unwrap()),
         }
     }
 
@@ -52,10 +57,14 @@ impl GpuTimer {
 
     /// The baseline: the driver's flat copy.
     pub fn time_memcpy(&self, bytes: usize) -> f64 {
-        let [mut dst, mut src] = [0, 1].map(|_| Flat::<u8, Device>::zeros_in([bytes], &self.gpu).unwrap());
-        src.fill(7).unwrap();
-        let (to, from, stream) = (dst.as_mut_ptr() as u64, src.as_ptr() as u64, self.gpu.cuda_stream());
-        // SAFETY: both views are this long, and are freed in this stream's order.
+        let (mut flat, half) = (self.flat.borrow_mut(), bytes.next_multiple_of(2 << 20));
+        if flat.len() < 2 * half {
+            *flat = Flat::zeros_in([(2 * half).max(3 << 30).min(self.gpu.free_memory().unwrap() / 4).max(2 * half)], &self.gpu).unwrap();
+            flat.fill(7).unwrap();
+        }
+        let (to, stream) = (flat.as_mut_ptr() as u64, self.gpu.cuda_stream());
+        let from = to + half as u64;
+        // SAFETY: the view holds both halves, and is freed in this stream's order.
         self.time(|| unsafe { result::memcpy_dtod_async(to, from, bytes, stream.cu_stream()) }.unwrap())
     }
 }

@@ -59,7 +59,7 @@ impl Emulator {
     fn check(&self, buffers: &mut Buffers, launch: &Launch<impl KernelPlan>, what: &dyn std::fmt::Debug) {
         type Bounds = [usize; 2];
         type Pointer = *const c_void;
-        type Emulate = unsafe extern "C" fn(Pointer, Pointer, Pointer, u32, &[u32; 3], u32, &Bounds, &Bounds) -> u32;
+        type Emulate = unsafe extern "C" fn(Pointer, u32, Pointer, u32, &[u32; 3], u32, &Bounds, &Bounds) -> u32;
         buffers.dst.fill(POISON).unwrap();
         let (src, dst) = (buffers.src.as_ptr() as usize, buffers.dst.as_ptr() as usize);
         let readable = [src, src + buffers.src.len()];
@@ -69,13 +69,9 @@ impl Emulator {
         // SAFETY: these are the types in emulate.cpp, which refuses accesses outside the bounds.
         let faults = unsafe {
             let kernel = *self.0.get::<Pointer>(launch.kernel.name().as_bytes()).unwrap();
-            let (tiles, rows) = match launch.kernel {
-                Kernel::Tiles(_) => (kernel, std::ptr::null()),
-                Kernel::Rows(_) => (std::ptr::null(), kernel),
-            };
             let emulate = self.0.get::<Emulate>(b"emulate").unwrap();
             let (plan, blocks) = (launch.plan.as_argument(), geometry.grid[0]);
-            emulate(tiles, rows, plan, blocks, &geometry.block, geometry.shared_bytes, &readable, &writable)
+            emulate(kernel, launch.kernel.kind as u32, plan, blocks, &geometry.block, geometry.shared_bytes, &readable, &writable)
         };
         assert_eq!(faults, 0, "{what:?} on {:?}", buffers.case);
         let found = &buffers.dst.as_slice().unwrap()[..buffers.expected.len()];
@@ -125,7 +121,7 @@ fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
         model::for_each_candidate(job, |frame, cut, _| candidates.push((frame.clone(), cut)));
         for (frame, cut) in candidates.sample(&mut rng, 4) {
             let (align, threads) = (*[32, 128].choose(&mut rng).unwrap(), *[128, 256, 512].choose(&mut rng).unwrap());
-            let cut = Cut { align, threads, y_first: rng.random(), ..*cut };
+            let cut = Cut { align, threads, group: *[1, 3, usize::MAX].choose(&mut rng).unwrap(), ..*cut };
             if let Some(tiling) = Tiling::new(job, frame, cut).filter(|tiling| tiling.blocks < 500) {
                 assert!(tiling.shared_bytes <= job.limits.shared_per_block);
                 emulator.check(&mut buffers, &tiling.launch(job, frame), &(frame, tiling));

@@ -33,30 +33,37 @@ impl Slot {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kernel {
-    Rows(Slot),
-    Tiles(Slot),
+pub(super) enum Kind {
+    Rows,
+    /// Rows under more than a few axes.
+    DeepRows,
+    Tiles,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Kernel {
+    pub kind: Kind,
+    pub slot: Slot,
 }
 
 impl Kernel {
+    const KINDS: [Kind; 3] = [Kind::Rows, Kind::DeepRows, Kind::Tiles];
+
     /// In the order of `index`.
     pub fn all() -> impl Iterator<Item = Kernel> {
         let single = [1, 2, 4, 8, 16].map(|word| Slot { word, bytes: word });
         let joined = [1, 2, 4, 8].map(|word| Slot { word, bytes: VECTOR });
-        single.into_iter().chain(joined).flat_map(|slot| [Kernel::Rows(slot), Kernel::Tiles(slot)])
+        single.into_iter().chain(joined).flat_map(|slot| Self::KINDS.map(|kind| Kernel { kind, slot }))
     }
 
     fn index(self) -> usize {
-        let (Kernel::Rows(slot) | Kernel::Tiles(slot)) = self;
-        let joined = if slot.words() > 1 { 5 } else { 0 };
-        2 * (joined + slot.word.ilog2() as usize) + matches!(self, Kernel::Tiles(_)) as usize
+        let joined = if self.slot.words() > 1 { 5 } else { 0 };
+        Self::KINDS.len() * (joined + self.slot.word.ilog2() as usize) + self.kind as usize
     }
 
     pub fn name(self) -> String {
-        match self {
-            Kernel::Rows(slot) => format!("rows_{}x{}", slot.word, slot.words()),
-            Kernel::Tiles(slot) => format!("tiles_{}x{}", slot.word, slot.words()),
-        }
+        let kind = ["rows", "deep_rows", "tiles"][self.kind as usize];
+        format!("{kind}_{}x{}", self.slot.word, self.slot.words())
     }
 }
 

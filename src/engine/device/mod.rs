@@ -67,7 +67,7 @@ pub(super) unsafe fn enqueue(gpu: &Gpu, stream: &Stream, plan: &Plan, dst: *mut 
 
 /// Puts a few bytes in device memory without waiting for the stream, as a kernel's argument.
 pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
-    let memory = queue.scratch(bytes.len())?;
+    let memory = queue.gpu.scratch(&queue.stream, bytes.len())?;
     let mut message = [0u8; DEVICE_PATTERN];
     if let Some(start) = message.get_mut(..bytes.len()) {
         start.copy_from_slice(bytes);

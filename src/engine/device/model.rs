@@ -16,7 +16,7 @@ pub(super) fn for_each_candidate(job: Job, mut visit: impl FnMut(&Frame, Cut, &T
         for window in LENGTHS[1..].iter().copied() {
             let (mut last_y, mut this_window) = (0, last_window);
             for row in LENGTHS {
-                let cut = Cut { window, row, align: 32, threads: 256, y_first: false };
+                let cut = Cut { window, row, align: 32, threads: 256, group: usize::MAX };
                 let Some(tiling) = Tiling::new(job, &frame, cut) else { break };
                 this_window = tiling.window_bytes;
                 if this_window == last_window || tiling.y_tile == last_y {

@@ -10,7 +10,8 @@ pub(super) const VECTOR: usize = 16;
 pub(super) const SECTOR: usize = 32;
 pub(super) const MAX_DIGITS: usize = 32;
 pub(super) const MAX_LINE_AXES: usize = 12;
-pub(super) const ROW_WORDS_PER_THREAD: usize = 4;
+/// The row kernel for so few axes takes only the start of a `RowsPlan`.
+pub(super) const FEW_DIGITS: usize = 4;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -64,14 +65,22 @@ pub(super) struct LineAxis {
     pub rows: u32,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum SharedSectors {
+    None,
+    Ends,
+    Any,
+}
+
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct TilesPlan {
     pub src: u64,
     pub dst: u64,
-    pub first_cuts: Divisor,
-    pub second_cuts: Divisor,
-    pub y_first: u32,
+    pub group: Divisor,
+    pub y_cuts: Divisor,
+    pub groups: Divisor,
+    pub windows: u32,
 
     pub block: u32,
     pub line_bytes: u32,
@@ -104,7 +113,7 @@ pub(super) struct TilesPlan {
     pub row_digits: u32,
     pub line_digits: u32,
     pub digit_count: u32,
-    pub unused: u32,
+    pub shared_sectors: u32,
     pub line_axes: [LineAxis; MAX_LINE_AXES],
     pub digits: [Digit; MAX_DIGITS],
 }

@@ -4,8 +4,8 @@ use bytemuck::Zeroable;
 
 use super::{
     job::{Job, Launch, stride_bits},
-    kernels::{Kernel, Slot},
-    params::{Divisor, ROW_WORDS_PER_THREAD, RowsPlan, SECTOR, VECTOR},
+    kernels::{Kernel, Kind, Slot},
+    params::{Divisor, FEW_DIGITS, RowsPlan, SECTOR, VECTOR},
 };
 use crate::{cuda::Geometry, engine::plan::Side};
 
@@ -45,12 +45,12 @@ pub(super) fn launch(job: Job) -> Launch<RowsPlan> {
         *digit = axis.into();
     }
     // Small blocks spread a small copy over the whole chip.
-    let all_threads = slots.div_ceil(ROW_WORDS_PER_THREAD);
-    let threads = (all_threads / (4 * job.limits.processors)).next_power_of_two().clamp(64, 256);
+    let threads = (slots / (2 * job.limits.processors)).next_power_of_two().clamp(128, 256);
     let geometry = Geometry {
-        grid: [all_threads.div_ceil(threads) as u32, 1, 1],
+        grid: [slots.div_ceil(threads) as u32, 1, 1],
         block: [threads as u32, 1, 1],
         shared_bytes: 0,
     };
-    Launch { kernel: Kernel::Rows(slot), geometry, plan: kernel_plan }
+    let kind = if outer.len() <= FEW_DIGITS { Kind::Rows } else { Kind::DeepRows };
+    Launch { kernel: Kernel { kind, slot }, geometry, plan: kernel_plan }
 }

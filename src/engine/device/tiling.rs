@@ -5,8 +5,8 @@ use bytemuck::Zeroable;
 use super::{
     frame::Frame,
     job::{Job, Launch, count, stride_bits},
-    kernels::{Kernel, Slot},
-    params::{Divisor, LineAxis, SECTOR, TilesPlan, VECTOR},
+    kernels::{Kernel, Kind, Slot},
+    params::{Divisor, LineAxis, SECTOR, SharedSectors, TilesPlan, VECTOR},
 };
 use crate::{
     cuda::Geometry,
@@ -26,8 +26,8 @@ pub(super) struct Cut {
     /// Windows start at multiples of this.
     pub align: usize,
     pub threads: usize,
-    /// Whether successive blocks are neighbours in the source, rather than in the destination.
-    pub y_first: bool,
+    /// Windows that the grid walks before it moves along Y: 1 to follow the source.
+    pub group: usize,
 }
 
 /// The sizes that follow from a frame and a cut.
@@ -35,8 +35,14 @@ pub(super) struct Cut {
 pub(super) struct Tiling {
     pub slot: Slot,
     pub align: usize,
-    pub y_first: bool,
+    pub group: usize,
+    pub follows_source: bool,
     pub halo: usize,
+    pub shared_sectors: SharedSectors,
+    /// The most by which a line's start is past a segment's.
+    pub line_phase: usize,
+    /// Whether a thread's lines all have one phase, so that it seldom looks up its columns.
+    pub keeps_phase: bool,
     pub window_bytes: usize,
     pub windows: usize,
     pub x_tile: usize,
@@ -46,7 +52,7 @@ pub(super) struct Tiling {
     pub lines: usize,
     pub row_bytes: usize,
     pub row_start: isize,
-    /// The most by which a row's start is past a sector's.
+    /// The most by which a row's start is past a segment's.
     pub row_phase: usize,
     pub row_vectors: usize,
     pub row_pitch: usize,
@@ -79,7 +85,8 @@ impl Tiling {
         let whole_vectors = frame.line_bytes % VECTOR == 0 && phase(VECTOR) == 0;
         let joined = !frame.has_holes && (frame.line_bytes >= 2 * SECTOR || whole_vectors);
         let slot = Slot { word, bytes: if joined { VECTOR } else { word } };
-        let align = if frame.line_bytes >= 2 * SECTOR { cut.align } else { slot.bytes };
+        // Where there are holes, sectors are shared whatever the cut.
+        let align = if frame.line_bytes >= 2 * SECTOR && !frame.has_holes { cut.align } else { slot.bytes };
 
         let halo = phase(align);
         let covered = (frame.line_bytes + halo).next_multiple_of(align.min(SECTOR));
@@ -139,7 +146,8 @@ impl Tiling {
             false => (period * x_tile, 0),
         };
         let columns = (column_period + overhang) / word;
-        let shared_bytes = tables + 8 * rows + 12 * lines + 4 * (columns + columns / 16);
+        let shared_bytes = tables + 8 * rows + 12 * lines + 4 * (columns.div_ceil(slot.words()) * (2 * slot.words() - 1));
+        let group = windows.div_ceil(windows.div_ceil(cut.group));
         let blocks = windows * y_cuts * count(&frame.outer);
         if shared_bytes > job.limits.shared_per_block {
             return None;
@@ -147,7 +155,14 @@ impl Tiling {
 
         let slots = window_bytes / slot.bytes;
         let along = slots.min((SEGMENT / slot.bytes).min(32));
-        let most_across = cut.threads / along;
+        // A thread that steps by whole cycles of the lines' phases keeps its columns, and keeps them
+        // for longer the fewer threads share the lines.
+        let first_line_axis = frame.across.iter().chain(&frame.y_axes).next();
+        let line_step = first_line_axis.map_or(0, |axis| axis.dst);
+        let one_phase = stride_bits(frame.across.iter().chain(&frame.y_axes), Side::Dst) % align as isize == 0;
+        let cycle = align >> line_step.trailing_zeros().min(align.ilog2());
+        let needed = (cut.threads / slots.next_multiple_of(along)).max(32 / along).next_power_of_two();
+        let most_across = (cut.threads / along).min(needed.max(cycle));
         let across = if lines < 2 * most_across { lines.div_ceil(lines.div_ceil(most_across)) } else { most_across };
         let mut groups = (cut.threads / (along * across)).min(slots.div_ceil(along));
         // A thread that steps by whole periods keeps its columns.
@@ -158,8 +173,16 @@ impl Tiling {
         Some(Tiling {
             slot,
             align,
-            y_first: cut.y_first,
+            group,
+            follows_source: cut.group == 1,
             halo,
+            shared_sectors: match phase(SECTOR) + frame.line_bytes % SECTOR {
+                _ if frame.has_holes => SharedSectors::Any,
+                0 => SharedSectors::None,
+                _ => SharedSectors::Ends,
+            },
+            line_phase: phase(SEGMENT),
+            keeps_phase: one_phase || (across % cycle == 0 && first_line_axis.is_some_and(|axis| axis.extent >= lines)),
             window_bytes,
             windows,
             x_tile,
@@ -169,7 +192,7 @@ impl Tiling {
             lines,
             row_bytes,
             row_start,
-            row_phase: row_phase(SECTOR),
+            row_phase: row_phase(SEGMENT),
             row_vectors,
             row_pitch,
             row_skew,
@@ -185,10 +208,8 @@ impl Tiling {
     pub fn launch(&self, job: Job, frame: &Frame) -> Launch<TilesPlan> {
         let mut plan = TilesPlan::zeroed();
         let mut outer = frame.outer.clone();
-        let mut cuts = [self.windows, self.y_cuts];
-        if self.y_first {
+        if self.follows_source {
             outer.sort_unstable_by_key(|axis| axis.src.unsigned_abs());
-            cuts.reverse();
         }
 
         let mut picks_rows: PerAxis<Axis> = PerAxis::new();
@@ -213,9 +234,10 @@ impl Tiling {
         let plan = TilesPlan {
             src: job.src as u64,
             dst: job.dst as u64,
-            first_cuts: Divisor::new(cuts[0]),
-            second_cuts: Divisor::new(cuts[1]),
-            y_first: self.y_first as u32,
+            group: Divisor::new(self.group),
+            y_cuts: Divisor::new(self.y_cuts),
+            groups: Divisor::new(self.windows.div_ceil(self.group)),
+            windows: self.windows as u32,
             block: job.plan.block as u32,
             line_bytes: frame.line_bytes as u32,
             window_bytes: self.window_bytes as u32,
@@ -243,13 +265,14 @@ impl Tiling {
             row_digits: digits_before(1),
             line_digits: digits_before(3),
             digit_count: digits_before(5),
+            shared_sectors: self.shared_sectors as u32,
             ..plan
         };
         let geometry = Geometry {
-            grid: [self.blocks as u32, 1, 1],
+            grid: [(self.blocks / self.windows * self.windows.next_multiple_of(self.group)) as u32, 1, 1],
             block: self.threads.map(|threads| threads as u32),
             shared_bytes: self.shared_bytes as u32,
         };
-        Launch { kernel: Kernel::Tiles(self.slot), geometry, plan }
+        Launch { kernel: Kernel { kind: Kind::Tiles, slot: self.slot }, geometry, plan }
     }
 }

@@ -1,7 +1,7 @@
 //! Picks the cheapest kernel for a plan that fits in cache.
 
 use super::{
-    lookahead::Lookahead,
+    background::Background,
     moves::Moves,
     shuffle::Shuffle,
     simd::Level,
@@ -51,14 +51,13 @@ impl Kernel {
     ///
     /// The plan is valid at these pointers.
     #[inline]
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, ahead: Option<&mut Lookahead>) {
-        let mut idle = Lookahead::idle();
+    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, background: Option<&mut Background>) {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Kernel::Transpose(transpose) => transpose.run(dst, src, ahead),
-                Kernel::Shuffle(shuffle) => shuffle.run(dst, src, ahead.unwrap_or(&mut idle)),
-                Kernel::Moves(moves) => moves.run(dst, src, ahead.unwrap_or(&mut idle)),
+                Kernel::Transpose(transpose) => transpose.run(dst, src, background),
+                Kernel::Shuffle(shuffle) => shuffle.run(dst, src, background),
+                Kernel::Moves(moves) => moves.run(dst, src, background),
             }
         }
     }
@@ -79,7 +78,7 @@ pub(super) unsafe fn run_once(plan: &Plan, levels: &[Level], dst: *mut u8, src: 
         }
         match transpose {
             Some(choice) => Transpose::prepare(plan, &choice, |kernel| kernel.run(dst, src, None)),
-            None => Moves::prepare(plan).run(dst, src, &mut Lookahead::idle()),
+            None => Moves::prepare(plan).run(dst, src, None),
         }
     }
 }
@@ -89,5 +88,5 @@ pub(super) unsafe fn run_once(plan: &Plan, levels: &[Level], dst: *mut u8, src: 
 unsafe fn try_shuffle(plan: &Plan, levels: &[Level], rival: usize, dst: *mut u8, src: *const u8) -> bool {
     let shuffle = Shuffle::prepare(plan, levels, rival, 1);
     // SAFETY: the caller promises that the plan is valid at these pointers.
-    shuffle.as_ref().map(|shuffle| unsafe { shuffle.run(dst, src, &mut Lookahead::idle()) }).is_some()
+    shuffle.as_ref().map(|shuffle| unsafe { shuffle.run(dst, src, None) }).is_some()
 }

@@ -33,17 +33,12 @@ impl Machine {
     pub fn get() -> &'static Machine {
         static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
             levels: usable_levels(),
-            small: 512 << 10,
+            small: (512 << 10) - 1,
             per_thread: 256 << 10,
-            tile: 32 << 10,
+            tile: 64 << 10,
             caches: || *CACHES,
         });
         &MACHINE
-    }
-
-    /// Whether a destination of this size, with its source, would overflow the caches.
-    pub fn streams(&self, bytes: usize) -> bool {
-        !self.levels.is_empty() && bytes > (self.caches)().shared / 2
     }
 }
 

@@ -5,7 +5,7 @@
 //! destination or writes the source meanwhile. No other byte is read or written.
 
 mod kernel;
-mod lookahead;
+mod background;
 mod machine;
 mod moves;
 mod rows;
@@ -21,8 +21,9 @@ mod transpose;
 use std::ptr;
 
 pub(crate) use tiles::knob;
+pub use tiles::KNOBS;
 use self::{machine::Machine, tiles::Tiles};
-use super::{plan::Plan, threads};
+use super::{plan::{Plan, Side}, threads};
 
 /// How a large copy uses the machine.
 #[derive(Clone, Copy)]
@@ -30,11 +31,19 @@ pub(crate) struct Way {
     pub threads: usize,
     /// Whether to write past the caches.
     pub streams: bool,
+    pub prefetches: bool,
 }
 
 impl Way {
-    fn best(bytes: usize, machine: &Machine) -> Way {
-        Way { threads: threads::worth_using(bytes, machine.per_thread), streams: machine.streams(bytes) }
+    pub fn for_plan(plan: &Plan) -> Way {
+        let machine = Machine::get();
+        let touched = plan.footprint(Side::Src).saturating_add(plan.footprint(Side::Dst));
+        let cache = (machine.caches)().shared * knob("LLC", 4) / 4;
+        Way {
+            threads: threads::worth_using(touched / 2, machine.per_thread),
+            streams: touched > cache && plan.bytes() > cache / 4,
+            prefetches: touched > cache * 3 / 4,
+        }
     }
 }
 
@@ -45,12 +54,6 @@ impl Way {
 pub(crate) unsafe fn copy(plan: &Plan, dst: *mut u8, src: *const u8) {
     // SAFETY: the caller's promise.
     unsafe { copy_on(Machine::get(), plan, None, dst, src) }
-}
-
-/// Whether a destination of this size is better written past the caches.
-#[cfg(feature = "cuda")]
-pub(crate) fn streams(bytes: usize) -> bool {
-    Machine::get().streams(bytes)
 }
 
 /// Copies one part of a larger job, in the way that suits the job.
@@ -69,7 +72,7 @@ unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8
     // SAFETY: the caller promises that the plan is valid at these pointers.
     unsafe {
         if bytes > machine.small {
-            copy_large(machine, plan, way.unwrap_or_else(|| Way::best(bytes, machine)), dst, src);
+            copy_large(machine, plan, way.unwrap_or_else(|| Way::for_plan(plan)), dst, src);
         } else if plan.axes.is_empty() {
             ptr::copy_nonoverlapping(src.offset(plan.origin.src), dst.offset(plan.origin.dst), bytes);
         } else {

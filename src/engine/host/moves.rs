@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::lookahead::Lookahead;
+use super::background::{self, Background, REPORT};
 use crate::engine::plan::{Axis, Offsets, PerAxis, Plan, Walk};
 
 /// Blocks from this size on go to the C library's `memcpy`.
@@ -51,25 +51,25 @@ impl Moves {
     /// # Safety
     ///
     /// The plan is valid at these pointers.
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, ahead: &mut Lookahead) {
+    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, background: Option<&mut Background>) {
         let n = self.block;
         // SAFETY: each arm touches exactly the `n` bytes of a block.
         unsafe {
             match n {
                 0 => {}
-                1 => self.each_block(dst, src, ahead, |d, s| word::<1>(d, s)),
-                2 => self.each_block(dst, src, ahead, |d, s| word::<2>(d, s)),
-                4 => self.each_block(dst, src, ahead, |d, s| word::<4>(d, s)),
-                8 => self.each_block(dst, src, ahead, |d, s| word::<8>(d, s)),
-                16 => self.each_block(dst, src, ahead, |d, s| word::<16>(d, s)),
-                3 => self.each_block(dst, src, ahead, |d, s| both_ends::<2>(d, s, 3)),
-                5..8 => self.each_block(dst, src, ahead, |d, s| both_ends::<4>(d, s, n)),
-                9..16 => self.each_block(dst, src, ahead, |d, s| both_ends::<8>(d, s, n)),
-                17..=32 => self.each_block(dst, src, ahead, |d, s| both_ends::<16>(d, s, n)),
-                33..=64 => self.each_block(dst, src, ahead, |d, s| both_ends::<32>(d, s, n)),
-                65..=128 => self.each_block(dst, src, ahead, |d, s| both_ends::<64>(d, s, n)),
-                129..LONG_BLOCK => self.each_block(dst, src, ahead, |d, s| lines(d, s, n)),
-                _ => self.each_block(dst, src, ahead, |d, s| ptr::copy_nonoverlapping(s, d, n)),
+                1 => self.each_block(dst, src, background, |d, s| word::<1>(d, s)),
+                2 => self.each_block(dst, src, background, |d, s| word::<2>(d, s)),
+                4 => self.each_block(dst, src, background, |d, s| word::<4>(d, s)),
+                8 => self.each_block(dst, src, background, |d, s| word::<8>(d, s)),
+                16 => self.each_block(dst, src, background, |d, s| word::<16>(d, s)),
+                3 => self.each_block(dst, src, background, |d, s| both_ends::<2>(d, s, 3)),
+                5..8 => self.each_block(dst, src, background, |d, s| both_ends::<4>(d, s, n)),
+                9..16 => self.each_block(dst, src, background, |d, s| both_ends::<8>(d, s, n)),
+                17..=32 => self.each_block(dst, src, background, |d, s| both_ends::<16>(d, s, n)),
+                33..=64 => self.each_block(dst, src, background, |d, s| both_ends::<32>(d, s, n)),
+                65..=128 => self.each_block(dst, src, background, |d, s| both_ends::<64>(d, s, n)),
+                129..LONG_BLOCK => self.each_block(dst, src, background, |d, s| lines(d, s, n)),
+                _ => self.each_block(dst, src, background, |d, s| ptr::copy_nonoverlapping(s, d, n)),
             }
         }
     }
@@ -79,12 +79,13 @@ impl Moves {
         &self,
         dst: *mut u8,
         src: *const u8,
-        ahead: &mut Lookahead,
+        mut background: Option<&mut Background>,
         copy: impl Fn(*mut u8, *const u8),
     ) {
         let (inner, middle) = (self.inner, self.middle);
-        // Few enough bytes between reports that the prefetches do not come in bursts.
-        let group = (512 / self.block).clamp(1, BAND);
+        // Blocks that lie apart cost a line each.
+        let footprint = self.block.max(inner.src.abs().max(inner.dst).min(64) as usize / 4);
+        let group = (REPORT / footprint).max(1);
         let band = if inner.src.abs().max(inner.dst) < 64 { inner.extent } else { BAND };
         for plane in Walk::new(&self.outer, self.origin) {
             let mut first = 0;
@@ -95,13 +96,16 @@ impl Moves {
                     let (mut to, mut from) = (dst.wrapping_offset(at.dst), src.wrapping_offset(at.src));
                     let mut left = count;
                     while left > 0 {
-                        let blocks = left.min(group);
-                        ahead.advance(blocks * self.block);
-                        for _ in 0..blocks {
+                        let blocks = background::report(&mut background, left, self.block, group);
+                        let mut next = || {
                             copy(to, from);
                             to = to.wrapping_offset(inner.dst);
                             from = from.wrapping_offset(inner.src);
+                        };
+                        for _ in 0..blocks / 4 {
+                            (0..4).for_each(|_| next());
                         }
+                        (0..blocks % 4).for_each(|_| next());
                         left -= blocks;
                     }
                 }

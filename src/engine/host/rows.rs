@@ -3,9 +3,9 @@
 use std::ptr;
 
 use super::{
-    lookahead::{Lookahead, Region},
+    background::{Background, REPORT, Region},
     machine::Machine,
-    stream::{self, Carry, Runs},
+    stream::{self, Carry, Drain, Runs},
 };
 use crate::engine::{
     plan::{Offsets, Plan},
@@ -24,7 +24,7 @@ const PREFETCHED_HEAD: usize = 4096;
 pub(super) unsafe fn copy(plan: &Plan, machine: &Machine, way: super::Way, dst: *mut u8, src: *const u8) {
     let blocks = plan.bytes() / plan.block;
     // An item is some whole blocks, or one piece of a very long block.
-    let item_bytes = machine.tile * if way.streams { 8 } else { 1 };
+    let item_bytes = machine.tile * if way.streams { 16 } else { 1 };
     let (group, pieces) = ((item_bytes / plan.block).max(1), (plan.block / item_bytes).max(1));
     let edge = |piece: usize| if piece == pieces { plan.block } else { piece * item_bytes };
     let adjoining = plan.axes.first().is_some_and(|axis| axis.dst == plan.block as isize);
@@ -53,11 +53,15 @@ pub(super) unsafe fn copy(plan: &Plan, machine: &Machine, way: super::Way, dst: 
                     Region { base: next.1, starts: &[0], span: len.min(PREFETCHED_HEAD) },
                     Region { base: next.0, starts: edges, span: 0 },
                 ];
-                let mut ahead = Lookahead::new(if pieces == 1 { &regions } else { &[] }, len);
                 let continued = adjoining || piece + 1 < pieces;
                 let runs = Runs { dst, starts: &[0], src, pitch: 0, len, continued };
                 // SAFETY: this piece of the plan is this thread's alone, until `finish` below.
-                unsafe { stream(&runs, &mut carry, &mut ahead) };
+                let drain = unsafe { Drain::new(stream, runs, &mut carry) };
+                let mut background = Background::new(&regions, Some(drain), len);
+                if pieces == 1 {
+                    (0..len / REPORT).for_each(|_| background.advance(REPORT));
+                }
+                background.finish();
             }
         }
         // SAFETY: the carry holds bytes of this thread's pieces.

@@ -7,7 +7,7 @@
 use arrayvec::ArrayVec;
 
 use super::{
-    lookahead::Lookahead,
+    background::{self, Background, REPORT},
     simd::{ByteShuffle, LANE, Level},
 };
 use crate::engine::plan::{Axis, Offsets, PerAxis, Plan, Side, Tile, Walk};
@@ -24,7 +24,7 @@ const SETUP_PER_LANE: usize = 400;
 /// # Safety
 ///
 /// The processor has the level's instruction set, and every cell is valid on both sides.
-pub(super) type ShuffleFn = unsafe fn(*mut u8, *const u8, &Cells, &mut Lookahead);
+pub(super) type ShuffleFn = unsafe fn(*mut u8, *const u8, &Cells, Option<&mut Background>);
 
 /// Cells at equal steps along `line`.
 pub(super) struct Cells<'a> {
@@ -171,7 +171,7 @@ impl Shuffle {
     /// # Safety
     ///
     /// The plan is valid at these pointers.
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, ahead: &mut Lookahead) {
+    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, mut background: Option<&mut Background>) {
         let (line, outer) = (self.repeats[0], &self.repeats[1..]);
         let Offsets { src: src_step, dst: dst_step } = line.axis.at(line.cell);
         let whole = line.axis.extent / line.cell;
@@ -180,7 +180,7 @@ impl Shuffle {
             let line = Axis { extent, src: src_step, dst: dst_step };
             let cells = Cells { line, lanes: &self.lanes, windows: &self.windows };
             // SAFETY: the cells lie within the plan, and their windows and lanes within them.
-            unsafe { (self.kernel)(dst.offset(at.dst), src.offset(at.src), &cells, ahead) }
+            unsafe { (self.kernel)(dst.offset(at.dst), src.offset(at.src), &cells, background.as_deref_mut()) }
         };
         let mut index: PerAxis<usize> = outer.iter().map(|_| 0).collect();
         loop {
@@ -231,7 +231,7 @@ pub(super) unsafe fn kernel<V: ByteShuffle>(
     dst: *mut u8,
     src: *const u8,
     &Cells { line, lanes, mut windows }: &Cells,
-    ahead: &mut Lookahead,
+    mut background: Option<&mut Background>,
 ) {
     for lane in lanes {
         let own;
@@ -241,7 +241,7 @@ pub(super) unsafe fn kernel<V: ByteShuffle>(
                 match own.len() {
                     // SAFETY: the caller's promise.
                     $($count => unsafe {
-                        one_lane::<V, $count>(dst.offset(lane.dst), src, own, line, ahead)
+                        one_lane::<V, $count>(dst.offset(lane.dst), src, own, line, background.as_deref_mut())
                     },)*
                     _ => unreachable!("each window gives a lane at least one byte"),
                 }
@@ -258,10 +258,8 @@ unsafe fn one_lane<V: ByteShuffle, const N: usize>(
     src: *const u8,
     windows: &[Window],
     line: Axis,
-    ahead: &mut Lookahead,
+    mut background: Option<&mut Background>,
 ) {
-    /// Cells between reports to the lookahead.
-    const STRIDE: usize = 8;
     // SAFETY: the caller promises that each cell's lane and windows are valid and that the
     // processor has `V`. A vector is plain bytes, so zero is a value.
     unsafe {
@@ -273,8 +271,7 @@ unsafe fn one_lane<V: ByteShuffle, const N: usize>(
         }
         let (mut left, mut at) = (line.extent, 0);
         while left > 0 {
-            let cells = left.min(STRIDE);
-            ahead.advance(cells * LANE);
+            let cells = background::report(&mut background, left, LANE, REPORT / LANE);
             for _ in 0..cells {
                 let mut lane = V::load(from[0].offset(at)).pick(masks[0]);
                 for index in 1..N {

@@ -2,18 +2,14 @@
 
 use super::{
     kernel::Kernel,
-    lookahead::{Lookahead, Region},
+    background::{Background, Region},
     simd::{LINE, Level},
-    stream::{Carry, Runs, StreamFn},
+    stream::{Runs, StreamFn},
 };
-use crate::engine::plan::{Offsets, PerAxis, Plan, Side, Walk};
+use crate::engine::plan::{Axis, Offsets, PerAxis, Plan, Side, Walk};
 
-/// How the destination is written.
-#[derive(Clone, Copy)]
-pub(super) enum Writing {
-    Cached,
-    Streamed(StreamFn),
-}
+/// Addresses this far apart share a set in L1.
+const L1_PERIOD: usize = 4096;
 
 /// How a permuted tile leaves the scratch buffer, if it goes there.
 enum Exit {
@@ -44,88 +40,126 @@ impl Stretches {
     }
 }
 
+/// A scratch buffer that holds a tile in the order of one side.
+struct Buffer {
+    strides: PerAxis<isize>,
+    /// From one of that side's runs to the next.
+    pitch: usize,
+    bytes: usize,
+}
+
+impl Buffer {
+    /// Short runs adjoin. Long ones take an odd number of lines, to spread over the cache's sets.
+    fn new(tile: &Plan, side: Side) -> Buffer {
+        let mut strides: PerAxis<isize> = tile.axes.iter().map(|_| 0).collect();
+        let (mut bytes, mut pitch) = (tile.block, None);
+        for index in tile.order(side) {
+            if pitch.is_none() && tile.axes[index].stride(side).unsigned_abs() != bytes {
+                bytes = *pitch.insert(if bytes < LINE { bytes } else { (bytes.div_ceil(LINE) | 1) * LINE });
+            }
+            strides[index] = bytes as isize;
+            bytes *= tile.axes[index].extent;
+        }
+        Buffer { strides, pitch: pitch.unwrap_or(bytes), bytes: bytes.next_multiple_of(LINE) }
+    }
+}
+
+/// Whether runs on `side` are too short for a vector, but would be long enough without their gaps.
+fn has_short_runs(tile: &Plan, side: Side) -> bool {
+    let run = tile.run(side, 0);
+    run.span < LINE && run.span > tile.block && run.axes.len() < tile.axes.len()
+}
+
+/// Whether the runs that a transpose works on together evict one another from L1, as they do when
+/// strides are multiples of a large power of two.
+fn runs_collide(tile: &Plan, side: Side) -> bool {
+    let other = if side == Side::Src { Side::Dst } else { Side::Src };
+    let (mut runs, mut sets) = (1, 1);
+    for axis in tile.order(other).into_iter().map(|index| tile.axes[index]) {
+        let together = axis.extent.min(LINE / tile.block / runs);
+        if together <= 1 {
+            break;
+        }
+        let stride = axis.stride(side).unsigned_abs();
+        runs *= together;
+        sets *= together.min(L1_PERIOD >> stride.trailing_zeros().min(L1_PERIOD.ilog2()));
+    }
+    // A second read from L2 costs less than a second write.
+    runs / sets >= if side == Side::Src { super::knob("CS", 32) } else { super::knob("CD", 16) }
+}
+
 /// The kernels for tiles of one shape.
 pub(super) struct Stages {
-    /// Closes the gaps between short source runs, so that `permute` can use whole vectors.
+    /// Copies the source to scratch, where `permute` can work faster.
     pack: Option<Kernel>,
     permute: Kernel,
     exit: Exit,
     src: Stretches,
     dst: Stretches,
     bytes: usize,
+    scratch: (usize, usize),
 }
 
 impl Stages {
-    pub fn new(tile: &Plan, levels: &[Level], writing: Writing, prefetches: bool, uses: usize) -> Self {
-        let choose = |plan: &Plan| Kernel::choose(plan, levels, uses);
-        let dst_order = tile.order(Side::Dst);
-        let has_short_runs = |side| {
-            let run = tile.run(side, 0);
-            run.span < LINE && run.span > tile.block && run.axes.len() < tile.axes.len()
+    /// `stream` is the kernel that writes past the caches, if that is wanted.
+    pub fn new(tile: &Plan, levels: &[Level], stream: Option<StreamFn>, prefetches: bool, uses: usize) -> Self {
+        let (packed, permuted) = (Buffer::new(tile, Side::Src), Buffer::new(tile, Side::Dst));
+        let copy = |from: Option<&Buffer>, to: Option<&Buffer>| {
+            let axes = tile.axes.iter().enumerate().map(|(index, axis)| Axis {
+                extent: axis.extent,
+                src: from.map_or(axis.src, |buffer| buffer.strides[index]),
+                dst: to.map_or(axis.dst, |buffer| buffer.strides[index]),
+            });
+            Kernel::choose(&Plan::new(tile.block, Offsets::ZERO, axes), levels, uses)
         };
-        // The cheaper of permuting straight from the source and packing it first.
-        let reach = |target: &Plan| {
-            let (direct, cycles) = choose(target);
-            let mut best = (None, direct, cycles);
-            if has_short_runs(Side::Src) {
-                let order = target.order(Side::Src);
-                let (pack, packing) = choose(&target.with_packed(Side::Dst, &order));
-                let (permute, permuting) = choose(&target.with_packed(Side::Src, &order));
-                if packing + permuting < cycles {
-                    best = (Some(pack), permute, packing + permuting);
+        let options = |side, buffer, forced: bool| match forced || runs_collide(tile, side) {
+            true => [Some(Some(buffer)), None],
+            false => [Some(None), has_short_runs(tile, side).then_some(Some(buffer))],
+        };
+        let mut best = None;
+        for from in options(Side::Src, &packed, false).into_iter().flatten() {
+            for to in options(Side::Dst, &permuted, stream.is_some()).into_iter().flatten() {
+                let pack = from.map(|_| copy(None, from));
+                let unpack = to.filter(|_| stream.is_none()).map(|_| copy(to, None));
+                let permute = copy(from, to);
+                let cycles: usize = pack.iter().chain(&unpack).chain([&permute]).map(|stage| stage.1).sum();
+                if best.as_ref().is_none_or(|&(least, _)| cycles < least) {
+                    let scratch = (from.map_or(0, |buffer| buffer.bytes), to.map_or(0, |buffer| buffer.bytes));
+                    best = Some((cycles, (pack, permute, unpack, scratch)));
                 }
             }
-            best
-        };
-
-        let mut dst = Stretches::NONE;
-        let (pack, permute, exit);
-        if let Writing::Streamed(kernel) = writing {
-            dst = Stretches::of(tile, Side::Dst, 0);
-            // An odd number of lines spreads the runs over the sets of the cache.
-            let pitch = if dst.span < LINE { dst.span } else { (dst.span.div_ceil(LINE) | 1) * LINE };
-            (pack, permute, _) = reach(&tile.with_strides(Side::Dst, &pitched(tile, pitch)));
-            exit = Exit::Stream { kernel, pitch };
-        } else {
-            if prefetches {
-                dst = Stretches::of(tile, Side::Dst, LINE);
-            }
-            let mut best = (reach(tile), Exit::Direct);
-            if has_short_runs(Side::Dst) {
-                let buffered = reach(&tile.with_packed(Side::Dst, &dst_order));
-                let (unpack, unpacking) = choose(&tile.with_packed(Side::Src, &dst_order));
-                if buffered.2 + unpacking < best.0.2 {
-                    best = (buffered, Exit::Unpack(unpack));
-                }
-            }
-            ((pack, permute, _), exit) = best;
         }
-        let src = if prefetches { Stretches::of(tile, Side::Src, LINE) } else { Stretches::NONE };
-        Stages { pack, permute, exit, src, dst, bytes: tile.bytes() }
+        let (_, (pack, permute, unpack, scratch)) = best.expect("each side has an option");
+        let exit = match (stream, unpack) {
+            (Some(kernel), _) => Exit::Stream { kernel, pitch: permuted.pitch },
+            (None, Some((unpack, _))) => Exit::Unpack(unpack),
+            (None, None) => Exit::Direct,
+        };
+        let prefetched = |side| if prefetches { Stretches::of(tile, side, LINE) } else { Stretches::NONE };
+        Stages {
+            pack: pack.map(|(pack, _)| pack),
+            permute: permute.0,
+            exit,
+            src: prefetched(Side::Src),
+            dst: if stream.is_some() { Stretches::of(tile, Side::Dst, 0) } else { prefetched(Side::Dst) },
+            bytes: tile.bytes(),
+            scratch,
+        }
     }
 
-    fn packed_bytes(&self) -> usize {
-        if self.pack.is_some() { self.bytes.next_multiple_of(LINE) } else { 0 }
+    /// Bytes of scratch that `run` needs for the packed source, and for the permuted tile.
+    pub fn scratch(&self) -> (usize, usize) {
+        self.scratch
     }
 
-    /// Bytes of scratch that `run` needs.
-    pub fn scratch(&self) -> usize {
-        self.packed_bytes()
-            + match self.exit {
-                Exit::Direct => 0,
-                Exit::Unpack(_) => self.bytes,
-                Exit::Stream { pitch, .. } => pitch * self.dst.starts.len(),
-            }
-    }
-
-    /// Carries that `run` needs.
+    /// Carries that the tile's runs need.
     pub fn carries(&self) -> usize {
         if let Exit::Stream { .. } = self.exit { self.dst.starts.len() } else { 0 }
     }
 
-    /// Bytes that `run` reports to its lookahead.
+    /// Bytes that `run` reports to its background.
     pub fn work(&self) -> usize {
-        self.bytes * (1 + self.pack.is_some() as usize + !matches!(self.exit, Exit::Direct) as usize)
+        self.bytes * (1 + self.pack.is_some() as usize + matches!(self.exit, Exit::Unpack(_)) as usize)
     }
 
     /// The lines that a tile at these pointers will miss on.
@@ -138,50 +172,34 @@ impl Stages {
         [source, edge(starts_runs, dst), edge(ends_runs, dst.wrapping_add(self.dst.span))]
     }
 
+    /// Copies the tile or, if it is to be streamed, leaves it in `permuted` and returns its runs.
+    ///
     /// # Safety
     ///
-    /// The tile is valid at these pointers, and its destination is this thread's until the carries
-    /// are finished. `scratch` is valid for `self.scratch()` bytes.
+    /// The tile is valid at these pointers, and the two buffers are as long as `scratch` says.
     pub unsafe fn run(
         &self,
         dst: *mut u8,
         mut src: *const u8,
-        scratch: *mut u8,
-        carries: &mut [Carry],
+        (packed, permuted): (*mut u8, *mut u8),
         continued: bool,
-        mut ahead: Option<&mut Lookahead>,
-    ) {
-        // SAFETY: each stage was planned between the tile and these two parts of the scratch, and
-        // reads only what the stage before it wrote.
+        mut background: Option<&mut Background>,
+    ) -> Option<(StreamFn, Runs<'_>)> {
+        // SAFETY: each stage was planned between the tile and these buffers, and reads only what
+        // the stage before it wrote.
         unsafe {
-            let permuted = scratch.add(self.packed_bytes());
             if let Some(pack) = &self.pack {
-                pack.run(scratch, src, ahead.as_deref_mut());
-                src = scratch;
+                pack.run(packed, src, background.as_deref_mut());
+                src = packed;
             }
             let target = if let Exit::Direct = self.exit { dst } else { permuted };
-            self.permute.run(target, src, ahead.as_deref_mut());
-            match &self.exit {
-                Exit::Direct => {}
-                Exit::Unpack(unpack) => unpack.run(dst, permuted, ahead),
-                &Exit::Stream { kernel, pitch } => {
-                    let (starts, len) = (&self.dst.starts, self.dst.span);
-                    let runs = Runs { dst, starts, src: permuted, pitch, len, continued };
-                    kernel(&runs, carries, ahead.unwrap_or(&mut Lookahead::idle()));
-                }
+            self.permute.run(target, src, background.as_deref_mut());
+            if let Exit::Unpack(unpack) = &self.exit {
+                unpack.run(dst, permuted, background);
             }
         }
+        let Exit::Stream { kernel, pitch } = self.exit else { return None };
+        let (starts, len) = (&self.dst.starts, self.dst.span);
+        Some((kernel, Runs { dst, starts, src: permuted, pitch, len, continued }))
     }
-}
-
-/// Strides for a buffer that holds the tile's destination runs in order, `pitch` bytes apart.
-fn pitched(tile: &Plan, pitch: usize) -> PerAxis<isize> {
-    let in_run = tile.run(Side::Dst, 0).axes.len();
-    let mut strides: PerAxis<isize> = tile.axes[..in_run].iter().map(|axis| axis.dst).collect();
-    let mut stride = pitch;
-    for axis in &tile.axes[in_run..] {
-        strides.push(stride as isize);
-        stride *= axis.extent;
-    }
-    strides
 }

@@ -6,7 +6,6 @@
 use std::ptr;
 
 use super::{
-    lookahead::Lookahead,
     simd::{LINE, Vector, stream_fence},
 };
 
@@ -21,13 +20,43 @@ pub(super) struct Runs<'a> {
     pub continued: bool,
 }
 
-/// Copies `runs`, with one carry for each.
+/// Goes on with a drain for so many lines.
 ///
 /// # Safety
 ///
-/// The processor has the level's instruction set. The runs are valid, and no other thread touches
-/// their destination until the carries have been passed to [`finish`].
-pub(super) type StreamFn = unsafe fn(&Runs, &mut [Carry], &mut Lookahead);
+/// As for [`Drain::new`].
+pub(super) type StreamFn = unsafe fn(&mut Drain, usize);
+
+/// Runs on their way to the destination, a few lines at a time.
+pub(super) struct Drain<'a> {
+    kernel: StreamFn,
+    /// Those not yet finished, and a carry for each.
+    runs: Runs<'a>,
+    carries: &'a mut [Carry],
+    /// The bytes of the first run that are dealt with, once it has been started.
+    done: Option<usize>,
+}
+
+impl<'a> Drain<'a> {
+    /// # Safety
+    ///
+    /// The processor has the kernel's instruction set. The runs are valid while the drain lives,
+    /// and no other thread touches their destination until the carries are passed to [`finish`].
+    pub unsafe fn new(kernel: StreamFn, runs: Runs<'a>, carries: &'a mut [Carry]) -> Self {
+        assert!(carries.len() >= runs.starts.len());
+        Drain { kernel, runs, carries, done: None }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.runs.starts.len() * self.runs.len
+    }
+
+    #[inline]
+    pub fn write(&mut self, lines: usize) {
+        // SAFETY: the promise made to `new`.
+        unsafe { (self.kernel)(self, lines) }
+    }
+}
 
 /// The end of a run, not yet written.
 #[derive(Clone, Copy)]
@@ -72,39 +101,35 @@ pub(super) unsafe fn finish(carries: &mut [Carry]) {
 ///
 /// As for [`StreamFn`].
 #[inline(always)]
-pub(super) unsafe fn kernel<V: Vector>(runs: &Runs, carries: &mut [Carry], ahead: &mut Lookahead) {
-    let &Runs { dst, starts, src, pitch, len, continued } = runs;
-    assert!(carries.len() >= starts.len());
-    for (index, (&start, carry)) in starts.iter().zip(carries).enumerate() {
+pub(super) unsafe fn kernel<V: Vector>(drain: &mut Drain, mut lines: usize) {
+    let len = drain.runs.len;
+    while let (1.., [start, ..], [carry, ..]) = (lines, drain.runs.starts, &mut *drain.carries) {
         // SAFETY: all reads stay within the run's source. Writes stay within its destination, but
         // for the joined line, whose first part belongs to the run that the carry holds.
         unsafe {
-            let (dst, src) = (dst.offset(start), src.add(index * pitch));
-            if len < LINE {
-                ptr::copy_nonoverlapping(src, dst, len);
-                continue;
+            let (dst, src) = (drain.runs.dst.offset(*start), drain.runs.src);
+            let head = if len < LINE { len } else { dst.addr().wrapping_neg() % LINE };
+            if drain.done.is_none() && head > 0 {
+                lines -= 1;
+                if carry.end == dst && len >= LINE {
+                    let joined = [carry.tail, src.cast::<[u8; LINE]>().read()];
+                    stream_line::<V>(dst.sub(LINE - head), joined.as_flattened()[head..].as_ptr());
+                    carry.end = ptr::null_mut();
+                } else {
+                    ptr::copy_nonoverlapping(src, dst, head);
+                }
             }
-            let head = dst.addr().wrapping_neg() % LINE;
-            if head > 0 && carry.end == dst {
-                let joined = [carry.tail, src.cast::<[u8; LINE]>().read()];
-                stream_line::<V>(dst.sub(LINE - head), joined.as_flattened()[head..].as_ptr());
-                carry.end = ptr::null_mut();
-            } else if head > 0 {
-                ptr::copy_nonoverlapping(src, dst, head);
-            }
-            let mut done = head;
-            while done + 2 * LINE <= len {
-                ahead.advance(2 * LINE);
-                stream_line::<V>(dst.add(done), src.add(done));
-                stream_line::<V>(dst.add(done + LINE), src.add(done + LINE));
-                done += 2 * LINE;
-            }
-            ahead.advance(len - done + head);
-            if done + LINE <= len {
+            let mut done = drain.done.unwrap_or(head);
+            let now = lines.min((len - done) / LINE);
+            lines -= now;
+            for _ in 0..now {
                 stream_line::<V>(dst.add(done), src.add(done));
                 done += LINE;
             }
-            if done < len && continued {
+            if done + LINE <= len {
+                drain.done = Some(done);
+                return;
+            } else if done < len && drain.runs.continued {
                 carry.write_out();
                 carry.tail = src.add(len - LINE).cast::<[u8; LINE]>().read();
                 carry.end = dst.add(len);
@@ -112,6 +137,10 @@ pub(super) unsafe fn kernel<V: Vector>(runs: &Runs, carries: &mut [Carry], ahead
                 ptr::copy_nonoverlapping(src.add(done), dst.add(done), len - done);
             }
         }
+        drain.done = None;
+        drain.runs.src = drain.runs.src.wrapping_add(drain.runs.pitch);
+        drain.runs.starts.split_off_first();
+        drain.carries.split_off_first_mut();
     }
 }
 

@@ -36,13 +36,13 @@ fn single_kernels_match_the_oracle() {
 #[test]
 fn cached_tiles_match_the_oracle() {
     for (seed, tile) in [(2, 256), (3, 4096)] {
-        on_each_level(seed, 800, 200_000, miniature(tile), Some(Way { threads: 3, streams: false }));
+        on_each_level(seed, 800, 200_000, miniature(tile), Some(Way { threads: 3, streams: false, prefetches: tile > 256 }));
     }
 }
 
 #[test]
 fn streamed_tiles_match_the_oracle() {
     for (seed, tile, threads) in [(4, 256, 3), (5, 2048, 1), (6, 16384, 3)] {
-        on_each_level(seed, 800, 400_000, miniature(tile), Some(Way { threads, streams: true }));
+        on_each_level(seed, 800, 400_000, miniature(tile), Some(Way { threads, streams: true, prefetches: true }));
     }
 }

@@ -1,25 +1,29 @@
 //! Large copies, tile by tile: which tiles, in what order, and on which thread.
 
+use std::cell::Cell;
+
 use arrayvec::ArrayVec;
 
 use super::{
     Way,
-    lookahead::{Lookahead, Region},
+    background::{Background, Region},
     machine::Machine,
     simd::LINE,
-    stages::{Stages, Writing},
-    stream::{self, Carry},
+    stages::Stages,
+    stream::{self, Carry, Drain},
 };
 use crate::engine::{
     plan::{Axis, Offsets, PerAxis, Plan, Side, Tile},
-    threads::{self, Claims, Shared},
+    threads::{self, Shared},
 };
 
 /// Shorter destination runs are mostly edges, which streaming stores cannot write.
-const SHORTEST_STREAMED: usize = 4 * LINE;
+const SHORTEST_STREAMED: usize = 16 * LINE;
 
+/// temp
+pub static KNOBS: std::sync::RwLock<Vec<(String, usize)>> = std::sync::RwLock::new(Vec::new());
 pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().map_or(default, |v| v.parse().unwrap())
+    KNOBS.read().unwrap().iter().find(|k| k.0 == name).map_or(default, |k| k.1)
 }
 
 /// One loop of the walk over the tiles.
@@ -61,7 +65,7 @@ struct Place<'a> {
 
 /// The smallest tile with runs of equal length on both sides that holds `bytes`.
 fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
-    let mut run = (bytes / 128).max(4);
+    let mut run = (bytes / 256).max(4);
     let ratio = knob("RATIO", 4);
     loop {
         let mut tile = Tile::new(plan);
@@ -79,15 +83,12 @@ impl Tiles {
         let caches = (machine.caches)();
         let tile = choose_tile(plan, machine.tile * knob("TILE", 4) / 4);
         let grid = tile.grid();
+        if knob("SHOW", 0) == 1 { static N: std::sync::Once = std::sync::Once::new(); N.call_once(|| eprintln!("{:?}", tile.extents)); }
         let whole = tile.plan(|_| false);
         let run = whole.run(Side::Dst, 0).span;
-        let prefetches = plan.bytes() / way.threads > caches.core * knob("PF", 2);
-        let writing = match machine.levels.last() {
-            Some(level) if way.streams && run >= SHORTEST_STREAMED.min(machine.tile / 8) => {
-                Writing::Streamed(level.stream)
-            }
-            _ => Writing::Cached,
-        };
+        let prefetches = way.prefetches;
+        let streams = way.streams && run >= LINE && plan.run(Side::Dst, 0).span >= knob("SS", SHORTEST_STREAMED).min(machine.tile / 8);
+        let stream = machine.levels.last().filter(|_| streams).map(|level| level.stream);
 
         let is_ragged = |&axis: &usize| !plan.axes[axis].extent.is_multiple_of(tile.extents[axis]);
         let ragged: ArrayVec<usize, 2> = (0..grid.len()).filter(is_ragged).collect();
@@ -96,7 +97,7 @@ impl Tiles {
             let short = |axis| ragged.iter().position(|&r| r == axis).is_some_and(|i| bits >> i & 1 == 1);
             let along_edge = (0..grid.len()).filter(|&axis| short(axis));
             let uses = along_edge.fold(tiles, |uses, axis| uses / grid[axis].extent);
-            Stages::new(&tile.plan(short), machine.levels, writing, prefetches, uses)
+            Stages::new(&tile.plan(short), machine.levels, stream, prefetches, uses)
         };
         let shapes: Vec<Stages> = (0..1 << ragged.len()).map(shape).collect();
 
@@ -159,21 +160,37 @@ impl Tiles {
     /// The plan is valid at these pointers.
     pub unsafe fn copy(&self, dst: *mut u8, src: *const u8) {
         let (dst, src) = (Shared(dst), Shared(src));
-        let items = self.loops.iter().map(|each| each.count).product();
-        // SAFETY: the caller's promise, and each tile goes to one thread.
-        threads::share(items, self.threads, &|claims| unsafe { self.work(claims, dst.get(), src.get()) });
+        let tiles: usize = self.loops.iter().map(|each| each.count).product();
+        // A claim waits for the thread's streaming stores to drain, so it takes several tiles.
+        let group = (tiles / (16 * self.threads)).clamp(1, 16);
+        threads::share(tiles.div_ceil(group), self.threads, &|claims| {
+            let items = claims.flat_map(|claim| claim * group..tiles.min((claim + 1) * group));
+            // SAFETY: the caller's promise, and each tile goes to one thread.
+            unsafe { self.work(items, dst.get(), src.get()) }
+        });
     }
 
     /// # Safety
     ///
     /// The plan is valid at these pointers, and no other thread has these items.
-    unsafe fn work(&self, claims: Claims, dst: *mut u8, src: *const u8) {
+    unsafe fn work(&self, items: impl Iterator<Item = usize>, dst: *mut u8, src: *const u8) {
         let most = |need: fn(&Stages) -> usize| self.shapes.iter().map(need).max().unwrap_or(0);
-        let mut scratch = Box::<[Line]>::new_uninit_slice(most(Stages::scratch).div_ceil(LINE));
+        let (mut scratch, mut carries) = SCRATCH.try_with(Cell::take).unwrap_or_default();
         let per_tile = most(Stages::carries);
-        let mut carries = vec![Carry::EMPTY; per_tile * self.band];
-        let mut places = claims.filter_map(|item| self.place(item)).peekable();
-        while let Some(place) = places.next() {
+        let packed = most(|shape| shape.scratch().0);
+        let permuted = most(|shape| shape.scratch().1);
+        // One tile is permuted into one buffer while the tile before drains from the other.
+        scratch.reserve_exact((packed + if per_tile > 0 { 2 } else { 1 } * permuted) / LINE);
+        carries.resize(per_tile * self.band, Carry::EMPTY);
+        let scratch_start = scratch.as_mut_ptr().cast::<u8>();
+        let (mut waiting, mut which) = (None, 0);
+        let mut places = items.filter_map(|item| self.place(item)).peekable();
+        loop {
+            let drain = waiting.take().map(|((kernel, runs), slot): (_, usize)| {
+                // SAFETY: the runs are this thread's, and their buffer is left alone for this turn.
+                unsafe { Drain::new(kernel, runs, &mut carries[slot * per_tile..]) }
+            });
+            let Some(place) = places.next() else { break Background::new(&[], drain, 1).finish() };
             let regions = match places.peek() {
                 Some(next) if self.prefetches => next.stages.regions(
                     dst.wrapping_offset(next.at.dst),
@@ -183,23 +200,31 @@ impl Tiles {
                 ),
                 _ => [Region::NONE; 3],
             };
-            let mut ahead = Lookahead::new(&regions, place.stages.work());
-            // SAFETY: the tile lies within the plan and is this thread's, and the scratch and the
-            // carries are as large as any shape needs.
-            unsafe {
+            let mut background = Background::new(&regions, drain, place.stages.work());
+            // SAFETY: the tile lies within the plan and is this thread's, and the buffers are as
+            // large as any shape needs.
+            let runs = unsafe {
                 place.stages.run(
                     dst.offset(place.at.dst),
                     src.offset(place.at.src),
-                    scratch.as_mut_ptr().cast(),
-                    &mut carries[place.slot * per_tile..][..per_tile],
+                    (scratch_start, scratch_start.add(packed + which * permuted)),
                     !place.ends_runs,
-                    self.prefetches.then_some(&mut ahead),
-                );
-            }
+                    self.prefetches.then_some(&mut background),
+                )
+            };
+            background.finish();
+            which ^= runs.is_some() as usize;
+            waiting = runs.map(|runs| (runs, place.slot));
         }
         // SAFETY: the carries hold bytes of this thread's tiles.
         unsafe { stream::finish(&mut carries) };
+        _ = SCRATCH.try_with(|kept| kept.set((scratch, carries)));
     }
+}
+
+thread_local! {
+    /// Kept from copy to copy, because fresh memory would cost page faults.
+    static SCRATCH: Cell<(Vec<Line>, Vec<Carry>)> = Cell::default();
 }
 
 #[repr(align(64))]

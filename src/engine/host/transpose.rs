@@ -6,12 +6,12 @@
 use arrayvec::ArrayVec;
 
 use super::{
-    lookahead::Lookahead,
+    background::{self, Background, REPORT},
     simd::{LANE, Level, Vector},
 };
 use crate::engine::plan::{Axis, Offsets, PerAxis, Plan, Walk};
 
-/// The most rows or columns that several axes may make.
+/// The most entries in a table of rows or columns.
 const MAX_FUSED: usize = 512;
 /// Columns done at a time, so that their half-written lines stay in L1.
 const BAND: usize = 128;
@@ -22,7 +22,7 @@ const BAND: usize = 128;
 ///
 /// The processor has the level's instruction set, every word of the matrix is valid on both sides,
 /// and the matrix is at least one block high and wide.
-pub(super) type TransposeFn = unsafe fn(*mut u8, *const u8, &Matrix, Option<&mut Lookahead>);
+pub(super) type TransposeFn = unsafe fn(*mut u8, *const u8, &Matrix, Option<&mut Background>);
 
 /// Where each row starts in the source, and each column in the destination.
 pub(super) struct Matrix<'a> {
@@ -30,7 +30,8 @@ pub(super) struct Matrix<'a> {
     columns: Starts<'a>,
 }
 
-/// `table[i]` or, where the table is empty, `i * stride`.
+/// `table[i % table.len()] + i / table.len() * stride` or, with an empty table, `i * stride`. The
+/// columns' table never repeats.
 #[derive(Clone, Copy)]
 struct Starts<'a> {
     len: usize,
@@ -41,7 +42,7 @@ struct Starts<'a> {
 /// The axes that make one side of the matrix, fastest first.
 #[derive(Clone, Copy)]
 struct Fused {
-    axes: [u8; MAX_FUSED.ilog2() as usize],
+    axes: [u8; MAX_FUSED.ilog2() as usize + 1],
     count: usize,
     len: usize,
 }
@@ -82,16 +83,16 @@ impl Choice {
         let mut taken = 1 | 1 << across;
         // An axis that continues both sides goes to the shorter one.
         while taken != (1 << plan.axes.len()) - 1 {
-            let next = |side: &Fused, stride: fn(&Axis) -> usize| {
+            let next = |side: &Fused, stride: fn(&Axis) -> usize, listed: fn(&Axis) -> usize| {
                 let fits = |(index, axis): (usize, &Axis)| {
                     taken & 1 << index == 0
                         && stride(axis) == side.len * word
-                        && axis.extent <= MAX_FUSED / side.len
+                        && side.len * listed(axis) <= MAX_FUSED
                 };
                 plan.axes.iter().enumerate().position(fits)
             };
-            let down = next(&rows, |axis| axis.dst as usize);
-            let along = next(&columns, |axis| axis.src.unsigned_abs());
+            let down = next(&rows, |axis| axis.dst as usize, |_| 1);
+            let along = next(&columns, |axis| axis.src.unsigned_abs(), |axis| axis.extent);
             let (side, axis) = match (down, along) {
                 (Some(axis), None) => (&mut rows, axis),
                 (Some(axis), Some(_)) if rows.len <= 2 * columns.len => (&mut rows, axis),
@@ -151,7 +152,10 @@ impl Transpose {
         };
         if choice.rows.count > 1 {
             for axis in choice.rows.axes().map(|index| plan.axes[index]) {
-                repeat(&mut this.row_table, axis.extent, axis.src);
+                this.rows.src = axis.src;
+                if axis.extent * this.row_table.len().max(1) <= MAX_FUSED {
+                    repeat(&mut this.row_table, axis.extent, axis.src);
+                }
             }
         }
         for mut axis in choice.columns.axes().map(|index| plan.axes[index]) {
@@ -176,7 +180,7 @@ impl Transpose {
     ///
     /// The plan is valid at these pointers.
     #[inline]
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, mut ahead: Option<&mut Lookahead>) {
+    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, mut background: Option<&mut Background>) {
         let (rows, columns) = (self.rows, self.columns);
         let matrix = Matrix {
             rows: Starts { len: rows.extent, stride: rows.src, table: &self.row_table },
@@ -186,7 +190,7 @@ impl Transpose {
             // SAFETY: the matrices cover the plan's words and no others, and `Choice::find` took a
             // level that the processor has and whose block fits.
             unsafe {
-                (self.kernel)(dst.offset(at.dst), src.offset(at.src), &matrix, ahead.as_deref_mut())
+                (self.kernel)(dst.offset(at.dst), src.offset(at.src), &matrix, background.as_deref_mut())
             }
         }
     }
@@ -211,37 +215,67 @@ pub(super) unsafe fn kernel<V: Vector, const W: usize>(
     dst: *mut u8,
     src: *const u8,
     matrix: &Matrix,
-    ahead: Option<&mut Lookahead>,
+    background: Option<&mut Background>,
 ) {
-    let Starts { stride, table, .. } = matrix.columns;
-    let linear = |column: usize| column as isize * stride;
-    // SAFETY: `blocks` asks only for columns of the matrix, and the table has them all.
-    let listed = |column: usize| unsafe { *table.get_unchecked(column) };
     // SAFETY: the caller's promise.
     unsafe {
-        match (table.is_empty(), ahead) {
-            (true, None) => blocks::<V, W>(dst, src, matrix, linear, |_| ()),
-            (false, None) => blocks::<V, W>(dst, src, matrix, listed, |_| ()),
-            (true, Some(ahead)) => blocks::<V, W>(dst, src, matrix, linear, |n| ahead.advance(n)),
-            (false, Some(ahead)) => blocks::<V, W>(dst, src, matrix, listed, |n| ahead.advance(n)),
+        match matrix.columns {
+            Starts { stride, table: [], .. } => strips::<V, W>(dst, src, matrix, stride, background),
+            Starts { table, .. } => strips::<V, W>(dst, src, matrix, table.as_ptr(), background),
         }
+    }
+}
+
+/// Finds the columns in the destination: by a stride, or through a table.
+trait Columns: Copy {
+    /// The state for column `index`, and a base to pass to `next`.
+    fn seek(self, dst: *mut u8, index: usize) -> (Self, *mut u8);
+    /// # Safety
+    ///
+    /// The column exists.
+    unsafe fn next(&mut self, base: &mut *mut u8) -> *mut u8;
+}
+
+impl Columns for isize {
+    #[inline(always)]
+    fn seek(self, dst: *mut u8, index: usize) -> (Self, *mut u8) {
+        (self, dst.wrapping_offset(index as isize * self))
+    }
+
+    #[inline(always)]
+    unsafe fn next(&mut self, base: &mut *mut u8) -> *mut u8 {
+        std::mem::replace(base, base.wrapping_offset(*self))
+    }
+}
+
+impl Columns for *const isize {
+    #[inline(always)]
+    fn seek(self, dst: *mut u8, index: usize) -> (Self, *mut u8) {
+        (self.wrapping_add(index), dst)
+    }
+
+    #[inline(always)]
+    unsafe fn next(&mut self, base: &mut *mut u8) -> *mut u8 {
+        // SAFETY: the table has an entry for each column.
+        unsafe { base.offset(*std::mem::replace(self, self.add(1))) }
     }
 }
 
 /// A block is a lane wide and a vector high. The last in each direction is pulled back over its
 /// neighbour, so there are no edge cases.
 #[inline(always)]
-unsafe fn blocks<V: Vector, const W: usize>(
+unsafe fn strips<V: Vector, const W: usize>(
     dst: *mut u8,
     src: *const u8,
-    &Matrix { rows, columns }: &Matrix,
-    column_start: impl Fn(usize) -> isize,
-    mut progress: impl FnMut(usize),
+    &Matrix { rows, columns: Starts { len: width, .. } }: &Matrix,
+    columns: impl Columns,
+    mut background: Option<&mut Background>,
 ) {
     let (side, height) = (LANE / W, V::BYTES / W);
+    let stretch = (REPORT / V::BYTES).max(side);
     let mut band = 0;
-    while band < columns.len {
-        let band_end = if columns.len - band < BAND + BAND / 2 { columns.len } else { band + BAND };
+    while band < width {
+        let band_end = if width - band < BAND + BAND / 2 { width } else { band + BAND };
         let mut top = 0;
         while top < rows.len {
             top = top.min(rows.len - height);
@@ -251,22 +285,28 @@ unsafe fn blocks<V: Vector, const W: usize>(
                     *row = src.wrapping_offset((top + index) as isize * rows.stride);
                 }
             } else {
-                for (row, &start) in row.iter_mut().zip(&rows.table[top..top + height]) {
-                    *row = src.wrapping_offset(start);
+                let period = rows.table.len();
+                let (turns, mut index) = if top < period { (0, top) } else { (top / period, top % period) };
+                let mut base = src.wrapping_offset(turns as isize * rows.stride);
+                for row in &mut row[..height] {
+                    if index == period {
+                        (base, index) = (base.wrapping_offset(rows.stride), 0);
+                    }
+                    *row = base.wrapping_offset(rows.table[index]);
+                    index += 1;
                 }
             }
-            let dst = dst.wrapping_add(top * W);
             let mut left = band;
-            while left + side <= band_end {
-                progress(side * V::BYTES);
-                // SAFETY: the block lies within the matrix.
-                unsafe { block::<V, W>(dst, &row, left, &column_start) };
-                left += side;
-            }
-            if left < band_end {
-                progress((band_end - left) * V::BYTES);
-                // SAFETY: the matrix is at least `side` wide, so this block lies within it too.
-                unsafe { block::<V, W>(dst, &row, band_end - side, &column_start) };
+            while left < band_end {
+                let fresh = background::report(&mut background, band_end - left, V::BYTES, stretch);
+                left = left.min(band_end - side);
+                let end = left + (fresh / side).max(1) * side;
+                let (mut columns, mut base) = columns.seek(dst.wrapping_add(top * W), left);
+                while left < end {
+                    // SAFETY: the block lies within the matrix, which is at least `side` wide.
+                    unsafe { block::<V, W>(&row, left, || columns.next(&mut base)) };
+                    left += side;
+                }
             }
             top += height;
         }
@@ -277,10 +317,9 @@ unsafe fn blocks<V: Vector, const W: usize>(
 /// Each lane transposes its own square, so that no shuffle crosses lanes.
 #[inline(always)]
 unsafe fn block<V: Vector, const W: usize>(
-    dst: *mut u8,
     row: &[*const u8; 64],
     left: usize,
-    column_start: &impl Fn(usize) -> isize,
+    mut next_column: impl FnMut() -> *mut u8,
 ) {
     let side = LANE / W;
     // SAFETY: the caller promises that the block's words are valid and that the processor has `V`.
@@ -297,8 +336,8 @@ unsafe fn block<V: Vector, const W: usize>(
                 (words[2 * pair], words[2 * pair + 1]) = before[pair].zip::<W>(before[pair + side / 2]);
             }
         }
-        for (index, word) in words[..side].iter().enumerate() {
-            word.store(dst.offset(column_start(left + index)));
+        for word in &words[..side] {
+            word.store(next_column());
         }
     }
 }

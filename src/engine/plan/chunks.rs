@@ -25,6 +25,9 @@ impl Chunks {
         let mut run = max_bytes;
         let (extents, grid) = loop {
             let mut tile = Tile::new(&unfolded);
+            if plan.bytes() <= max_bytes {
+                tile.extents = unfolded.axes.iter().map(|axis| axis.extent).collect();
+            }
             tile.grow(other, other_run.min(run), ALIGNMENT);
             tile.grow(long, run, ALIGNMENT);
             if tile.bytes() <= max_bytes {

@@ -203,29 +203,25 @@ impl Plan {
         indices.map(|index| self.axes[index]).collect()
     }
 
-    /// The same copy with one side replaced by a gapless buffer, which holds the axes in `order`
-    /// from fastest to slowest.
+    /// The same copy with one side replaced by a gapless buffer that starts at offset 0 and holds
+    /// the axes in `order`, from fastest to slowest.
+    #[cfg(feature = "cuda")]
     pub fn with_packed(&self, side: Side, order: &[usize]) -> Plan {
-        let mut strides: PerAxis<isize> = self.axes.iter().map(|_| 0).collect();
-        let mut stride = self.block;
+        let (mut origin, mut axes, mut stride) = (self.origin, self.axes.clone(), self.block as isize);
         for &index in order {
-            strides[index] = stride as isize;
-            stride *= self.axes[index].extent;
+            *if side == Side::Src { &mut axes[index].src } else { &mut axes[index].dst } = stride;
+            stride *= axes[index].extent as isize;
         }
-        self.with_strides(side, &strides)
+        *if side == Side::Src { &mut origin.src } else { &mut origin.dst } = 0;
+        Plan::new(self.block, origin, axes)
     }
 
-    /// The same copy with one side replaced by a buffer that starts at offset 0.
-    pub fn with_strides(&self, side: Side, strides: &[isize]) -> Plan {
-        let axes = self.axes.iter().zip(strides).map(|(&axis, &stride)| match side {
-            Side::Src => Axis { src: stride, ..axis },
-            Side::Dst => Axis { dst: stride, ..axis },
-        });
-        let origin = match side {
-            Side::Src => Offsets { src: 0, ..self.origin },
-            Side::Dst => Offsets { dst: 0, ..self.origin },
-        };
-        Plan::new(self.block, origin, axes)
+    /// The bytes of cache lines that one side touches, roughly, and at least the bytes copied.
+    pub fn footprint(&self, side: Side) -> usize {
+        const LINE: usize = 64;
+        let run = self.run(side, LINE);
+        let runs: usize = self.outside(&run).iter().map(|axis| axis.extent).product();
+        runs.saturating_mul(run.span.max(LINE)).max(self.bytes())
     }
 }
 

@@ -29,7 +29,7 @@ impl<'a> Tile<'a> {
             let pieces = ((extent + wanted / 2) / wanted).max(1);
             let even = extent.div_ceil(pieces);
             let unit = multiple >> run.trailing_zeros().min(multiple.trailing_zeros());
-            let taken = if wanted >= unit { even.next_multiple_of(unit) } else { even };
+            let taken = if even >= 2 * unit { even.next_multiple_of(unit) } else { even };
             self.extents[index] = self.extents[index].max(taken.min(extent));
             if self.extents[index] < extent {
                 return;

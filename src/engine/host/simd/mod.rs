@@ -69,27 +69,23 @@ pub(super) trait ByteShuffle: Vector {
 /// Builds the generic kernels for one vector type, with its instruction set turned on.
 macro_rules! level {
     ($name:literal, $feature:literal, $detect:expr, $vector:ty, $shuffle:expr) => {{
-        use $crate::engine::host::{lookahead::Lookahead, stream, transpose};
+        use $crate::engine::host::{background::Background, stream, transpose};
 
         #[target_feature(enable = $feature)]
         unsafe fn transpose_words<const W: usize>(
             dst: *mut u8,
             src: *const u8,
             matrix: &transpose::Matrix,
-            ahead: Option<&mut Lookahead>,
+            background: Option<&mut Background>,
         ) {
             // SAFETY: the caller keeps the contract of `TransposeFn`.
-            unsafe { transpose::kernel::<$vector, W>(dst, src, matrix, ahead) }
+            unsafe { transpose::kernel::<$vector, W>(dst, src, matrix, background) }
         }
 
         #[target_feature(enable = $feature)]
-        unsafe fn stream_runs(
-            runs: &stream::Runs,
-            carries: &mut [stream::Carry],
-            ahead: &mut Lookahead,
-        ) {
+        unsafe fn stream_lines(drain: &mut stream::Drain, lines: usize) {
             // SAFETY: the caller keeps the contract of `StreamFn`.
-            unsafe { stream::kernel::<$vector>(runs, carries, ahead) }
+            unsafe { stream::kernel::<$vector>(drain, lines) }
         }
 
         Level {
@@ -104,7 +100,7 @@ macro_rules! level {
                 transpose_words::<16>,
             ],
             shuffle: $shuffle,
-            stream: stream_runs,
+            stream: stream_lines,
         }
     }};
 }
@@ -113,17 +109,17 @@ use level;
 /// Builds the shuffle kernel for one lane type, with its instruction set turned on.
 macro_rules! shuffle_kernel {
     ($feature:literal, $lane:ty) => {{
-        use $crate::engine::host::{lookahead::Lookahead, shuffle};
+        use $crate::engine::host::{background::Background, shuffle};
 
         #[target_feature(enable = $feature)]
         unsafe fn shuffle_cells(
             dst: *mut u8,
             src: *const u8,
             cells: &shuffle::Cells,
-            ahead: &mut Lookahead,
+            background: Option<&mut Background>,
         ) {
             // SAFETY: the caller keeps the contract of `ShuffleFn`.
-            unsafe { shuffle::kernel::<$lane>(dst, src, cells, ahead) }
+            unsafe { shuffle::kernel::<$lane>(dst, src, cells, background) }
         }
         Some(shuffle_cells)
     }};
