@@ -10,7 +10,6 @@ use std::{error::Error, fs::File, process::ExitCode};
 
 use bytemuck::Pod;
 use clap::{Parser, ValueEnum};
-use rand::RngExt;
 use stridekit::{Device, Host, MemSpace, View};
 use support::{BUILT_IN, Buffers, Case, Memcpy, Visit, geometric_mean, race, timed};
 
@@ -182,13 +181,7 @@ fn case_sets(options: &Options) -> Result<Vec<(String, Vec<Case>)>> {
         };
         sets.push((name.clone(), cases.map_err(|problem| format!("{name}: {problem}"))?));
     }
-    let mut rng = support::seeded(options.seed);
-    let random = (0..options.random).map(|index| {
-        let bytes = rng.random_range(50_000_000..200_000_000);
-        let case = support::realistic_case(&mut rng, String::new(), bytes);
-        Case { name: format!("random{index}_rank{}_{}B", case.shape.len(), case.element_size), ..case }
-    });
-    sets.push(("random".into(), random.collect()));
+    sets.push(("random".into(), support::benchmark_cases(options.seed, options.random)));
     sets.iter_mut().for_each(|(_, cases)| cases.retain(|case| case.name.contains(&options.only)));
     sets.retain(|(_, cases)| !cases.is_empty());
     if sets.is_empty() { Err("no cases to time".into()) } else { Ok(sets) }

@@ -29,10 +29,10 @@ enum SharedSectors : u32 { NO_SECTORS, END_SECTORS, ANY_SECTORS };
 struct TilesPlan {
     u64 src;
     u64 dst;
-    Divisor group;  // the grid walks this many windows, then along Y, then on to the next group
+    // The grid walks the windows either before or after Y. The other count is 1.
+    Divisor early_windows;
     Divisor y_cuts;
-    Divisor groups;
-    u32 windows;
+    Divisor late_windows;
 
     u32 block;  // bytes that are contiguous on both sides
     u32 line_bytes;
@@ -66,6 +66,7 @@ struct TilesPlan {
     u32 line_digits;  // ...and from here those for lines
     u32 digit_count;
     SharedSectors shared_sectors;
+    u32 padding;
     LineAxis line_axes[MAX_LINE_AXES];  // slowest first
     Digit digits[MAX_DIGITS];
 };
@@ -166,11 +167,9 @@ template <u32 W, u32 K> __device__ __forceinline__ void copy_tiles(const TilesPl
     const u32 threads = blockDim.x * blockDim.y * blockDim.z;
 
     u32 rest = blockIdx.x;
-    const u32 in_group = plan.group.split(rest);
+    const u32 early_window = plan.early_windows.split(rest);
     const u32 y_wanted = plan.y_cuts.split(rest) * plan.y_tile;
-    const u32 window_index = plan.groups.split(rest) * plan.group.value + in_group;
-    if (window_index >= plan.windows) return;
-    const u32 window = window_index * plan.window_bytes;
+    const u32 window = (early_window + plan.late_windows.split(rest)) * plan.window_bytes;
     // The last tile along X or Y is pulled back over its neighbour, so all tiles load alike.
     const u32 x = min(plan.x_stride.quotient(max(window, plan.halo) - plan.halo), plan.x_last);
     const u32 y = min(y_wanted, plan.y_last);

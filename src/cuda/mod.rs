@@ -15,7 +15,7 @@ pub(crate) use self::{
     memory::{DeviceMemory, PinnedMemory},
     module::{Function, Geometry, Modules},
     nvrtc::Source,
-    staging::{LANE_BUFFER, Lane, MAX_LANES},
+    staging::{LANE_BUFFER, Lane, MAX_LANES, Ticket},
     stream::Stream,
 };
 #[cfg(test)]

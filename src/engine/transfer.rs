@@ -13,14 +13,13 @@ use super::{
 };
 use crate::{
     Error, Result,
-    cuda::{Gpu, LANE_BUFFER, Lane, MAX_LANES, Queue, Stream},
+    cuda::{Gpu, LANE_BUFFER, Lane, MAX_LANES, Queue, Stream, Ticket},
 };
 
 /// Up to this size, a single call to the driver is the quickest way.
 const SMALL: usize = 256 << 10;
 /// Smaller chunks cost more in driver calls than they gain in overlap.
 const SMALLEST_CHUNK: usize = 512 << 10;
-const SHARED_STREAMS: usize = 3;
 /// A chunk keeps device runs of this many bytes, so that its kernel moves whole sectors.
 const DEVICE_RUN: usize = 256;
 /// A kernel reaches pinned memory at link speed if its runs are this long.
@@ -57,55 +56,32 @@ pub(super) unsafe fn with_host(
         device::prepare(gpu)?;
     }
     let threads = threads::worth_using(plan.footprint(host_side), SMALLEST_CHUNK).min(MAX_LANES);
-    let chunk_bytes = (bytes / (6 * threads)).clamp(SMALLEST_CHUNK.min(bytes.div_ceil(threads)), LANE_BUFFER);
+    let chunk_bytes = (bytes / (host::knob("PARTS", 8) * threads)).clamp(SMALLEST_CHUNK.min(bytes.div_ceil(threads)), LANE_BUFFER);
     let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
     // The first lane is taken before anything moves, so that running out of memory changes nothing.
     let first_lane = Mutex::new(Some(gpu.lanes.take()?));
-    let streams = Mutex::new(Vec::new());
     let failure = Mutex::new(None::<Error>);
-    let whole = Way::for_plan(plan);
-    let way = Way { threads: 1, streams: whole.streams && host_side == Side::Dst, ..whole };
+    let mut way = Way { threads: 1, ..Way::for_plan(plan) };
+    way.streams &= host_side == Side::Dst || host::knob("UPNT", 1) == 1;
     let (dst, src) = (Shared(dst), Shared(src));
     threads::share(chunks.len(), threads, &|claims| {
         let first = lock(&first_lane).take();
         let Some(lane) = first.or_else(|| gpu.lanes.take_spare()) else { return };
-        let stream = &if threads == 1 { home.clone() } else { pick_stream(&streams, &lane.stream) };
+        let stream = if threads == 1 { home } else { &lane.stream };
         let pipe = Pipe { gpu, stream, lane: &lane, way, dst: dst.get(), src: src.get() };
-        let chunks = tapered(claims.map(|index| chunks.get(index)), host_side);
-        // SAFETY: the caller's promise, which lasts until the wait, and each chunk is one thread's.
+        let chunks = claims.map(|index| chunks.get(index));
+        // SAFETY: the caller's promise, which lasts until the fence, and each chunk is one thread's.
         let moved = stream.wait_for(home).and_then(|()| unsafe {
             match host_side {
                 Side::Src => pipe.upload(chunks),
                 Side::Dst => pipe.download(chunks),
             }
         });
-        if let Err(error) = moved.and_then(|()| lane.done.iter().try_for_each(|done| done.wait())) {
-            _ = stream.fence();
+        if let Err(error) = stream.fence().and(moved) {
             lock(&failure).get_or_insert(error);
         }
     });
     lock(&failure).take().map_or(Ok(()), Err)
-}
-
-/// A few shared streams keep the link busy, and serve chunks in the order that they were asked for.
-fn pick_stream(picked: &Mutex<Vec<Arc<Stream>>>, own: &Arc<Stream>) -> Arc<Stream> {
-    let mut picked = lock(picked);
-    let stream = picked.len().checked_sub(host::knob("STREAMS", SHARED_STREAMS)).map_or(own, |turn| &picked[turn]).clone();
-    picked.push(stream.clone());
-    stream
-}
-
-/// The link idles while a thread packs its first chunk or unpacks its last, so that one is cut up.
-fn tapered(chunks: impl Iterator<Item = Plan>, host_side: Side) -> impl Iterator<Item = Plan> {
-    let (mut chunks, mut is_first) = (chunks.peekable(), true);
-    let cut = move || {
-        let chunk = chunks.next()?;
-        let idles = if host_side == Side::Src { std::mem::take(&mut is_first) } else { chunks.peek().is_none() };
-        let most = if idles { (chunk.bytes() / host::knob("TAPER", 3)).max(SMALLEST_CHUNK) } else { chunk.bytes() };
-        let parts = Chunks::new(&chunk, host_side, DEVICE_RUN, most);
-        Some((0..parts.len()).map(move |index| parts.get(index)))
-    };
-    iter::from_fn(cut).flatten()
 }
 
 /// Enqueues a transfer that needs no help from the host's threads.
@@ -156,11 +132,12 @@ fn through_buffer(chunk: &Plan, side: Side) -> (Plan, Plan) {
 impl Pipe<'_> {
     unsafe fn upload(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
         let &Pipe { gpu, stream, lane, way, dst, src } = self;
+        let mut in_use: [Option<Ticket>; 2] = [None; 2];
         for (chunk, which) in chunks.zip([0, 1].into_iter().cycle()) {
             let (pack, unpack) = through_buffer(&chunk, Side::Src);
             let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
-            lane.done[which].wait()?;
-            // SAFETY: the chunk fits the lane's buffers. The event shows that the GPU is done with
+            in_use[which].map_or(Ok(()), |ticket| lane.wait(stream, ticket))?;
+            // SAFETY: the chunk fits the lane's buffers. The ticket shows that the GPU is done with
             // this pinned one, and the stream orders the uses of the device one.
             unsafe {
                 host::copy_part(&pack, way, pinned, src);
@@ -171,14 +148,14 @@ impl Pipe<'_> {
                     device::enqueue(gpu, stream, &unpack, dst, on_device)?;
                 }
             }
-            lane.done[which].record(stream)?;
+            in_use[which] = Some(lane.ticket(stream)?);
         }
-        Ok(())
+        in_use.into_iter().flatten().try_for_each(|ticket| lane.wait(stream, ticket))
     }
 
     unsafe fn download(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
         let &Pipe { gpu, stream, lane, way, dst, src } = self;
-        let mut in_flight: Option<(Plan, usize)> = None;
+        let mut in_flight: Option<(Plan, usize, Ticket)> = None;
         // One turn more than there are chunks, to unpack the last.
         for (chunk, which) in chunks.map(Some).chain([None]).zip([0, 1].into_iter().cycle()) {
             let arriving = in_flight.take();
@@ -195,12 +172,11 @@ impl Pipe<'_> {
                         stream.copy(pinned, on_device, pack.bytes())?;
                     }
                 }
-                lane.done[which].record(stream)?;
-                in_flight = Some((unpack, which));
+                in_flight = Some((unpack, which, lane.ticket(stream)?));
             }
-            if let Some((unpack, which)) = arriving {
-                lane.done[which].wait()?;
-                // SAFETY: the event shows that the buffer holds the chunk.
+            if let Some((unpack, which, ticket)) = arriving {
+                lane.wait(stream, ticket)?;
+                // SAFETY: the ticket shows that the buffer holds the chunk.
                 unsafe { host::copy_part(&unpack, way, dst, lane.pinned(which)) };
             }
         }

@@ -45,7 +45,8 @@ macro_rules! with_rank {
     ($case:expr, $self:ident.$method:ident($($arg:expr),*)) => {
         match $case.shape.len() {
             0..=2 => $self.$method::<2>($($arg),*),
-            3..=8 => $self.$method::<8>($($arg),*),
+            3..=4 => $self.$method::<4>($($arg),*),
+            5..=8 => $self.$method::<8>($($arg),*),
             _ => $self.$method::<32>($($arg),*),
         }
     };

@@ -31,7 +31,9 @@ fn write_element(position: usize, bytes: &mut [u8]) {
     let mut state = position as u64;
     for word in bytes.chunks_mut(8) {
         state = (state ^ state >> 29).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        for (byte, value) in word.iter_mut().zip(state.to_be_bytes()) {
+        // As floats these are normal numbers, which libraries that compute on them keep too.
+        let mixed = (state ^ state >> 32) & !0x4000_0000_4000_0000 | 0x2000_0000_2000_0000;
+        for (byte, value) in word.iter_mut().zip(mixed.to_le_bytes()) {
             *byte = value;
         }
     }

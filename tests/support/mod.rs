@@ -13,7 +13,7 @@ pub use case::{BUILT_IN, Case, POISON, built_in, read_cases};
 #[cfg(feature = "cuda")]
 pub use gpu_timer::GpuTimer;
 pub use host_timer::{Memcpy, geometric_mean, race, timed};
-pub use random::{realistic_case, seeded, wild_case};
+pub use random::{benchmark_cases, realistic_case, seeded, wild_case};
 
 /// Panics without one: a GPU test never passes unrun.
 pub fn gpu() -> stridekit::Device {

@@ -50,6 +50,17 @@ pub fn realistic_case(rng: &mut Rng, name: String, bytes: usize) -> Case {
     Case { name, element_size, shape, src_strides, dst_strides, src_offset, dst_offset }
 }
 
+/// Realistic cases of 50 to 200 MB.
+pub fn benchmark_cases(seed: u64, count: usize) -> Vec<Case> {
+    let mut rng = seeded(seed);
+    let case = |index| {
+        let bytes = rng.random_range(50_000_000..200_000_000);
+        let case = realistic_case(&mut rng, String::new(), bytes);
+        Case { name: format!("random{index}_rank{}_{}B", case.shape.len(), case.element_size), ..case }
+    };
+    (0..count).map(case).collect()
+}
+
 /// Anything that a view can be: any rank, with unit and empty axes, steps, gaps and reversal on
 /// both sides, and a source that may repeat or overlap.
 pub fn wild_case(rng: &mut Rng, max_bytes: usize) -> Case {

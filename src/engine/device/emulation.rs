@@ -118,10 +118,10 @@ fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
         let job = buffers.job(&plan, if rng.random() { &H100 } else { &TURING });
         emulator.check(&mut buffers, &rows::launch(job), &"rows");
         let mut candidates = Vec::new();
-        model::for_each_candidate(job, |frame, cut, _| candidates.push((frame.clone(), cut)));
+        model::for_each_cut(job, |frame, cut, _| candidates.push((frame.clone(), cut)));
         for (frame, cut) in candidates.sample(&mut rng, 4) {
-            let (align, threads) = (*[32, 128].choose(&mut rng).unwrap(), *[128, 256, 512].choose(&mut rng).unwrap());
-            let cut = Cut { align, threads, group: *[1, 3, usize::MAX].choose(&mut rng).unwrap(), ..*cut };
+            let threads = *[128, 256, 512].choose(&mut rng).unwrap();
+            let cut = Cut { threads, follows_source: rng.random(), ..*cut };
             if let Some(tiling) = Tiling::new(job, frame, cut).filter(|tiling| tiling.blocks < 500) {
                 assert!(tiling.shared_bytes <= job.limits.shared_per_block);
                 emulator.check(&mut buffers, &tiling.launch(job, frame), &(frame, tiling));

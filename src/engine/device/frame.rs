@@ -56,6 +56,11 @@ pub(super) fn frames<'a>(job: Job<'a>) -> impl Iterator<Item = Frame> + 'a {
 }
 
 impl Frame {
+    /// The frame that `frames` gave with these depths.
+    pub fn at(job: Job, (line, row): (usize, usize)) -> Option<Frame> {
+        Frame::new(job, line, &job.plan.run(Side::Src, SECTOR).axes[..row])
+    }
+
     fn new(job: Job, line_depth: usize, along_rows: &[usize]) -> Option<Frame> {
         let (block, axes) = (job.plan.block, &job.plan.axes);
         let line = &axes[..line_depth];

@@ -11,6 +11,8 @@ mod rows;
 #[cfg(test)]
 mod sweep;
 mod tiling;
+#[rustfmt::skip]
+mod weights;
 
 use std::cell::RefCell;
 
@@ -19,14 +21,12 @@ use self::{
     kernels::Kernels,
     params::TilesPlan,
 };
-use super::{fill::DEVICE_PATTERN, plan::{Chunks, Plan, Side, Strategy}};
+use super::{fill::DEVICE_PATTERN, plan::{Chunks, Plan, Side}};
 use crate::{
     Result,
     cuda::{DeviceMemory, Geometry, Gpu, Limits, Queue, Stream},
 };
 
-/// Below this many bytes, a launch takes as long whichever kernel it runs.
-const SMALLEST_TILED: usize = 64 << 10;
 /// How many tilings each thread remembers.
 const REMEMBERED: usize = 64;
 
@@ -104,7 +104,7 @@ fn remembered_tiles(job: Job) -> Option<Launch<TilesPlan>> {
         #[expect(clippy::vec_box, reason = "entries are large and move on each use")]
         static RECENT: RefCell<Vec<Box<Remembered>>> = const { RefCell::new(Vec::new()) };
     }
-    if job.plan.bytes() < SMALLEST_TILED || job.plan.strategy() != Strategy::Tiles {
+    if !model::wants_tiles(job) {
         return None;
     }
     let choose = || model::choose(job).map(|(frame, tiling)| tiling.launch(job, &frame));

@@ -77,10 +77,9 @@ pub(super) enum SharedSectors {
 pub(super) struct TilesPlan {
     pub src: u64,
     pub dst: u64,
-    pub group: Divisor,
+    pub early_windows: Divisor,
     pub y_cuts: Divisor,
-    pub groups: Divisor,
-    pub windows: u32,
+    pub late_windows: Divisor,
 
     pub block: u32,
     pub line_bytes: u32,
@@ -114,6 +113,7 @@ pub(super) struct TilesPlan {
     pub line_digits: u32,
     pub digit_count: u32,
     pub shared_sectors: u32,
+    pub padding: u32,
     pub line_axes: [LineAxis; MAX_LINE_AXES],
     pub digits: [Digit; MAX_DIGITS],
 }

@@ -2,9 +2,10 @@
 
 use std::{fmt::Write, time::Instant};
 
-use rand::{RngExt, seq::IndexedRandom};
+use rand::{RngExt, seq::{IndexedRandom, SliceRandom}};
 
 use super::{
+    frame::Frame,
     job::Job,
     kernels::Kernels,
     model, rows, run,
@@ -53,7 +54,7 @@ fn shape(seed: u64) -> Case {
 #[ignore = "needs a CUDA GPU, and measures rather than tests"]
 fn record() {
     let gpu = support::gpu();
-    let (queue, timer) = (&gpu.queue, GpuTimer::new(&gpu, 3));
+    let (queue, large_timer, small_timer) = (&gpu.queue, GpuTimer::new(&gpu, 2), GpuTimer::new(&gpu, 9));
     let kernels = Kernels::of(&queue.gpu).unwrap();
     let [dst, src] = [0, 1].map(|_| Flat::<u8, Device>::zeros_in([3 << 30], &gpu).unwrap());
     let listed = std::env::var("SWEEP_CASES").map(|path| support::read_cases(std::fs::File::open(path).unwrap()).unwrap());
@@ -65,6 +66,10 @@ fn record() {
             continue;
         }
         let job = job_at(&case, &plan, dst.as_ptr() as usize, src.as_ptr() as usize, &queue.gpu.limits);
+        let timer = if plan.bytes() < 20 << 20 { &small_timer } else { &large_timer };
+        if !model::wants_tiles(job) {
+            continue;
+        }
         let nanoseconds = |seconds: f64| (seconds * 1e9).round();
         // SAFETY: the case lies within the two views, which outlive the stream's work.
         let by_rows = timer.time(|| unsafe { run(kernels, &queue.stream, &rows::launch(job)) }.unwrap());
@@ -72,25 +77,17 @@ fn record() {
         writeln!(record, "case {} {} {}", nanoseconds(flat), nanoseconds(by_rows), case.to_row()).unwrap();
 
         let mut candidates = Vec::new();
-        model::for_each_candidate(job, |frame, cut, _| {
-            for _ in 0..4 {
-                let align = *[32, 32, 32, 64].choose(&mut rng).unwrap();
-                let cut = Cut { align, threads: *[128, 256, 256, 512].choose(&mut rng).unwrap(), group: *[1, 8, 1 << 20].choose(&mut rng).unwrap(), ..cut };
-                if let Some(tiling) = Tiling::new(job, frame, cut) {
-                    // Mostly what the model likes, with enough noise to find what it misjudges.
-                    let score = model::cost(job, frame, &tiling) * rng.random_range(1.0..2.5);
-                    candidates.push((score, frame.clone(), cut, tiling));
-                }
-            }
+        model::for_each_candidate(job, |frame, cut, tiling| {
+            candidates.push((model::cost(job, frame, tiling), frame.depths, cut, tiling.launch(job, frame)));
         });
+        // Half are the model's favourites, and half are there to find what it misjudges.
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (_, frame, cut, tiling) in candidates.iter().take(setting("SWEEP_TILINGS", 80) as usize) {
-            let launch = tiling.launch(job, frame);
+        let wanted = candidates.len().min(setting("SWEEP_TILINGS", 60) as usize);
+        candidates[wanted / 2..].shuffle(&mut rng);
+        for (_, (line_depth, row_depth), Cut { window, row, threads, follows_source }, launch) in &candidates[..wanted] {
             // SAFETY: as above.
-            let time = nanoseconds(timer.time(|| unsafe { run(kernels, &queue.stream, &launch) }.unwrap()));
-            let Cut { window, row, align, threads, group } = cut;
-            let (line_depth, row_depth) = frame.depths;
-            writeln!(record, "{time} {line_depth} {row_depth} {window} {row} {align} {threads} {group}").unwrap();
+            let time = nanoseconds(timer.time(|| unsafe { run(kernels, &queue.stream, launch) }.unwrap()));
+            writeln!(record, "{time} {line_depth} {row_depth} {window} {row} {threads} {}", *follows_source as u8).unwrap();
         }
     }
     assert!(!record.is_empty());
@@ -102,71 +99,57 @@ fn job_at<'a>(case: &Case, plan: &'a Plan, dst: usize, src: usize, limits: &'a c
     Job { plan, dst: (dst + to).wrapping_add_signed(plan.origin.dst), src: (src + from).wrapping_add_signed(plan.origin.src), limits }
 }
 
-#[test]
-#[ignore = "dump"]
-fn dump() {
-    let text = std::fs::read_to_string(std::env::var("SWEEP_FILE").unwrap()).unwrap();
-    let mut out = String::from("name,e,bytes,flat,rowsk,time,rows_strategy,run_src,run_dst,ld,rd,word,slot,align,yf,halo,wb,windows,xt,yt,ycuts,rows,lines,rb,rphase,rvec,cols,period,smem,tx,ty,tz,blocks,lb,holes,xalong,ninner,cost\n");
-    for block in text.split("case ").skip(1) {
+const RECORD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/tile_model/h100.txt");
+
+/// Calls `visit` with each recorded case, and its timed tilings.
+fn replay(path: &str, mut visit: impl FnMut(&Case, Job, &[(f32, Frame, Tiling)])) {
+    for block in std::fs::read_to_string(path).unwrap().split("case ").skip(1) {
         let mut lines = block.lines();
-        let head: Vec<&str> = lines.next().unwrap().splitn(3, ' ').collect();
-        let case = support::read_cases(format!("name,type,shape,src_strides,dst_strides,src_offset,dst_offset\n{}", head[2]).as_bytes()).unwrap().remove(0);
+        let row = lines.next().unwrap().splitn(3, ' ').last().unwrap();
+        let file = format!("name,type,shape,src_strides,dst_strides,src_offset,dst_offset\n{row}");
+        let case = support::read_cases(file.as_bytes()).unwrap().remove(0);
         let plan = Plan::of_case(&case);
         let job = job_at(&case, &plan, 1 << 40, 1 << 41, &super::emulation::H100);
-        for line in lines {
-            let n: Vec<usize> = line.split(' ').map(|w| w.parse().unwrap()).collect();
-            let Some(f) = super::frame::frames(job).find(|f| f.depths == (n[1], n[2])) else { continue };
-            let Some(t) = Tiling::new(job, &f, Cut { window: n[3], row: n[4], align: n[5], threads: n[6], group: if n[7] == 0 { 1 << 20 } else { n[7] } }) else { continue };
-            let v = [n[0], (plan.strategy() == crate::Strategy::Rows) as usize, plan.run(crate::engine::plan::Side::Src, 0).span, plan.run(crate::engine::plan::Side::Dst, 0).span, n[1], n[2], t.slot.word, t.slot.bytes, t.align, n[7], t.halo, t.window_bytes, t.windows, t.x_tile, t.y_tile, t.y_cuts, t.rows, t.lines, t.row_bytes, t.row_phase, t.row_vectors, t.columns, t.column_period, t.shared_bytes, t.threads[0], t.threads[1], t.threads[2], t.blocks, f.line_bytes, f.has_holes as usize, f.x_axes.is_empty() as usize, f.inner.len()];
-            writeln!(out, "{},{},{},{},{},{},{}", case.name, plan.block, plan.bytes(), head[0], head[1], v.map(|x| x.to_string()).join(","), model::cost(job, &f, &t)).unwrap();
-        }
+        let timed = |line: &str| {
+            let numbers: Vec<usize> = line.split(' ').map(|word| word.parse().unwrap()).collect();
+            let [time, line_depth, row_depth, window, row, threads, follows] = numbers[..] else { panic!("{line}") };
+            let frame = Frame::at(job, (line_depth, row_depth)).unwrap();
+            let tiling = Tiling::new(job, &frame, Cut { window, row, threads, follows_source: follows == 1 }).unwrap();
+            (time as f32, frame, tiling)
+        };
+        visit(&case, job, &lines.map(timed).collect::<Vec<_>>());
     }
-    std::fs::write("/tmp/dump.csv", out).unwrap();
+}
+
+/// The cases that fit.py leaves out.
+fn is_held_out(case: &Case) -> bool {
+    case.name.strip_prefix('s').and_then(|seed| seed.parse::<u64>().ok()).is_none_or(|seed| seed % 5 == 0)
+}
+
+/// Writes what fit.py reads to `FEATURES_FILE`.
+#[test]
+#[ignore = "a step of refitting the tile model"]
+fn export_features() {
+    let mut table = String::new();
+    replay(&std::env::var("SWEEP_FILE").unwrap_or(RECORD.into()), |case, job, tilings| {
+        for (time, frame, tiling) in tilings {
+            let features = model::features(job, frame, tiling).map(|feature| feature.to_string()).join(" ");
+            writeln!(table, "{} {} {time} {features}", case.name, is_held_out(case) as u8).unwrap();
+        }
+    });
+    assert!(!table.is_empty());
+    std::fs::write(std::env::var("FEATURES_FILE").expect("FEATURES_FILE"), table).unwrap();
 }
 
 #[test]
-#[ignore = "probe"]
-fn probe() {
-    use super::{job::KernelPlan, kernels::SOURCE};
-    let gpu = support::gpu();
-    let (queue, timer) = (&gpu.queue, GpuTimer::new(&gpu, setting("RUNS", 9) as usize));
-    let variants = std::env::var("VARIANTS").unwrap();
-    let modules: Vec<_> = std::thread::scope(|s| {
-        let t: Vec<_> = variants.split(';').map(|v| s.spawn(move || {
-            let options: Vec<&str> = v.split_whitespace().collect();
-            (v, queue.gpu.modules.load(crate::cuda::Source { options: &options, ..SOURCE }).unwrap())
-        })).collect();
-        t.into_iter().map(|t| t.join().unwrap()).collect()
+fn the_model_picks_nearly_the_best_recorded_tiling_of_shapes_it_was_not_fitted_to() {
+    let mut losses = Vec::new();
+    replay(RECORD, |case, job, tilings| {
+        let costs = tilings.iter().map(|(time, frame, tiling)| (model::cost(job, frame, tiling), *time));
+        let picked = costs.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| is_held_out(case));
+        let best = tilings.iter().map(|timed| timed.0).fold(f32::INFINITY, f32::min);
+        losses.extend(picked.map(|(_, time)| f64::from(time / best)));
     });
-    let [dst, src] = [0, 1].map(|_| Flat::<u8, Device>::zeros_in([3 << 30], &gpu).unwrap());
-    let text = std::fs::read_to_string(std::env::var("SWEEP_FILE").unwrap()).unwrap();
-    for block in text.split("case ").skip(1) {
-        let mut lines = block.lines();
-        let head: Vec<&str> = lines.next().unwrap().splitn(3, ' ').collect();
-        let case = support::read_cases(format!("name,type,shape,src_strides,dst_strides,src_offset,dst_offset\n{}", head[2]).as_bytes()).unwrap().remove(0);
-        let plan = Plan::of_case(&case);
-        let job = job_at(&case, &plan, dst.as_ptr() as usize, src.as_ptr() as usize, &queue.gpu.limits);
-        let n: Vec<usize> = lines.next().unwrap().split(' ').map(|w| w.parse().unwrap()).collect();
-        let flat = timer.time_memcpy(plan.bytes());
-        print!("{:22} {:6.1}", case.name, flat * 1e6);
-        for (v, module) in &modules {
-            let time = |l: &dyn Fn() -> (super::kernels::Kernel, crate::cuda::Geometry, *const std::ffi::c_void)| {
-                let (k, g, a) = l();
-                let f = module.function(&k.name()).unwrap();
-                flat / timer.time(|| unsafe { queue.stream.launch(&f, g, &[a]) }.unwrap())
-            };
-            if v.contains("DIGITS") && plan.axes.len() > 4 { print!("    - "); continue; }
-            let share = if n[0] == 0 {
-                let l = rows::launch(job);
-                time(&|| (l.kernel, l.geometry, l.plan.as_argument()))
-            } else {
-                let f = super::frame::frames(job).find(|f| f.depths == (n[1], n[2])).unwrap();
-                let group = v.split("GROUP=").nth(1).map_or(if n[7] == 0 { 1 << 20 } else { n[7] }, |t| t.parse().unwrap());
-                let l = Tiling::new(job, &f, Cut { window: n[3], row: n[4], align: n[5], threads: n[6], group }).unwrap().launch(job, &f);
-                time(&|| (l.kernel, l.geometry, l.plan.as_argument()))
-            };
-            print!(" {share:5.3}");
-        }
-        println!(" | {:.2}", head[0].parse::<f64>().unwrap() / if n[0] == 0 { head[1].parse().unwrap() } else { n[0] as f64 });
-    }
+    let mean = support::geometric_mean(losses.iter().copied());
+    assert!(losses.len() > 100 && mean < 1.04, "{mean} times the best, over {} shapes", losses.len());
 }

@@ -23,11 +23,9 @@ pub(super) struct Cut {
     pub window: usize,
     /// The bytes to aim for in a row.
     pub row: usize,
-    /// Windows start at multiples of this.
-    pub align: usize,
     pub threads: usize,
-    /// Windows that the grid walks before it moves along Y: 1 to follow the source.
-    pub group: usize,
+    /// Whether successive blocks are neighbours in the source, rather than in the destination.
+    pub follows_source: bool,
 }
 
 /// The sizes that follow from a frame and a cut.
@@ -35,7 +33,6 @@ pub(super) struct Cut {
 pub(super) struct Tiling {
     pub slot: Slot,
     pub align: usize,
-    pub group: usize,
     pub follows_source: bool,
     pub halo: usize,
     pub shared_sectors: SharedSectors,
@@ -86,10 +83,10 @@ impl Tiling {
         let joined = !frame.has_holes && (frame.line_bytes >= 2 * SECTOR || whole_vectors);
         let slot = Slot { word, bytes: if joined { VECTOR } else { word } };
         // Where there are holes, sectors are shared whatever the cut.
-        let align = if frame.line_bytes >= 2 * SECTOR && !frame.has_holes { cut.align } else { slot.bytes };
+        let align = if frame.line_bytes >= 2 * SECTOR && !frame.has_holes { SECTOR } else { slot.bytes };
 
         let halo = phase(align);
-        let covered = (frame.line_bytes + halo).next_multiple_of(align.min(SECTOR));
+        let covered = (frame.line_bytes + halo).next_multiple_of(align);
         let window_bytes = if frame.x_can_be_cut { even_piece(covered, cut.window, SEGMENT) } else { covered };
         let windows = covered.div_ceil(window_bytes);
         let x_tile = match window_bytes % period {
@@ -147,7 +144,6 @@ impl Tiling {
         };
         let columns = (column_period + overhang) / word;
         let shared_bytes = tables + 8 * rows + 12 * lines + 4 * (columns.div_ceil(slot.words()) * (2 * slot.words() - 1));
-        let group = windows.div_ceil(windows.div_ceil(cut.group));
         let blocks = windows * y_cuts * count(&frame.outer);
         if shared_bytes > job.limits.shared_per_block {
             return None;
@@ -173,8 +169,7 @@ impl Tiling {
         Some(Tiling {
             slot,
             align,
-            group,
-            follows_source: cut.group == 1,
+            follows_source: cut.follows_source,
             halo,
             shared_sectors: match phase(SECTOR) + frame.line_bytes % SECTOR {
                 _ if frame.has_holes => SharedSectors::Any,
@@ -205,12 +200,19 @@ impl Tiling {
         })
     }
 
-    pub fn launch(&self, job: Job, frame: &Frame) -> Launch<TilesPlan> {
-        let mut plan = TilesPlan::zeroed();
+    /// The axes that tiles do not extend along, in the order that the grid walks them.
+    pub fn outer_axes(&self, frame: &Frame) -> PerAxis<Axis> {
         let mut outer = frame.outer.clone();
         if self.follows_source {
             outer.sort_unstable_by_key(|axis| axis.src.unsigned_abs());
         }
+        outer
+    }
+
+    pub fn launch(&self, job: Job, frame: &Frame) -> Launch<TilesPlan> {
+        let mut plan = TilesPlan::zeroed();
+        let outer = self.outer_axes(frame);
+        let early_windows = if self.follows_source { 1 } else { self.windows };
 
         let mut picks_rows: PerAxis<Axis> = PerAxis::new();
         let line_axes = plan.line_axes[..frame.inner.len()].iter_mut().rev();
@@ -234,10 +236,9 @@ impl Tiling {
         let plan = TilesPlan {
             src: job.src as u64,
             dst: job.dst as u64,
-            group: Divisor::new(self.group),
+            early_windows: Divisor::new(early_windows),
             y_cuts: Divisor::new(self.y_cuts),
-            groups: Divisor::new(self.windows.div_ceil(self.group)),
-            windows: self.windows as u32,
+            late_windows: Divisor::new(self.windows / early_windows),
             block: job.plan.block as u32,
             line_bytes: frame.line_bytes as u32,
             window_bytes: self.window_bytes as u32,
@@ -269,7 +270,7 @@ impl Tiling {
             ..plan
         };
         let geometry = Geometry {
-            grid: [(self.blocks / self.windows * self.windows.next_multiple_of(self.group)) as u32, 1, 1],
+            grid: [self.blocks as u32, 1, 1],
             block: self.threads.map(|threads| threads as u32),
             shared_bytes: self.shared_bytes as u32,
         };

@@ -35,7 +35,7 @@ impl Machine {
             levels: usable_levels(),
             small: (512 << 10) - 1,
             per_thread: 256 << 10,
-            tile: 64 << 10,
+            tile: 32 << 10,
             caches: || *CACHES,
         });
         &MACHINE

@@ -24,7 +24,7 @@ const PREFETCHED_HEAD: usize = 4096;
 pub(super) unsafe fn copy(plan: &Plan, machine: &Machine, way: super::Way, dst: *mut u8, src: *const u8) {
     let blocks = plan.bytes() / plan.block;
     // An item is some whole blocks, or one piece of a very long block.
-    let item_bytes = machine.tile * if way.streams { 16 } else { 1 };
+    let item_bytes = machine.tile * if way.streams { 32 } else { 2 };
     let (group, pieces) = ((item_bytes / plan.block).max(1), (plan.block / item_bytes).max(1));
     let edge = |piece: usize| if piece == pieces { plan.block } else { piece * item_bytes };
     let adjoining = plan.axes.first().is_some_and(|axis| axis.dst == plan.block as isize);

@@ -85,7 +85,7 @@ fn runs_collide(tile: &Plan, side: Side) -> bool {
         sets *= together.min(L1_PERIOD >> stride.trailing_zeros().min(L1_PERIOD.ilog2()));
     }
     // A second read from L2 costs less than a second write.
-    runs / sets >= if side == Side::Src { super::knob("CS", 32) } else { super::knob("CD", 16) }
+    runs / sets >= if side == Side::Src { 32 } else { 16 }
 }
 
 /// The kernels for tiles of one shape.

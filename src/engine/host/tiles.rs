@@ -20,6 +20,9 @@ use crate::engine::{
 /// Shorter destination runs are mostly edges, which streaming stores cannot write.
 const SHORTEST_STREAMED: usize = 16 * LINE;
 
+/// A destination run of this length pays for its carry.
+const LONG_RUN: usize = 16 * LINE;
+
 /// temp
 pub static KNOBS: std::sync::RwLock<Vec<(String, usize)>> = std::sync::RwLock::new(Vec::new());
 pub(crate) fn knob(name: &str, default: usize) -> usize {
@@ -63,27 +66,28 @@ struct Place<'a> {
     ends_runs: bool,
 }
 
-/// The smallest tile with runs of equal length on both sides that holds `bytes`.
+/// A tile of about `bytes`. Its source runs can be short, because the next tile continues them. Its
+/// destination runs grow first, because each one costs a carry.
 fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
-    let mut run = (bytes / 256).max(4);
-    let ratio = knob("RATIO", 4);
+    let (mut src_run, mut dst_run) = ((bytes / 128).max(4), (bytes / 128).max(4));
     loop {
         let mut tile = Tile::new(plan);
-        tile.grow(Side::Src, run * ratio / 4, LINE);
-        tile.grow(Side::Dst, run, LINE);
-        if tile.bytes() >= (bytes * 3 / 4).min(plan.bytes()) {
+        tile.grow(Side::Src, src_run, LINE);
+        tile.grow(Side::Dst, dst_run, LINE);
+        let lengthens_dst = dst_run < src_run.max(knob("DR", LONG_RUN));
+        let enough = if lengthens_dst { bytes * 3 / 2 } else { bytes * 3 / 4 };
+        if tile.bytes() >= enough.min(plan.bytes()) {
             return tile;
         }
-        run += if run.is_power_of_two() { run / 2 } else { run / 3 }.max(1);
+        *if lengthens_dst { &mut dst_run } else { &mut src_run } *= 2;
     }
 }
 
 impl Tiles {
     pub fn new(plan: &Plan, machine: &Machine, way: Way) -> Tiles {
         let caches = (machine.caches)();
-        let tile = choose_tile(plan, machine.tile * knob("TILE", 4) / 4);
+        let tile = choose_tile(plan, (caches.core / 16).clamp(machine.tile, 2 * machine.tile) * knob("TILE", 4) / 4);
         let grid = tile.grid();
-        if knob("SHOW", 0) == 1 { static N: std::sync::Once = std::sync::Once::new(); N.call_once(|| eprintln!("{:?}", tile.extents)); }
         let whole = tile.plan(|_| false);
         let run = whole.run(Side::Dst, 0).span;
         let prefetches = way.prefetches;
@@ -110,7 +114,7 @@ impl Tiles {
                 _ => break,
             }
         }
-        let mut room = (caches.core * knob("BAND", 4) / 16 / size_of::<Carry>() / shapes[0].carries().max(1)).max(1);
+        let mut room = (caches.core / 2 / size_of::<Carry>() / shapes[0].carries().max(1)).max(1);
         let mut steps: PerAxis<usize> = grid.iter().map(|_| 1).collect();
         let mut loops = Vec::new();
         for axis in plan.order(Side::Src).into_iter().filter(|&axis| grid[axis].extent > 1) {
