@@ -6,12 +6,11 @@ use super::ViewRef;
 use crate::{
     Element, Error, Layout, MemSpace, Order, Result, Strategy,
     engine::{self, Memory, plan::Plan},
-    layout::for_each_index,
     space::Place,
 };
 
 /// Up to this many elements, a plain loop is done before the planner would be.
-const TINY: usize = 48;
+const TINY: usize = 64;
 
 /// Copies each element of `src` to the same index of `dst`, whatever their layouts and spaces.
 ///
@@ -91,9 +90,8 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// Only on a device, as for [`deep_copy`].
     pub fn fill(&mut self, value: T) -> Result<()> {
         if self.is_tiny_on_host() {
-            let raw = self.raw;
-            // SAFETY: each index is in range, on the host.
-            self.each_index(|index| unsafe { *raw.start.offset(raw.mapping.offset::<L>(index)) = value });
+            // SAFETY: with strides of 0, one value is a view of any extents.
+            unsafe { self.copy_elements(&value, [0; R]) };
             return Ok(());
         }
         let plan = self.plan_from(self);
@@ -122,28 +120,55 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
 
     #[inline]
     fn is_tiny_on_host(&self) -> bool {
-        !matches!(self.space().place(), Place::Device(_)) && self.len() <= TINY && size_of::<T>() <= 64
-    }
-
-    #[inline(always)]
-    fn each_index(&self, mut visit: impl FnMut([usize; R])) {
-        let order = L::DENSE.unwrap_or(Order::RowMajor);
-        for_each_index(self.extents(), order, 0..self.len(), |_, index| visit(index));
+        // A subscriber that wants spans gets one for every copy.
+        let is_traced = tracing::level_enabled!(tracing::Level::TRACE);
+        !matches!(self.space().place(), Place::Device(_)) && self.len() <= TINY && size_of::<T>() <= 64 && !is_traced
     }
 
     /// The extents must be equal.
     #[inline]
-    fn copy_if_tiny<L2: Layout>(&mut self, src: &ViewRef<T, R, L2, impl MemSpace>) -> bool {
-        // A subscriber that wants spans gets one for every copy.
-        let tiny = self.is_tiny_on_host() && src.is_tiny_on_host() && !tracing::level_enabled!(tracing::Level::TRACE);
+    fn copy_if_tiny(&mut self, src: &ViewRef<T, R, impl Layout, impl MemSpace>) -> bool {
+        let tiny = self.is_tiny_on_host() && src.is_tiny_on_host();
         if tiny {
-            let (to, from) = (self.raw, src.raw);
-            // SAFETY: each index is in range of both views, on the host.
-            self.each_index(|index| unsafe {
-                *to.start.offset(to.mapping.offset::<L>(index)) = *from.start.offset(from.mapping.offset::<L2>(index));
-            });
+            // SAFETY: both views are on the host, with these extents.
+            unsafe { self.copy_elements(src.raw.start, src.strides()) };
         }
         tiny
+    }
+
+    /// # Safety
+    ///
+    /// This view is on the host, and `from` with `from_strides` is a view with the same extents.
+    #[inline(always)]
+    unsafe fn copy_elements(&mut self, mut from: *const T, from_strides: [isize; R]) {
+        let (mut to, extents, to_strides) = (self.raw.start, self.extents(), self.strides());
+        if R == 0 || self.is_empty() {
+            // SAFETY: the caller's promise.
+            return unsafe { to.copy_from_nonoverlapping(from, self.len()) };
+        }
+        let order = L::DENSE.unwrap_or(Order::RowMajor);
+        let (fastest, mut left) = (order.axis(0, R), extents);
+        'rows: loop {
+            let (mut row_to, mut row_from) = (to, from);
+            for _ in 0..extents[fastest] {
+                // SAFETY: the caller's promise. Volatile, since the checks before a vectorised loop
+                // would take longer than the row.
+                unsafe { row_to.write(row_from.read_volatile()) };
+                row_to = row_to.wrapping_offset(to_strides[fastest]);
+                row_from = row_from.wrapping_offset(from_strides[fastest]);
+            }
+            for axis in (1..R).map(|speed| order.axis(speed, R)) {
+                left[axis] -= 1;
+                let steps = if left[axis] > 0 { 1 } else { 1 - extents[axis] as isize };
+                to = to.wrapping_offset(steps * to_strides[axis]);
+                from = from.wrapping_offset(steps * from_strides[axis]);
+                if left[axis] > 0 {
+                    continue 'rows;
+                }
+                left[axis] = extents[axis];
+            }
+            return;
+        }
     }
 }
 

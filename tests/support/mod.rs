@@ -12,7 +12,7 @@ pub use buffers::{Buffers, Flat, Visit, check, for_element};
 pub use case::{BUILT_IN, Case, POISON, built_in, read_cases};
 #[cfg(feature = "cuda")]
 pub use gpu_timer::GpuTimer;
-pub use host_timer::{Memcpy, geometric_mean, race, timed};
+pub use host_timer::{Memcpy, compare, geometric_mean, race, repeated, timed};
 pub use random::{benchmark_cases, realistic_case, seeded, wild_case};
 
 /// Panics without one: a GPU test never passes unrun.

@@ -102,9 +102,9 @@ impl Shuffle {
             lanes: ArrayVec::new(),
             windows: ArrayVec::new(),
         };
-        // A line that is long, and among those one that stays close on both sides.
+        // A line that is long, and among those one that stays close in the source.
         let merit = |Repeat { axis, cell }: &Repeat| {
-            ((axis.extent / cell).min(16), -axis.src.abs().min(axis.dst))
+            ((axis.extent / cell).min(8), -axis.src.abs())
         };
         let line = (0..this.repeats.len()).max_by_key(|&index| merit(&this.repeats[index]))?;
         this.repeats[..=line].rotate_right(1);

@@ -8,7 +8,7 @@ use super::{
     Way,
     background::{Background, Region},
     machine::Machine,
-    simd::LINE,
+    simd::{LANE, LINE},
     stages::Stages,
     stream::{self, Carry, Drain},
 };
@@ -69,7 +69,10 @@ struct Place<'a> {
 /// A tile of about `bytes`. Its source runs can be short, because the next tile continues them. Its
 /// destination runs grow first, because each one costs a carry.
 fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
-    let (mut src_run, mut dst_run) = ((bytes / 128).max(4), (bytes / 128).max(4));
+    let least = (bytes / 128).max(4);
+    // Shuffles, which do odd sizes, need more cells along the source to pay for loading their masks.
+    let odd = plan.block < LANE && !plan.block.is_power_of_two();
+    let (mut src_run, mut dst_run) = (if odd { 2 * least } else { least }, least);
     loop {
         let mut tile = Tile::new(plan);
         tile.grow(Side::Src, src_run, LINE);
@@ -131,6 +134,8 @@ impl Tiles {
         for (axis, &step) in steps.iter().enumerate().filter(|&(axis, &step)| step < grid[axis].extent) {
             loops.push(Loop { axis, count: grid[axis].extent.div_ceil(step), step });
         }
+        #[cfg(any())]
+        if knob("SHOW", 0) == 1 { static N: std::sync::Once = std::sync::Once::new(); N.call_once(|| eprintln!("{:?} {:?} band {band} stream {streams} block {}", tile.extents, plan.axes.iter().map(|a| (a.extent, a.src, a.dst)).collect::<Vec<_>>(), plan.block)); }
         let (origin, threads) = (plan.origin, way.threads);
         Tiles { origin, grid, loops, band, continuing, ragged, shapes, prefetches, threads }
     }

@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 
 use super::{
     background::{self, Background, REPORT},
-    simd::{LANE, Level, Vector},
+    simd::{LANE, LINE, Level, Vector},
 };
 use crate::engine::plan::{Axis, Offsets, PerAxis, Plan, Walk};
 
@@ -105,22 +105,31 @@ impl Choice {
             taken |= 1 << axis;
         }
 
-        let log_side = (LANE / word).ilog2() as usize;
-        let side = 1 << log_side;
-        let mut best: Option<(usize, &Level)> = None;
-        for level in levels.iter().filter(|l| rows.len >= l.lanes * side && columns.len >= side) {
-            let height = level.lanes * side;
-            let block = 2 + side * (log_side + level.lanes).max(2) / 2;
+        let log_word = word.ilog2() as usize;
+        let (log_side, side) = (LANE.ilog2() as usize - log_word, LANE >> log_word);
+        if columns.len < side {
+            return None;
+        }
+        let mut best = (usize::MAX, None);
+        let mut weigh = |lanes: usize, block: usize, kernel: TransposeFn| {
+            let height = lanes * side;
             let strips = (rows.len + height - 1) >> height.ilog2();
-            let cycles = 20 + strips * (height + ((columns.len + side - 1) >> log_side) * block);
-            if best.is_none_or(|(least, _)| cycles <= least) {
-                best = Some((cycles, level));
+            let cycles = 20 + strips * (10 + height + ((columns.len + side - 1) >> log_side) * (block + 2));
+            if rows.len >= height && cycles <= best.0 {
+                best = (cycles, Some(kernel));
+            }
+        };
+        for level in levels {
+            let block = side * (log_side + level.lanes).max(2) / 2;
+            weigh(level.lanes, block, level.transpose[log_word]);
+            if word >= 8 && level.lanes * LANE < LINE {
+                weigh(2 * level.lanes, 2 * block, level.tall_transpose[log_word - 3]);
             }
         }
-        let (cycles, level) = best?;
+        let (cycles, Some(kernel)) = best else { return None };
         let outer = plan.axes.iter().enumerate().filter(|(index, _)| taken & 1 << index == 0);
         let cycles = outer.fold(cycles, |cycles, (_, axis)| cycles * axis.extent);
-        Some(Choice { kernel: level.transpose[word.ilog2() as usize], rows, columns, taken, cycles })
+        Some(Choice { kernel, rows, columns, taken, cycles })
     }
 }
 

@@ -35,6 +35,8 @@ pub(crate) struct Level {
     pub(super) lanes: usize,
     /// For words of 1, 2, 4, 8 and 16 bytes.
     pub(super) transpose: [TransposeFn; 5],
+    /// Twice as high, for words of 8 and 16 bytes, whose blocks are otherwise tiny.
+    pub(super) tall_transpose: [TransposeFn; 2],
     pub(super) shuffle: Option<ShuffleFn>,
     pub(super) stream: StreamFn,
 }
@@ -59,6 +61,42 @@ pub(super) trait Vector: Copy {
     unsafe fn zip<const W: usize>(self, other: Self) -> (Self, Self);
 }
 
+/// Two registers used as one.
+impl<V: Vector> Vector for [V; 2] {
+    const LANES: usize = 2 * V::LANES;
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8) -> Self {
+        // SAFETY: the contract of `Vector`.
+        unsafe { [V::load(from), V::load(from.add(V::BYTES))] }
+    }
+
+    #[inline(always)]
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
+        // SAFETY: the contract of `Vector`.
+        unsafe { [V::load_lanes(&from), V::load_lanes(|lane| from(V::LANES + lane))] }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        // SAFETY: the contract of `Vector`.
+        unsafe { (self[0].store(to), self[1].store(to.add(V::BYTES))) };
+    }
+
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut u8) {
+        // SAFETY: the contract of `Vector`.
+        unsafe { (self[0].stream(to), self[1].stream(to.add(V::BYTES))) };
+    }
+
+    #[inline(always)]
+    unsafe fn zip<const W: usize>(self, other: Self) -> (Self, Self) {
+        // SAFETY: the contract of `Vector`.
+        let (first, second) = unsafe { (self[0].zip::<W>(other[0]), self[1].zip::<W>(other[1])) };
+        ([first.0, second.0], [first.1, second.1])
+    }
+}
+
 /// A one-lane register with a byte shuffle, under the contract of [`Vector`].
 pub(super) trait ByteShuffle: Vector {
     /// Byte `i` of the result is byte `mask[i]` of `self`, or zero where `mask[i]` is `0x80`.
@@ -72,14 +110,14 @@ macro_rules! level {
         use $crate::engine::host::{background::Background, stream, transpose};
 
         #[target_feature(enable = $feature)]
-        unsafe fn transpose_words<const W: usize>(
+        unsafe fn transpose_words<V: Vector, const W: usize>(
             dst: *mut u8,
             src: *const u8,
             matrix: &transpose::Matrix,
             background: Option<&mut Background>,
         ) {
             // SAFETY: the caller keeps the contract of `TransposeFn`.
-            unsafe { transpose::kernel::<$vector, W>(dst, src, matrix, background) }
+            unsafe { transpose::kernel::<V, W>(dst, src, matrix, background) }
         }
 
         #[target_feature(enable = $feature)]
@@ -93,12 +131,13 @@ macro_rules! level {
             detect: || $detect,
             lanes: <$vector>::LANES,
             transpose: [
-                transpose_words::<1>,
-                transpose_words::<2>,
-                transpose_words::<4>,
-                transpose_words::<8>,
-                transpose_words::<16>,
+                transpose_words::<$vector, 1>,
+                transpose_words::<$vector, 2>,
+                transpose_words::<$vector, 4>,
+                transpose_words::<$vector, 8>,
+                transpose_words::<$vector, 16>,
             ],
+            tall_transpose: [transpose_words::<[$vector; 2], 8>, transpose_words::<[$vector; 2], 16>],
             shuffle: $shuffle,
             stream: stream_lines,
         }

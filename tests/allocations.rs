@@ -1,0 +1,81 @@
+//! Small copies allocate nothing. A binary of its own, because it replaces the allocator.
+
+#[path = "support/mod.rs"]
+mod support;
+
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    cell::Cell,
+};
+
+use bytemuck::Pod;
+use stridekit::{Host, MemSpace};
+use support::{Buffers, Case, Visit, built_in, for_element, seeded, wild_case};
+
+struct Counting;
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+// SAFETY: every call goes on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+struct Count<'a, D, S> {
+    case: &'a Case,
+    spaces: (&'a D, &'a S),
+    warm_up: usize,
+}
+
+impl<D: MemSpace, S: MemSpace> Visit for Count<'_, D, S> {
+    type Output = usize;
+
+    fn visit<T: Pod + Send + Sync>(self) -> usize {
+        let mut buffers = Buffers::<T, D, S>::new(self.case, self.spaces.0, self.spaces.1).unwrap();
+        buffers.copy(self.warm_up).unwrap();
+        let before = ALLOCATIONS.get();
+        buffers.copy(2).unwrap();
+        ALLOCATIONS.get() - before
+    }
+}
+
+fn assert_none<D: MemSpace, S: MemSpace>(case: &Case, spaces: (&D, &S), warm_up: usize) {
+    assert_eq!(for_element(case.element_size, Count { case, spaces, warm_up }), 0, "{case:?}");
+}
+
+#[test]
+fn small_host_copies() {
+    let mut rng = seeded(21);
+    let small = built_in("applications").into_iter().filter(|case| case.name.starts_with("small"));
+    for case in small.chain((0..1000).map(|_| wild_case(&mut rng, 100_000))).filter(|case| case.bytes() < 500_000) {
+        assert_none(&case, (&Host, &Host), 0);
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn repeated_device_copies_and_halo_transfers_gpu() {
+    let gpu = support::gpu();
+    for case in built_in("applications").iter().chain(&built_in("transposes")).filter(|case| case.bytes() < 5 << 20) {
+        assert_none(case, (&gpu, &gpu), 1);
+        if case.name.starts_with("halo_pack") {
+            assert_none(case, (&gpu.pinned(), &gpu), 1);
+        } else if case.name.starts_with("halo_unpack") {
+            assert_none(case, (&gpu, &gpu.pinned()), 1);
+        }
+    }
+}

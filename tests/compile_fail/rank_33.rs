@@ -1,0 +1,5 @@
+use stridekit::*;
+
+fn main() {
+    _ = View::<u8, 33>::zeros([1; 33]);
+}
