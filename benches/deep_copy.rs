@@ -24,7 +24,11 @@ struct Space<'a, M> {
 }
 
 impl<M: MemSpace> Space<'_, M> {
-    fn pair<const R: usize, D: DenseLayout, S: DenseLayout>(&mut self, name: &str, extents: [usize; R]) {
+    fn pair<const R: usize, D: DenseLayout, S: DenseLayout>(
+        &mut self,
+        name: &str,
+        extents: [usize; R],
+    ) {
         // Allocated on first use, so that a filter skips the cost.
         let mut views = None;
         self.group.bench_function(format!("rank{R}_{name}"), |bencher| {
@@ -48,12 +52,20 @@ impl<M: MemSpace> Space<'_, M> {
     }
 }
 
-fn bench_space<M: MemSpace>(criterion: &mut Criterion, name: &str, memory: &M, clock: Clock, flat: &mut dyn FnMut(usize, u64) -> f64) {
+fn bench_space<M: MemSpace>(
+    criterion: &mut Criterion,
+    name: &str,
+    memory: &M,
+    clock: Clock,
+    flat: &mut dyn FnMut(usize, u64) -> f64,
+) {
     let n: usize = std::env::var("N").map_or(10, |n| n.parse().expect("N must be a whole number"));
     let bytes = n.pow(8) * size_of::<f64>();
     let mut group = criterion.benchmark_group(name);
     group.throughput(Throughput::BytesDecimal(2 * bytes as u64)).sampling_mode(SamplingMode::Flat);
-    group.bench_function("flat_memcpy", |bencher| bencher.iter_custom(|times| Duration::from_secs_f64(flat(bytes, times))));
+    group.bench_function("flat_memcpy", |bencher| {
+        bencher.iter_custom(|times| Duration::from_secs_f64(flat(bytes, times)))
+    });
     let mut space = Space { group, memory, clock, n };
     space.rank([8]);
     space.rank([4, 4]);
@@ -67,14 +79,20 @@ fn bench_space<M: MemSpace>(criterion: &mut Criterion, name: &str, memory: &M, c
 
 fn main() {
     let second = Duration::from_secs(1);
-    let mut criterion = Criterion::default().sample_size(10).warm_up_time(second / 4).measurement_time(second).configure_from_args();
+    let mut criterion = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(second / 4)
+        .measurement_time(second)
+        .configure_from_args();
     let mut memcpy = None;
     bench_space(
         &mut criterion,
         "host",
         &Host,
         &|copy, times| support::timed(|| (0..times).for_each(|_| copy())),
-        &mut |bytes, times| memcpy.get_or_insert_with(|| support::Memcpy::new(bytes)).run(times as usize),
+        &mut |bytes, times| {
+            memcpy.get_or_insert_with(|| support::Memcpy::new(bytes)).run(times as usize)
+        },
     );
     match Device::new(0) {
         #[cfg(feature = "cuda")]

@@ -35,6 +35,12 @@ struct Options {
     /// Timed runs of each case
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
+    /// Print CSV instead of a table
+    #[arg(long)]
+    csv: bool,
+    /// Print the chosen cases as a case file, and time nothing
+    #[arg(long)]
+    list: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -82,10 +88,17 @@ impl Visit for Measure<'_> {
 }
 
 impl Bench {
-    fn time<T: Pod + Send + Sync>(&self, case: &Case, expected: &[u8], route: Route) -> Result<Times> {
+    fn time<T: Pod + Send + Sync>(
+        &self,
+        case: &Case,
+        expected: &[u8],
+        route: Route,
+    ) -> Result<Times> {
         if let Route::Host | Route::Vec = route {
             let mut buffers = Buffers::<T, _, _>::new(case, &Host, &Host)?;
-            for side in [&mut buffers.dst, &mut buffers.src].into_iter().filter(|_| route == Route::Vec) {
+            for side in
+                [&mut buffers.dst, &mut buffers.src].into_iter().filter(|_| route == Route::Vec)
+            {
                 *side = View::from_vec(side.extents(), side.as_slice().expect("flat").to_vec())?;
             }
             let mut memcpy = Memcpy::new(case.bytes());
@@ -94,10 +107,18 @@ impl Bench {
         let gpu = self.gpu.as_ref().expect("opened for these routes");
         let pinned = gpu.pinned();
         match route {
-            Route::Upload => self.over_link::<T, _, _>(case, expected, (gpu, &Host), (gpu, &pinned)),
-            Route::Download => self.over_link::<T, _, _>(case, expected, (&Host, gpu), (&pinned, gpu)),
-            Route::PinnedUp => self.over_link::<T, _, _>(case, expected, (gpu, &pinned), (gpu, &pinned)),
-            Route::PinnedDown => self.over_link::<T, _, _>(case, expected, (&pinned, gpu), (&pinned, gpu)),
+            Route::Upload => {
+                self.over_link::<T, _, _>(case, expected, (gpu, &Host), (gpu, &pinned))
+            }
+            Route::Download => {
+                self.over_link::<T, _, _>(case, expected, (&Host, gpu), (&pinned, gpu))
+            }
+            Route::PinnedUp => {
+                self.over_link::<T, _, _>(case, expected, (gpu, &pinned), (gpu, &pinned))
+            }
+            Route::PinnedDown => {
+                self.over_link::<T, _, _>(case, expected, (&pinned, gpu), (&pinned, gpu))
+            }
             _ => self.on_device(Buffers::<T, _, _>::new(case, gpu, gpu)?, expected),
         }
     }
@@ -125,12 +146,18 @@ impl Bench {
     ) -> Result<Times> {
         let mut to = support::Flat::<u8, _>::zeros_in([case.bytes()], flat_dst)?;
         let from = support::Flat::<u8, _>::zeros_in([case.bytes()], flat_src)?;
-        let flat = |times| timed(|| (0..times).for_each(|_| stridekit::deep_copy(&mut to, &from).unwrap()));
+        let flat = |times| {
+            timed(|| (0..times).for_each(|_| stridekit::deep_copy(&mut to, &from).unwrap()))
+        };
         self.by_clock(Buffers::<T, D, S>::new(case, dst, src)?, expected, flat)
     }
 
     #[cfg(feature = "cuda")]
-    fn on_device<T: Pod + Send + Sync>(&self, mut buffers: Buffers<T, Device, Device>, expected: &[u8]) -> Result<Times> {
+    fn on_device<T: Pod + Send + Sync>(
+        &self,
+        mut buffers: Buffers<T, Device, Device>,
+        expected: &[u8],
+    ) -> Result<Times> {
         let timer = self.timer.as_ref().expect("made with the GPU");
         buffers.copy(1)?;
         buffers.verify(expected)?;
@@ -143,17 +170,42 @@ impl Bench {
         Err(stridekit::Error::CudaDisabled.into())
     }
 
+    fn measure(&self, case: &Case, routes: &[Route]) -> Result<(String, Vec<Times>)> {
+        let measured =
+            support::for_element(case.element_size, Measure { bench: self, case, routes });
+        measured.map_err(|error| format!("{}: {error}", case.name).into())
+    }
+
+    fn csv_rows(&self, case: &Case, routes: &[Route]) -> Result<()> {
+        for (route, Times { ours, flat }) in routes.iter().zip(self.measure(case, routes)?.1) {
+            println!(
+                "{},{route:?},{},{:.3},{:.3}",
+                case.name,
+                case.bytes(),
+                ours * 1e6,
+                flat * 1e6
+            );
+        }
+        Ok(())
+    }
+
     fn table(&self, title: &str, cases: &[Case], routes: &[Route]) -> Result<()> {
         print!("\n{title:<26} {:>9} {:<8}", "MB", "strategy");
-        routes.iter().for_each(|route| print!(" | {:>13} {:>7} {:>5}", format!("{route:?} us"), "GB/s", "share"));
+        routes.iter().for_each(|route| {
+            print!(" | {:>13} {:>7} {:>5}", format!("{route:?} us"), "GB/s", "share")
+        });
         println!();
         let mut shares = vec![Vec::new(); routes.len()];
         for case in cases {
-            let measured = support::for_element(case.element_size, Measure { bench: self, case, routes });
-            let (strategy, times) = measured.map_err(|error| format!("{}: {error}", case.name))?;
+            let (strategy, times) = self.measure(case, routes)?;
             print!("{:<26} {:>9.3} {strategy:<8}", case.name, case.bytes() as f64 / 1e6);
-            for ((route, Times { ours, flat }), shares) in routes.iter().zip(times).zip(&mut shares) {
-                let passes = if matches!(route, Route::Host | Route::Vec | Route::Device) { 2.0 } else { 1.0 };
+            for ((route, Times { ours, flat }), shares) in routes.iter().zip(times).zip(&mut shares)
+            {
+                let passes = if matches!(route, Route::Host | Route::Vec | Route::Device) {
+                    2.0
+                } else {
+                    1.0
+                };
                 let rate = passes * case.bytes() as f64 / ours / 1e9;
                 print!(" | {:>13.3} {rate:>7.1} {:>5.2}", ours * 1e6, flat / ours);
                 shares.push(flat / ours);
@@ -172,12 +224,15 @@ impl Bench {
 
 fn case_sets(options: &Options) -> Result<Vec<(String, Vec<Case>)>> {
     let default = ["applications".to_string()];
-    let names = if options.cases.is_empty() && options.random == 0 { &default[..] } else { &options.cases };
+    let names =
+        if options.cases.is_empty() && options.random == 0 { &default[..] } else { &options.cases };
     let mut sets = Vec::new();
     for name in names {
         let cases = match BUILT_IN.iter().any(|set| set.0 == name) {
             true => Ok(support::built_in(name)),
-            false => File::open(name).map_err(|error| error.to_string()).and_then(support::read_cases),
+            false => {
+                File::open(name).map_err(|error| error.to_string()).and_then(support::read_cases)
+            }
         };
         sets.push((name.clone(), cases.map_err(|problem| format!("{name}: {problem}"))?));
     }
@@ -189,9 +244,15 @@ fn case_sets(options: &Options) -> Result<Vec<(String, Vec<Case>)>> {
 
 fn run(options: Options) -> Result<()> {
     let sets = case_sets(&options)?;
+    let mut all_cases = sets.iter().flat_map(|(_, cases)| cases);
+    if options.list {
+        println!("{}", support::COLUMNS.join(","));
+        all_cases.for_each(|case| println!("{}", case.to_row()));
+        return Ok(());
+    }
     let mut routes = options.spaces;
     let gpu = if routes.is_empty() {
-        let gpu = Device::new(0).inspect_err(|error| println!("Host only: {error}")).ok();
+        let gpu = Device::new(0).inspect_err(|error| eprintln!("Host only: {error}")).ok();
         routes = vec![Route::Host, Route::Device, Route::Upload, Route::Download];
         routes.truncate(if gpu.is_some() { 4 } else { 1 });
         gpu
@@ -199,15 +260,22 @@ fn run(options: Options) -> Result<()> {
         let needs_gpu = routes.iter().any(|route| !matches!(route, Route::Host | Route::Vec));
         needs_gpu.then(|| Device::new(0)).transpose()?
     };
-    let name = gpu.as_ref().map_or("no GPU", Device::name);
-    println!("{} threads, {name}. Share is of memcpy's speed, or of a flat pinned transfer's.", rayon::current_num_threads());
-    println!("GB/s counts bytes read plus written within a space, and the payload between two.");
     let bench = Bench {
         runs: options.runs.into(),
         #[cfg(feature = "cuda")]
         timer: gpu.as_ref().map(|gpu| support::GpuTimer::new(gpu, options.runs.into())),
         gpu,
     };
+    if options.csv {
+        println!("name,route,bytes,us,flat_us");
+        return all_cases.try_for_each(|case| bench.csv_rows(case, &routes));
+    }
+    let name = bench.gpu.as_ref().map_or("no GPU", Device::name);
+    println!(
+        "{} threads, {name}. Share is of memcpy's speed, or of a flat pinned transfer's.",
+        rayon::current_num_threads()
+    );
+    println!("GB/s counts bytes read plus written within a space, and the payload between two.");
     sets.iter().try_for_each(|(title, cases)| bench.table(title, cases, &routes))
 }
 

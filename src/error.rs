@@ -18,9 +18,7 @@ pub enum Error {
         source_view: Described,
     },
     /// The element count or the size in bytes does not fit in an `isize`.
-    #[error(
-        "size overflow: extents {extents:?} of {element_size}-byte elements exceed isize::MAX"
-    )]
+    #[error("size overflow: extents {extents:?} of {element_size}-byte elements exceed isize::MAX")]
     SizeOverflow {
         /// The extents asked for.
         extents: Vec<usize>,

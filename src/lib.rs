@@ -7,12 +7,15 @@ extern crate self as stridekit;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+pub mod algorithm;
 #[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
 mod cuda;
 mod element;
 mod engine;
 mod error;
 mod interop;
+#[cfg(feature = "cuda")]
+pub mod kernel;
 mod layout;
 mod space;
 mod view;
@@ -21,7 +24,6 @@ pub use bytemuck;
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use half;
-pub use engine::KNOBS;
 pub use num_complex;
 
 pub use crate::{
@@ -29,8 +31,11 @@ pub use crate::{
     engine::plan::Strategy,
     error::{Described, Error, Result},
     layout::{
-        AxisSlice, DenseLayout, Layout, LayoutLeft, LayoutRight, MAX_RANK, Order, Rank, Slices, Step, Strided, step,
+        AxisSlice, DenseLayout, Layout, LayoutLeft, LayoutRight, MAX_RANK, Order, Rank, Slices,
+        Step, Strided, step,
     },
     space::{Device, Host, HostSpace, MemSpace, Pinned},
-    view::{CopyPlan, Subview, SubviewMut, TransferScope, View, ViewRef, deep_copy, transfer_scope},
+    view::{
+        CopyPlan, Subview, SubviewMut, TransferScope, View, ViewRef, deep_copy, transfer_scope,
+    },
 };

@@ -61,7 +61,10 @@ fn assert_none<D: MemSpace, S: MemSpace>(case: &Case, spaces: (&D, &S), warm_up:
 fn small_host_copies() {
     let mut rng = seeded(21);
     let small = built_in("applications").into_iter().filter(|case| case.name.starts_with("small"));
-    for case in small.chain((0..1000).map(|_| wild_case(&mut rng, 100_000))).filter(|case| case.bytes() < 500_000) {
+    for case in small
+        .chain((0..1000).map(|_| wild_case(&mut rng, 100_000)))
+        .filter(|case| case.bytes() < 500_000)
+    {
         assert_none(&case, (&Host, &Host), 0);
     }
 }
@@ -70,7 +73,11 @@ fn small_host_copies() {
 #[ignore = "needs a CUDA GPU"]
 fn repeated_device_copies_and_halo_transfers_gpu() {
     let gpu = support::gpu();
-    for case in built_in("applications").iter().chain(&built_in("transposes")).filter(|case| case.bytes() < 5 << 20) {
+    for case in built_in("applications")
+        .iter()
+        .chain(&built_in("transposes"))
+        .filter(|case| case.bytes() < 5 << 20)
+    {
         assert_none(case, (&gpu, &gpu), 1);
         if case.name.starts_with("halo_pack") {
             assert_none(case, (&gpu.pinned(), &gpu), 1);

@@ -10,7 +10,9 @@ from scipy.optimize import minimize
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
-HIDDEN = 48
+# The mean of a few small networks errs less on tilings that none has seen.
+NETWORKS = 4
+HIDDEN = 24
 DECAY = 4e-6
 # A tiling this much slower than its shape's best, in log time, counts half: only the fast matter.
 HALF_WEIGHT = 0.1
@@ -39,7 +41,7 @@ def read(path: str, held_out: bool) -> Timings:
     return Timings(table[:, 3:].astype(float), shape, time - best[shape])
 
 
-def fit(data: Timings) -> tuple[Floats, Floats, Floats]:
+def fit(data: Timings, seed: int) -> tuple[Floats, Floats, Floats]:
     """One hidden layer, by weighted least squares with a free constant for each shape."""
     mean, spread = data.features.mean(0), data.features.std(0)
     inputs = np.c_[(data.features - mean) / spread, np.ones(len(data.loss))].astype(np.float32)
@@ -57,8 +59,8 @@ def fit(data: Timings) -> tuple[Floats, Floats, Floats]:
         gradient = np.r_[first.ravel(), slope @ hidden] + 2 * DECAY * flat
         return 1e3 * float(weight @ error**2 + DECAY * flat @ flat), 1e3 * gradient
 
-    start = np.random.default_rng(0).normal(0, 0.1, (inputs.shape[1] + 1) * HIDDEN)
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 1200})
+    start = np.random.default_rng(seed).normal(0, 0.1, (inputs.shape[1] + 1) * HIDDEN)
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 900})
     layers = found.x.reshape(-1, HIDDEN)
     first = layers[:-2] / spread[:, None]
     return first, layers[-2] - mean @ first, layers[-1]
@@ -69,7 +71,10 @@ def as_rust(numbers: Floats) -> str:
 
 
 def main() -> None:
-    first, bias, last = fit(read(sys.argv[1], held_out=False))
+    training = read(sys.argv[1], held_out=False)
+    networks = [fit(training, seed) for seed in range(NETWORKS)]
+    first, bias, last = (np.concatenate(layer, axis=-1) for layer in zip(*networks, strict=True))
+    last /= NETWORKS
     for held_out in (False, True):
         data = read(sys.argv[1], held_out)
         losses = data.picked_losses(np.maximum(data.features @ first + bias, 0) @ last)
@@ -77,7 +82,7 @@ def main() -> None:
         print(f"{held_out=}: {mean:.3f} times the best, at worst {worst:.2f}", file=sys.stderr)
     print("//! The tile model's weights, written by benches/tile_model/fit.py.\n")
     print("use super::model::FEATURES;\n")
-    print(f"pub(super) const HIDDEN: usize = {HIDDEN};")
+    print(f"pub(super) const HIDDEN: usize = {len(last)};")
     print(f"pub(super) const BIAS: [f32; HIDDEN] = {as_rust(bias)};")
     print(f"pub(super) const OUTPUT: [f32; HIDDEN] = {as_rust(last)};")
     print("pub(super) const INPUT: [[f32; HIDDEN]; FEATURES] = [")

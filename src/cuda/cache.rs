@@ -96,7 +96,8 @@ impl Cache {
             let metadata = entry.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len(), entry.path()))
         };
-        let mut entries: Vec<_> = fs::read_dir(&self.folder)?.flatten().filter(ours).filter_map(facts).collect();
+        let mut entries: Vec<_> =
+            fs::read_dir(&self.folder)?.flatten().filter(ours).filter_map(facts).collect();
         entries.sort_unstable_by(|a, b| b.cmp(a));
         let mut bytes = 0;
         for (newer, (_, len, path)) in entries.into_iter().enumerate() {
@@ -113,7 +114,8 @@ impl Cache {
 mod tests {
     use super::*;
 
-    const SOURCE: Source = Source { name: "a.cu", text: "a", headers: &[("h", "b")], options: &["-DX"] };
+    const SOURCE: Source =
+        Source { name: "a.cu", text: "a", headers: &[("h", "b")], options: &["-DX"] };
 
     fn key(text: &str) -> Key {
         Key::new(Source { text, ..SOURCE }, Target::Cubin(90), (13, 0))

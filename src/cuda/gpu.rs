@@ -8,10 +8,7 @@ use cudarc::driver::{
 };
 
 use super::{
-    DeviceMemory, PinnedMemory, Stream,
-    memory::Pool,
-    module::Modules,
-    nvrtc::Target,
+    DeviceMemory, PinnedMemory, Stream, memory::Pool, module::Modules, nvrtc::Target,
     staging::Lanes,
 };
 use crate::{Error, Result};
@@ -43,7 +40,9 @@ impl Gpu {
         static OPEN: Mutex<Vec<Weak<Gpu>>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         open.retain(|gpu| gpu.strong_count() > 0);
-        if let Some(gpu) = open.iter().filter_map(Weak::upgrade).find(|gpu| gpu.context() == context) {
+        if let Some(gpu) =
+            open.iter().filter_map(Weak::upgrade).find(|gpu| gpu.context() == context)
+        {
             return Ok(gpu);
         }
         let attribute = |which| context.attribute(which).map(|value| value as usize);
@@ -54,8 +53,12 @@ impl Gpu {
         let gpu = Arc::new(Gpu {
             limits: Limits {
                 processors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-                threads_per_processor: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
-                shared_per_processor: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+                threads_per_processor: attribute(
+                    CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+                )?,
+                shared_per_processor: attribute(
+                    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+                )?,
                 shared_per_block,
             },
             modules: Modules::new(context, target, shared_per_block),
@@ -96,7 +99,11 @@ impl Queue {
 
     pub fn adopt(stream: Arc<CudaStream>) -> Result<Queue> {
         let gpu = Gpu::of(stream.context())?;
-        Ok(Queue { gpu, stream: Arc::new(Stream::adopt(stream)?), side_streams: Default::default() })
+        Ok(Queue {
+            gpu,
+            stream: Arc::new(Stream::adopt(stream)?),
+            side_streams: Default::default(),
+        })
     }
 
     pub fn side_stream(&self, uploads: bool) -> Result<&Arc<Stream>> {

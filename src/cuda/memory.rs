@@ -43,7 +43,10 @@ impl Pool {
                 let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
                 properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
                 let kind = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32;
-                properties.location = std::mem::transmute::<[i32; 2], sys::CUmemLocation>([kind, context.ordinal() as i32]);
+                properties.location = std::mem::transmute::<[i32; 2], sys::CUmemLocation>([
+                    kind,
+                    context.ordinal() as i32,
+                ]);
                 let raw = *pool.raw.insert(mem_pool::create(&properties)?);
                 mem_pool::set_attribute(raw, threshold, (&raw mut kept).cast())?;
             }
@@ -74,7 +77,11 @@ impl Drop for Pool {
 }
 
 fn or_out_of_memory(error: DriverError, space: &'static str, bytes: usize) -> Error {
-    if error.0 == CUDA_ERROR_OUT_OF_MEMORY { Error::OutOfMemory { space, bytes } } else { error.into() }
+    if error.0 == CUDA_ERROR_OUT_OF_MEMORY {
+        Error::OutOfMemory { space, bytes }
+    } else {
+        error.into()
+    }
 }
 
 /// An allocation that is made and freed in the order of its home stream.
@@ -129,7 +136,8 @@ impl Drop for DeviceMemory {
         _ = unsafe {
             match self.pool.raw {
                 Some(_) => result::free_async(self.address, stream),
-                None => result::stream::synchronize(stream).and_then(|()| result::free_sync(self.address)),
+                None => result::stream::synchronize(stream)
+                    .and_then(|()| result::free_sync(self.address)),
             }
         };
     }

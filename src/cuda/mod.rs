@@ -10,16 +10,16 @@ mod stream;
 
 use cudarc::driver::DriverError;
 
+#[cfg(test)]
+pub(crate) use self::nvrtc::{Target, compile};
 pub(crate) use self::{
     gpu::{Gpu, Limits, Queue},
     memory::{DeviceMemory, PinnedMemory},
     module::{Function, Geometry, Modules},
     nvrtc::Source,
-    staging::{LANE_BUFFER, Lane, MAX_LANES, Ticket},
+    staging::{LANE_BUFFER, Lane, MAX_LANES},
     stream::Stream,
 };
-#[cfg(test)]
-pub(crate) use self::nvrtc::{Target, compile};
 use crate::Error;
 
 impl From<DriverError> for Error {

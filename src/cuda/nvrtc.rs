@@ -36,7 +36,9 @@ impl Target {
         let (major, _) = version()?;
         if major > driver_version / 1000 {
             let driver = driver_version / 1000;
-            return Err(Error::NoNvrtc(format!("NVRTC {major} is newer than the CUDA {driver} driver")));
+            return Err(Error::NoNvrtc(format!(
+                "NVRTC {major} is newer than the CUDA {driver} driver"
+            )));
         }
         let cap = std::env::var("STRIDEKIT_CUDA_ARCH").ok().and_then(|arch| arch.parse().ok());
         let wanted = capability.min(cap.unwrap_or(capability));
@@ -110,11 +112,16 @@ pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
             header_texts.pointers.as_ptr(),
             header_names.pointers.as_ptr(),
         ))?;
-        sys::nvrtcCompileProgram(program.0, options.pointers.len() as i32, options.pointers.as_ptr())
+        sys::nvrtcCompileProgram(
+            program.0,
+            options.pointers.len() as i32,
+            options.pointers.as_ptr(),
+        )
     };
     if status != nvrtcResult::NVRTC_SUCCESS {
         let log = program.output(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)?;
-        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().into_owned();
+        let log =
+            CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().into_owned();
         return Err(match status {
             nvrtcResult::NVRTC_ERROR_BUILTIN_OPERATION_FAILURE => Error::NoNvrtc(log.trim().into()),
             _ => Error::Compile { log },
@@ -163,7 +170,12 @@ struct CStrings {
 impl CStrings {
     fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<CStrings> {
         let owners: Vec<CString> = (texts.into_iter().map(CString::new).collect::<Result<_, _>>())
-            .map_err(|_| Error::InvalidArgument("CUDA source or an option holds a zero byte".into()))?;
-        Ok(CStrings { pointers: owners.iter().map(|text| text.as_ptr()).collect(), _owners: owners })
+            .map_err(|_| {
+                Error::InvalidArgument("CUDA source or an option holds a zero byte".into())
+            })?;
+        Ok(CStrings {
+            pointers: owners.iter().map(|text| text.as_ptr()).collect(),
+            _owners: owners,
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
-use cudarc::driver::{CudaEvent, CudaStream, sys};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, sys};
 
 use super::{Function, Geometry};
 use crate::Result;
@@ -13,6 +13,24 @@ pub(crate) struct Stream {
     /// Recorded whenever another stream must wait for this one. If two threads race to record it,
     /// each waits for at least the work that it meant to.
     progress: CudaEvent,
+}
+
+/// A point in a stream that the host can wait for.
+pub(crate) struct Event(CudaEvent);
+
+impl Event {
+    pub(super) fn new(context: &Arc<CudaContext>) -> Result<Event> {
+        Ok(Event(context.new_event(None)?))
+    }
+
+    pub fn record(&self, stream: &Stream) -> Result<()> {
+        Ok(self.0.record(&stream.raw)?)
+    }
+
+    /// Returns at once if the event was never recorded.
+    pub fn wait(&self) -> Result<()> {
+        Ok(self.0.synchronize()?)
+    }
 }
 
 impl Stream {
@@ -85,7 +103,19 @@ impl Stream {
         let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
         // SAFETY: the caller's promise. The driver copies the arguments and does not write them.
         let status = unsafe {
-            sys::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared_bytes, stream, arguments, extra)
+            sys::cuLaunchKernel(
+                function,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared_bytes,
+                stream,
+                arguments,
+                extra,
+            )
         };
         Ok(status.result()?)
     }

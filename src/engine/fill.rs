@@ -9,7 +9,7 @@ use super::{
 use crate::{Result, space::Place};
 
 /// Long enough to copy at full speed, and short enough to stay in L1.
-const HOST_PATTERN: usize = 8192;
+const HOST_PATTERN: usize = 4096;
 /// As much as travels well in a kernel's argument.
 pub(super) const DEVICE_PATTERN: usize = 2048;
 
@@ -53,7 +53,9 @@ pub(crate) unsafe fn fill(plan: &Plan, dst: Memory, element: &[u8]) -> Result<()
     // SAFETY: the parts write the plan's destination, and read only the pattern.
     let copy_from = |src: Memory| parts.iter().try_for_each(|part| unsafe { copy(part, dst, src) });
     match dst.place {
-        Place::Host | Place::Pinned => copy_from(Memory { start: pattern.as_ptr().cast_mut(), place: Place::Host }),
+        Place::Host | Place::Pinned => {
+            copy_from(Memory { start: pattern.as_ptr().cast_mut(), place: Place::Host })
+        }
         #[cfg(feature = "cuda")]
         Place::Device(queue) => {
             let on_device = super::device::send(queue, pattern)?;

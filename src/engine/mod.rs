@@ -11,7 +11,6 @@ pub(crate) mod threads;
 mod transfer;
 
 pub(crate) use fill::fill;
-pub use host::KNOBS;
 pub(crate) use pending::Pending;
 
 use self::plan::Plan;
@@ -41,21 +40,34 @@ pub(crate) unsafe fn copy(plan: &Plan, dst: Memory, src: Memory) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         match (dst.place, src.place) {
-            (Place::Host | Place::Pinned, Place::Host | Place::Pinned) => host::copy(plan, to, from),
-            #[cfg(feature = "cuda")]
-            (Place::Device(home), Place::Device(other)) => transfer::between_devices(home, other, plan, to, from)?,
-            #[cfg(feature = "cuda")]
-            (Place::Device(queue), host) => {
-                transfer::with_host(queue, plan, plan::Side::Src, matches!(host, Place::Pinned), to, from)?
+            (Place::Host | Place::Pinned, Place::Host | Place::Pinned) => {
+                host::copy(plan, to, from)
             }
             #[cfg(feature = "cuda")]
-            (host, Place::Device(queue)) => {
-                transfer::with_host(queue, plan, plan::Side::Dst, matches!(host, Place::Pinned), to, from)?
+            (Place::Device(home), Place::Device(other)) => {
+                transfer::between_devices(home, other, plan, to, from)?
             }
+            #[cfg(feature = "cuda")]
+            (Place::Device(queue), host) => transfer::with_host(
+                queue,
+                plan,
+                plan::Side::Src,
+                matches!(host, Place::Pinned),
+                to,
+                from,
+            )?,
+            #[cfg(feature = "cuda")]
+            (host, Place::Device(queue)) => transfer::with_host(
+                queue,
+                plan,
+                plan::Side::Dst,
+                matches!(host, Place::Pinned),
+                to,
+                from,
+            )?,
             #[cfg(not(feature = "cuda"))]
             (Place::Device(queue), _) | (_, Place::Device(queue)) => match *queue {},
         }
     }
     Ok(())
 }
-

@@ -23,7 +23,14 @@ impl Pending {
     /// # Safety
     ///
     /// As for [`copy`](super::copy), until `finish` returns or `self` is dropped.
-    pub unsafe fn start(&mut self, home: &Queue, plan: &Plan, host_side: Side, dst: Memory, src: Memory) -> Result<()> {
+    pub unsafe fn start(
+        &mut self,
+        home: &Queue,
+        plan: &Plan,
+        host_side: Side,
+        dst: Memory,
+        src: Memory,
+    ) -> Result<()> {
         if plan.block == 0 {
             return Ok(());
         }
@@ -33,7 +40,11 @@ impl Pending {
         }
         stream.wait_for(&home.stream)?;
         // SAFETY: the caller's promise.
-        unsafe { super::transfer::enqueue_unstaged(&home.gpu, stream, plan, host_side, dst.start, src.start) }
+        unsafe {
+            super::transfer::enqueue_unstaged(
+                &home.gpu, stream, plan, host_side, dst.start, src.start,
+            )
+        }
     }
 
     /// Waits for every stream, even after one has failed.
@@ -44,7 +55,14 @@ impl Pending {
 
 #[cfg(not(feature = "cuda"))]
 impl Pending {
-    pub unsafe fn start(&mut self, home: &Queue, _: &Plan, _: Side, _: Memory, _: Memory) -> Result<()> {
+    pub unsafe fn start(
+        &mut self,
+        home: &Queue,
+        _: &Plan,
+        _: Side,
+        _: Memory,
+        _: Memory,
+    ) -> Result<()> {
         match *home {}
     }
 

@@ -3,7 +3,10 @@
 //! The host only packs the bytes that belong to the view, in its own order. Any change of layout
 //! happens on the GPU, where it costs a small fraction of the link's time.
 
-use std::{iter, sync::{Arc, Mutex}};
+use std::{
+    iter,
+    sync::{Arc, Mutex},
+};
 
 use super::{
     device,
@@ -13,13 +16,15 @@ use super::{
 };
 use crate::{
     Error, Result,
-    cuda::{Gpu, LANE_BUFFER, Lane, MAX_LANES, Queue, Stream, Ticket},
+    cuda::{Gpu, LANE_BUFFER, Lane, MAX_LANES, Queue, Stream},
 };
 
 /// Up to this size, a single call to the driver is the quickest way.
 const SMALL: usize = 256 << 10;
 /// Smaller chunks cost more in driver calls than they gain in overlap.
 const SMALLEST_CHUNK: usize = 512 << 10;
+/// Enough that the link seldom waits for a thread's first chunk, or the thread for its last.
+const CHUNKS_PER_THREAD: usize = 7;
 /// A chunk keeps device runs of this many bytes, so that its kernel moves whole sectors.
 const DEVICE_RUN: usize = 256;
 /// A kernel reaches pinned memory at link speed if its runs are this long.
@@ -56,13 +61,13 @@ pub(super) unsafe fn with_host(
         device::prepare(gpu)?;
     }
     let threads = threads::worth_using(plan.footprint(host_side), SMALLEST_CHUNK).min(MAX_LANES);
-    let chunk_bytes = (bytes / (host::knob("PARTS", 8) * threads)).clamp(SMALLEST_CHUNK.min(bytes.div_ceil(threads)), LANE_BUFFER);
+    let chunk_bytes = (bytes / (CHUNKS_PER_THREAD * threads))
+        .clamp(SMALLEST_CHUNK.min(bytes.div_ceil(threads)), LANE_BUFFER);
     let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
     // The first lane is taken before anything moves, so that running out of memory changes nothing.
     let first_lane = Mutex::new(Some(gpu.lanes.take()?));
     let failure = Mutex::new(None::<Error>);
-    let mut way = Way { threads: 1, ..Way::for_plan(plan) };
-    way.streams &= host_side == Side::Dst || host::knob("UPNT", 1) == 1;
+    let way = Way { threads: 1, ..Way::for_plan(plan) };
     let (dst, src) = (Shared(dst), Shared(src));
     threads::share(chunks.len(), threads, &|claims| {
         let first = lock(&first_lane).take();
@@ -90,7 +95,14 @@ pub(super) unsafe fn with_host(
 ///
 /// The plan is valid at these pointers until the stream has done the copy. The host side is pinned,
 /// unless the plan is flat.
-pub(super) unsafe fn enqueue_unstaged(gpu: &Gpu, stream: &Arc<Stream>, plan: &Plan, host_side: Side, dst: *mut u8, src: *const u8) -> Result<()> {
+pub(super) unsafe fn enqueue_unstaged(
+    gpu: &Gpu,
+    stream: &Arc<Stream>,
+    plan: &Plan,
+    host_side: Side,
+    dst: *mut u8,
+    src: *const u8,
+) -> Result<()> {
     // A transpose's short runs would waste the link, so it works on a copy in device memory.
     if plan.bytes() <= SMALL / 4 || plan.strategy() != Strategy::Tiles {
         // SAFETY: the caller's promise.
@@ -132,12 +144,11 @@ fn through_buffer(chunk: &Plan, side: Side) -> (Plan, Plan) {
 impl Pipe<'_> {
     unsafe fn upload(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
         let &Pipe { gpu, stream, lane, way, dst, src } = self;
-        let mut in_use: [Option<Ticket>; 2] = [None; 2];
         for (chunk, which) in chunks.zip([0, 1].into_iter().cycle()) {
             let (pack, unpack) = through_buffer(&chunk, Side::Src);
             let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
-            in_use[which].map_or(Ok(()), |ticket| lane.wait(stream, ticket))?;
-            // SAFETY: the chunk fits the lane's buffers. The ticket shows that the GPU is done with
+            lane.done[which].wait()?;
+            // SAFETY: the chunk fits the lane's buffers. The event shows that the GPU is done with
             // this pinned one, and the stream orders the uses of the device one.
             unsafe {
                 host::copy_part(&pack, way, pinned, src);
@@ -148,14 +159,14 @@ impl Pipe<'_> {
                     device::enqueue(gpu, stream, &unpack, dst, on_device)?;
                 }
             }
-            in_use[which] = Some(lane.ticket(stream)?);
+            lane.done[which].record(stream)?;
         }
-        in_use.into_iter().flatten().try_for_each(|ticket| lane.wait(stream, ticket))
+        Ok(())
     }
 
     unsafe fn download(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
         let &Pipe { gpu, stream, lane, way, dst, src } = self;
-        let mut in_flight: Option<(Plan, usize, Ticket)> = None;
+        let mut in_flight: Option<(Plan, usize)> = None;
         // One turn more than there are chunks, to unpack the last.
         for (chunk, which) in chunks.map(Some).chain([None]).zip([0, 1].into_iter().cycle()) {
             let arriving = in_flight.take();
@@ -172,11 +183,12 @@ impl Pipe<'_> {
                         stream.copy(pinned, on_device, pack.bytes())?;
                     }
                 }
-                in_flight = Some((unpack, which, lane.ticket(stream)?));
+                lane.done[which].record(stream)?;
+                in_flight = Some((unpack, which));
             }
-            if let Some((unpack, which, ticket)) = arriving {
-                lane.wait(stream, ticket)?;
-                // SAFETY: the ticket shows that the buffer holds the chunk.
+            if let Some((unpack, which)) = arriving {
+                lane.done[which].wait()?;
+                // SAFETY: the event shows that the buffer holds the chunk.
                 unsafe { host::copy_part(&unpack, way, dst, lane.pinned(which)) };
             }
         }
@@ -189,16 +201,25 @@ impl Pipe<'_> {
 /// # Safety
 ///
 /// The plan is valid at these pointers, in the order of those streams.
-pub(super) unsafe fn between_devices(to: &Queue, from: &Queue, plan: &Plan, dst: *mut u8, src: *const u8) -> Result<()> {
+pub(super) unsafe fn between_devices(
+    to: &Queue,
+    from: &Queue,
+    plan: &Plan,
+    dst: *mut u8,
+    src: *const u8,
+) -> Result<()> {
     let source_home = iter::once(&*from.stream);
     if Arc::ptr_eq(&to.gpu, &from.gpu) || plan.axes.is_empty() {
         // SAFETY: the caller's promise. A kernel runs only if both sides are on its GPU.
-        return to.stream.visiting(source_home, || unsafe { device::enqueue(&to.gpu, &to.stream, plan, dst, src) });
+        return to.stream.visiting(source_home, || unsafe {
+            device::enqueue(&to.gpu, &to.stream, plan, dst, src)
+        });
     }
     device::prepare(&to.gpu)?;
     device::prepare(&from.gpu)?;
     let buffer_bytes = plan.bytes().min(SCRATCH);
-    let (outbox, inbox) = (from.gpu.scratch(&from.stream, buffer_bytes)?, to.gpu.scratch(&to.stream, buffer_bytes)?);
+    let (outbox, inbox) =
+        (from.gpu.scratch(&from.stream, buffer_bytes)?, to.gpu.scratch(&to.stream, buffer_bytes)?);
     let chunks = Chunks::new(plan, Side::Src, DEVICE_RUN, buffer_bytes);
     for index in 0..chunks.len() {
         let (pack, unpack) = through_buffer(&chunks.get(index), Side::Src);

@@ -6,7 +6,11 @@ use super::Order;
 
 /// The index at `position` when a box's indices are listed in `order`.
 #[inline]
-pub(crate) fn index_at<const R: usize>(extents: [usize; R], order: Order, mut position: usize) -> [usize; R] {
+pub(crate) fn index_at<const R: usize>(
+    extents: [usize; R],
+    order: Order,
+    mut position: usize,
+) -> [usize; R] {
     let mut index = [0; R];
     for speed in 0..R {
         if position > 0 {

@@ -91,6 +91,9 @@ impl Allocation {
         let mut vec = ManuallyDrop::new(vec);
         let layout = Layout::array::<T>(vec.capacity()).expect("a vector's capacity has a layout");
         let start = NonNull::new(vec.as_mut_ptr().cast()).expect("a vector's pointer is not null");
-        Allocation { start: start.as_ptr(), owner: Owner::Host(HostMemory::Heap(Heap { start, layout })) }
+        Allocation {
+            start: start.as_ptr(),
+            owner: Owner::Host(HostMemory::Heap(Heap { start, layout })),
+        }
     }
 }

@@ -11,7 +11,9 @@ use super::{
     raw::{FOREIGN_HOST, RawView},
     view_ref::Stored,
 };
-use crate::{DenseLayout, Element, Host, Layout, LayoutRight, MemSpace, Result, Strided, layout::Mapping};
+use crate::{
+    DenseLayout, Element, Host, Layout, LayoutRight, MemSpace, Result, Strided, layout::Mapping,
+};
 
 /// A shared borrow of some or all of a view. It is `Copy`, and its methods are [`ViewRef`]'s.
 pub struct Subview<'a, T, const R: usize, L = LayoutRight, M = Host> {
@@ -206,8 +208,14 @@ impl<'a, T: Element, const R: usize> Subview<'a, T, R, Strided> {
     /// assert_eq!(upside_down[[0, 1]], 4);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    pub fn from_slice(data: &'a [T], extents: [usize; R], strides: [isize; R], offset: usize) -> Result<Self> {
-        let raw = over_slice(std::ptr::from_ref(data).cast_mut())?.strided(extents, strides, offset)?;
+    pub fn from_slice(
+        data: &'a [T],
+        extents: [usize; R],
+        strides: [isize; R],
+        offset: usize,
+    ) -> Result<Self> {
+        let raw =
+            over_slice(std::ptr::from_ref(data).cast_mut())?.strided(extents, strides, offset)?;
         // SAFETY: each element is one of the slice's, and this handle never writes.
         Ok(unsafe { Subview::new(raw) })
     }
@@ -215,7 +223,12 @@ impl<'a, T: Element, const R: usize> Subview<'a, T, R, Strided> {
 
 impl<'a, T: Element, const R: usize> SubviewMut<'a, T, R, Strided> {
     /// Lays strides that nest over a slice, as [`ViewRef::as_strided_mut`] does over a flat view.
-    pub fn from_slice(data: &'a mut [T], extents: [usize; R], strides: [isize; R], offset: usize) -> Result<Self> {
+    pub fn from_slice(
+        data: &'a mut [T],
+        extents: [usize; R],
+        strides: [isize; R],
+        offset: usize,
+    ) -> Result<Self> {
         let raw = over_slice(data)?.strided(extents, strides, offset)?;
         raw.mapping.check_distinct()?;
         // SAFETY: each element is a different one of the slice's.

@@ -11,6 +11,8 @@ use crate::{
 
 /// Up to this many elements, a plain loop is done before the planner would be.
 const TINY: usize = 64;
+/// Up to this many bytes, so is a slice's `fill`.
+const SMALL_FILL: usize = 16 << 10;
 
 /// Copies each element of `src` to the same index of `dst`, whatever their layouts and spaces.
 ///
@@ -55,7 +57,12 @@ struct Operand<'a> {
 
 /// Not generic, so that a program holds one copy of it.
 #[inline(never)]
-unsafe fn plan_and_copy(element_size: usize, extents: &[usize], dst: Operand, src: Operand) -> Result<()> {
+unsafe fn plan_and_copy(
+    element_size: usize,
+    extents: &[usize],
+    dst: Operand,
+    src: Operand,
+) -> Result<()> {
     let plan = Plan::between(element_size, extents, dst.strides, src.strides);
     // SAFETY: the caller promises two disjoint views of these extents.
     unsafe { run(&plan, dst, src) }
@@ -94,14 +101,29 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
             unsafe { self.copy_elements(&value, [0; R]) };
             return Ok(());
         }
+        if let (Place::Host | Place::Pinned, Some(range)) =
+            (self.space().place(), self.raw.mapping.gapless_range::<L>())
+            && range.len() * size_of::<T>() <= SMALL_FILL
+        {
+            // SAFETY: the range holds this view's elements and nothing else, on the host.
+            unsafe {
+                std::slice::from_raw_parts_mut(self.raw.start.offset(range.start), range.len())
+            }
+            .fill(value);
+            return Ok(());
+        }
         let plan = self.plan_from(self);
-        let _span = tracing::trace_span!("fill", dst = self.label(), bytes = plan.bytes()).entered();
+        let _span =
+            tracing::trace_span!("fill", dst = self.label(), bytes = plan.bytes()).entered();
         // SAFETY: the plan covers this view, which is exclusive.
         unsafe { engine::fill(&plan, self.memory(), bytemuck::bytes_of(&value)) }
     }
 
     #[inline]
-    pub(crate) fn check_extents<U: Element>(&self, src: &ViewRef<U, R, impl Layout, impl MemSpace>) -> Result<()> {
+    pub(crate) fn check_extents<U: Element>(
+        &self,
+        src: &ViewRef<U, R, impl Layout, impl MemSpace>,
+    ) -> Result<()> {
         if self.extents() == src.extents() {
             return Ok(());
         }
@@ -122,7 +144,10 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     fn is_tiny_on_host(&self) -> bool {
         // A subscriber that wants spans gets one for every copy.
         let is_traced = tracing::level_enabled!(tracing::Level::TRACE);
-        !matches!(self.space().place(), Place::Device(_)) && self.len() <= TINY && size_of::<T>() <= 64 && !is_traced
+        !matches!(self.space().place(), Place::Device(_))
+            && self.len() <= TINY
+            && size_of::<T>() <= 64
+            && !is_traced
     }
 
     /// The extents must be equal.
@@ -230,7 +255,8 @@ impl<T: Element, const R: usize> CopyPlan<T, R> {
         let strides = [dst.strides(), src.strides()];
         if dst.extents() != self.extents || strides != self.strides {
             let found = dst.described();
-            let problem = format!("{self:?} does not fit a copy to {found}, with strides {strides:?}");
+            let problem =
+                format!("{self:?} does not fit a copy to {found}, with strides {strides:?}");
             return Err(Error::InvalidArgument(problem));
         }
         if dst.copy_if_tiny(src) {

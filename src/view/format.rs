@@ -63,14 +63,17 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         }
         // SAFETY: the printer asks only for the offsets of elements, and they are on the host.
         let show = &|offset, f: &mut Formatter| show(unsafe { &*self.raw.start.offset(offset) }, f);
-        let (extents, strides, abridged) = (&self.extents(), &self.strides(), self.len() > SHOWN_WHOLE);
+        let (extents, strides, abridged) =
+            (&self.extents(), &self.strides(), self.len() > SHOWN_WHOLE);
         Printer { extents, strides, show, abridged, budget: SHOWN_WHOLE }.print(f, 0, 0)
     }
 }
 
 /// The elements in nested brackets, with only the ends of each axis if there are many. Width and
 /// precision apply to each element.
-impl<T: Element + Display, const R: usize, L: Layout, M: HostSpace> Display for ViewRef<T, R, L, M> {
+impl<T: Element + Display, const R: usize, L: Layout, M: HostSpace> Display
+    for ViewRef<T, R, L, M>
+{
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.print(f, Display::fmt)
     }

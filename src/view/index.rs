@@ -81,12 +81,16 @@ fn index_out_of_range(label: &str, extents: &[usize], axis: usize, index: usize)
 pub(super) fn out_of_range(label: &str, extents: &[usize], axis: usize, cut: Cut) -> Error {
     let view = Described::new(label, extents);
     match cut {
-        Cut::Range { step: 0, .. } => Error::InvalidArgument(format!("a step of 0 cannot slice axis {axis} of {view}")),
+        Cut::Range { step: 0, .. } => {
+            Error::InvalidArgument(format!("a step of 0 cannot slice axis {axis} of {view}"))
+        }
         _ => Error::OutOfRange { what: cut.describe(), axis, extent: extents[axis], view },
     }
 }
 
-impl<T: Element, const R: usize, L: Layout, M: HostSpace> Index<[usize; R]> for ViewRef<T, R, L, M> {
+impl<T: Element, const R: usize, L: Layout, M: HostSpace> Index<[usize; R]>
+    for ViewRef<T, R, L, M>
+{
     type Output = T;
 
     #[inline(always)]
@@ -98,7 +102,9 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> Index<[usize; R]> for 
     }
 }
 
-impl<T: Element, const R: usize, L: Layout, M: HostSpace> IndexMut<[usize; R]> for ViewRef<T, R, L, M> {
+impl<T: Element, const R: usize, L: Layout, M: HostSpace> IndexMut<[usize; R]>
+    for ViewRef<T, R, L, M>
+{
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, index: [usize; R]) -> &mut T {

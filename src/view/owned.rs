@@ -3,9 +3,9 @@
 use std::{
     alloc,
     mem::MaybeUninit,
-    slice,
     ops::{Deref, DerefMut},
     ptr::NonNull,
+    slice,
 };
 
 use super::{
@@ -102,7 +102,12 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
     ///
     /// With its first element `offset` elements into `allocation`, `mapping` keeps the invariants
     /// of [`RawView`] for writing.
-    pub(crate) unsafe fn from_allocation(allocation: Allocation, offset: isize, mapping: Mapping<R>, space: M) -> Self {
+    pub(crate) unsafe fn from_allocation(
+        allocation: Allocation,
+        offset: isize,
+        mapping: Mapping<R>,
+        space: M,
+    ) -> Self {
         let home = NonNull::from(Box::leak(Box::new(Home { label: String::new(), space })));
         let raw = RawView::new(allocation.start.cast::<T>().wrapping_offset(offset), mapping, home);
         View { stored: Stored::holding(raw), _keeper: Keeper { home, _owner: allocation.owner } }
@@ -110,12 +115,17 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
 
     /// Zeros under a mapping whose strides nest and suit `L`.
     pub(crate) fn zeros_mapped(mapping: Mapping<R>, space: &M) -> Result<Self> {
-        let overflow = || Error::SizeOverflow { extents: mapping.extents.into(), element_size: size_of::<T>() };
+        let overflow = || Error::SizeOverflow {
+            extents: mapping.extents.into(),
+            element_size: size_of::<T>(),
+        };
         let reach = mapping.reach().ok_or_else(overflow)?;
         let layout = array_layout::<T>(reach.len(), &mapping.extents)?;
         let _span = tracing::trace_span!("allocate", bytes = layout.size(), ?space).entered();
         // SAFETY: the allocation covers the mapping's reach, and zeros are a `T`.
-        Ok(unsafe { Self::from_allocation(space.zeros(layout)?, -reach.start, mapping, space.clone()) })
+        Ok(unsafe {
+            Self::from_allocation(space.zeros(layout)?, -reach.start, mapping, space.clone())
+        })
     }
 
     /// Names the view, for error messages, panics, `Debug` and tracing.
@@ -178,7 +188,10 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     /// assert_eq!(table[[12, 11]], 132);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    pub fn par_from_fn(extents: [usize; R], element: impl Fn([usize; R]) -> T + Sync) -> Result<Self> {
+    pub fn par_from_fn(
+        extents: [usize; R],
+        element: impl Fn([usize; R]) -> T + Sync,
+    ) -> Result<Self> {
         let fill = |all: &mut [MaybeUninit<T>]| {
             let (len, start) = (all.len(), Shared(all.as_mut_ptr()));
             let threads = threads::worth_using(len, 1 << 14);
@@ -186,7 +199,9 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
             threads::share(len.div_ceil(chunk), threads, &|claims| {
                 for first in claims.map(|item| item * chunk) {
                     // SAFETY: this part of `all` is this thread's alone.
-                    let part = unsafe { slice::from_raw_parts_mut(start.get().add(first), chunk.min(len - first)) };
+                    let part = unsafe {
+                        slice::from_raw_parts_mut(start.get().add(first), chunk.min(len - first))
+                    };
                     initialise::<T, R, L>(part, first, extents, &element);
                 }
             });
@@ -199,10 +214,14 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     ///
     /// If `fill` returns, it has written every element.
     #[inline]
-    unsafe fn filled_by(extents: [usize; R], fill: impl FnOnce(&mut [MaybeUninit<T>])) -> Result<Self> {
+    unsafe fn filled_by(
+        extents: [usize; R],
+        fill: impl FnOnce(&mut [MaybeUninit<T>]),
+    ) -> Result<Self> {
         let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
         let layout = array_layout::<T>(mapping.len(), &extents)?;
-        let _span = tracing::trace_span!("allocate", bytes = layout.size(), space = ?Host).entered();
+        let _span =
+            tracing::trace_span!("allocate", bytes = layout.size(), space = ?Host).entered();
         // No view exists until `fill` has returned, so a panic in it only frees the memory.
         let allocation = Host::uninitialised(layout)?;
         // SAFETY: the allocation is this long, and nothing else knows of it.

@@ -61,7 +61,11 @@ impl<T, const R: usize, L, M> RawView<T, R, L, M> {
 
     /// Another mapping over the same memory, with its first element `offset` from this one's.
     #[inline(always)]
-    pub fn remapped<const K: usize, L2>(&self, mapping: Mapping<K>, offset: isize) -> RawView<T, K, L2, M> {
+    pub fn remapped<const K: usize, L2>(
+        &self,
+        mapping: Mapping<K>,
+        offset: isize,
+    ) -> RawView<T, K, L2, M> {
         // Wrapping, since device memory is no allocation that Rust knows.
         RawView::new(self.start.wrapping_offset(offset), mapping, self.home)
     }

@@ -86,7 +86,9 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     pub(super) fn cut<const K: usize, L2>(&self, cuts: [Cut; R]) -> Result<RawView<T, K, L2, M>> {
         match self.raw.mapping.sliced(cuts) {
             Ok((mapping, offset)) => Ok(self.raw.remapped(mapping, offset)),
-            Err((axis, cut)) => Err(out_of_range(self.label(), { self.extents() }.as_slice(), axis, cut)),
+            Err((axis, cut)) => {
+                Err(out_of_range(self.label(), { self.extents() }.as_slice(), axis, cut))
+            }
         }
     }
 

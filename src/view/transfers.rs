@@ -76,6 +76,14 @@ impl<'env> TransferScope<'env> {
         let plan = dst.plan_from(src);
         // SAFETY: the caller promises an exclusive `dst`, and both views for `'env`, which outlasts
         // `transfer_scope` and so `pending`.
-        unsafe { self.pending.borrow_mut().start(&home.queue, &plan, host_side, dst.memory(), src.memory()) }
+        unsafe {
+            self.pending.borrow_mut().start(
+                &home.queue,
+                &plan,
+                host_side,
+                dst.memory(),
+                src.memory(),
+            )
+        }
     }
 }

@@ -1,9 +1,7 @@
 //! What every handle derefs to, and what it can tell about itself.
 
 use super::raw::{Home, RawView};
-use crate::{
-    Described, Element, Host, HostSpace, Layout, LayoutRight, MemSpace, engine::Memory,
-};
+use crate::{Described, Element, Host, HostSpace, Layout, LayoutRight, MemSpace, engine::Memory};
 
 /// The elements of a [`View`](crate::View), [`Subview`](crate::Subview) or
 /// [`SubviewMut`](crate::SubviewMut): what `[T]` is to a `Vec`. It holds their shared methods, and
@@ -158,6 +156,9 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
     #[inline]
     fn gapless(&self) -> Option<*mut [T]> {
         let range = self.raw.mapping.gapless_range::<L>()?;
-        Some(std::ptr::slice_from_raw_parts_mut(self.raw.start.wrapping_offset(range.start), range.len()))
+        Some(std::ptr::slice_from_raw_parts_mut(
+            self.raw.start.wrapping_offset(range.start),
+            range.len(),
+        ))
     }
 }

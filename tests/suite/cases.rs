@@ -7,7 +7,8 @@ use crate::support::{self, BUILT_IN, Case, built_in, check, seeded, wild_case};
 
 /// `RANDOM_CASES` multiplies the number of random cases, for a longer hunt.
 fn scaled(cases: usize) -> usize {
-    (cases as f64 * std::env::var("RANDOM_CASES").map_or(1.0, |factor| factor.parse().unwrap())) as usize
+    (cases as f64 * std::env::var("RANDOM_CASES").map_or(1.0, |factor| factor.parse().unwrap()))
+        as usize
 }
 
 fn all_built_in() -> impl Iterator<Item = Case> {

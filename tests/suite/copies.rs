@@ -1,8 +1,8 @@
 //! `deep_copy` and `fill` on typed views.
 
 use stridekit::{
-    CopyPlan, Element, Host, Layout, LayoutLeft, LayoutRight, MemSpace, Strategy, Strided, View, ViewRef,
-    deep_copy, half::f16, num_complex::Complex64, step,
+    CopyPlan, Element, Host, Layout, LayoutLeft, LayoutRight, MemSpace, Strategy, Strided, View,
+    ViewRef, deep_copy, half::f16, num_complex::Complex64, step,
 };
 
 use crate::{elements, holding};
@@ -25,16 +25,32 @@ fn every_layout_pair_at_every_rank<M: MemSpace>(space: &M) {
         let expected: Vec<u32> = (1..=src.len() as u32).collect();
         deep_copy(src, &View::<u32, R>::from_vec(extents, expected.clone()).unwrap()).unwrap();
         let mut right = View::<u32, R, LayoutRight, M>::zeros_in(extents, &space).unwrap();
-        let (mut left, mut strided) = (View::<u32, R, LayoutLeft, M>::zeros_in(extents, &space).unwrap(), padded(extents, &space));
-        deep_copy(&mut right, src).and(deep_copy(&mut left, src)).and(deep_copy(&mut strided, src)).unwrap();
-        assert!([elements(&right), elements(&left), elements(&strided)].iter().all(|found| *found == expected));
+        let (mut left, mut strided) = (
+            View::<u32, R, LayoutLeft, M>::zeros_in(extents, &space).unwrap(),
+            padded(extents, &space),
+        );
+        deep_copy(&mut right, src)
+            .and(deep_copy(&mut left, src))
+            .and(deep_copy(&mut strided, src))
+            .unwrap();
+        assert!(
+            [elements(&right), elements(&left), elements(&strided)]
+                .iter()
+                .all(|found| *found == expected)
+        );
     }
-    fn padded<const R: usize, M: MemSpace>(extents: [usize; R], space: &M) -> View<u32, R, Strided, M> {
-        let strides = Strided::strides(extents, std::array::from_fn(|axis| (axis + 1) % R), 4).unwrap();
+    fn padded<const R: usize, M: MemSpace>(
+        extents: [usize; R],
+        space: &M,
+    ) -> View<u32, R, Strided, M> {
+        let strides =
+            Strided::strides(extents, std::array::from_fn(|axis| (axis + 1) % R), 4).unwrap();
         View::zeros_strided_in(extents, strides, space).unwrap()
     }
     fn rank<const R: usize, M: MemSpace>(space: &M) {
-        let extents = std::array::from_fn(|axis| if axis < 8 { [7, 5, 3, 4, 2, 6, 2, 3][axis] } else { 1 + axis % 8 / 7 });
+        let extents = std::array::from_fn(|axis| {
+            if axis < 8 { [7, 5, 3, 4, 2, 6, 2, 3][axis] } else { 1 + axis % 8 / 7 }
+        });
         from(&mut View::<u32, R, LayoutRight, M>::zeros_in(extents, space).unwrap());
         from(&mut View::<u32, R, LayoutLeft, M>::zeros_in(extents, space).unwrap());
         from(&mut padded(extents, space));
@@ -49,7 +65,9 @@ fn element_types<M: MemSpace>(space: &M) {
         let mut dst = View::<T, 2, LayoutRight, M>::zeros_in([37, 90], space).unwrap();
         assert!(dst.as_ptr().is_aligned());
         deep_copy(&mut dst, &src).unwrap();
-        assert!(elements(&dst).into_iter().eq((0..37 * 90).map(|at| value(at % 90 * 37 + at / 90))));
+        assert!(
+            elements(&dst).into_iter().eq((0..37 * 90).map(|at| value(at % 90 * 37 + at / 90)))
+        );
         dst.fill(value(5)).unwrap();
         assert!(elements(&dst).into_iter().all(|found| found == value(5)));
     }
@@ -84,7 +102,11 @@ fn non_contiguous_download<M: MemSpace>(space: &M) {
 
 fn pitched_upload<M: MemSpace>(space: &M) {
     let mut matrix = View::<u32, 2, LayoutRight, M>::zeros_in([3, 4], space).unwrap();
-    deep_copy(&mut matrix.subview_mut((.., 1..3)), &holding::<_, 2, LayoutRight, _>([3, 2], 1..=6, &Host)).unwrap();
+    deep_copy(
+        &mut matrix.subview_mut((.., 1..3)),
+        &holding::<_, 2, LayoutRight, _>([3, 2], 1..=6, &Host),
+    )
+    .unwrap();
     assert_eq!(elements(&matrix), [0, 1, 2, 0, 0, 3, 4, 0, 0, 5, 6, 0]);
 }
 
@@ -97,14 +119,16 @@ fn more_rows_than_a_grid_axis_holds<M: MemSpace>(space: &M) {
 }
 
 fn fill_reaches_exactly_a_subview<M: MemSpace>(space: &M) {
-    let mut parent = View::<u32, 7, LayoutRight, M>::zeros_in([3, 3, 3, 3, 4, 3, 3], space).unwrap();
+    let mut parent =
+        View::<u32, 7, LayoutRight, M>::zeros_in([3, 3, 3, 3, 4, 3, 3], space).unwrap();
     parent.subview_mut((..2, ..2, ..2, ..2, ..3, ..2, ..2)).fill(1).unwrap();
     assert_eq!(elements(&parent).iter().sum::<u32>(), 192);
 }
 
 fn fills_of_any_size<M: MemSpace>(space: &M) {
     for (rows, columns) in [(3, 5), (700, 9), (9, 4001), (3, 2_500_001)] {
-        let mut parent = View::<[u8; 3], 2, LayoutRight, M>::zeros_in([rows, columns], space).unwrap();
+        let mut parent =
+            View::<[u8; 3], 2, LayoutRight, M>::zeros_in([rows, columns], space).unwrap();
         parent.subview_mut((step(.., -2), 1..)).fill([1, 2, 3]).unwrap();
         parent.subview_mut((1, step(.., 3))).fill([4, 5, 6]).unwrap();
         let expected = (0..rows * columns).map(|at| match (at / columns, at % columns) {
@@ -119,11 +143,18 @@ fn fills_of_any_size<M: MemSpace>(space: &M) {
 fn plans_run_many_times<M: MemSpace>(space: &M) {
     let mut dst = View::<u32, 2, LayoutLeft, M>::zeros_in([300, 200], space).unwrap();
     assert_eq!(CopyPlan::new(&dst, &dst).unwrap().strategy(), Strategy::Memcpy);
-    assert_eq!(CopyPlan::new(&dst, &dst.subview((step(.., -1), ..))).unwrap().strategy(), Strategy::Rows);
+    assert_eq!(
+        CopyPlan::new(&dst, &dst.subview((step(.., -1), ..))).unwrap().strategy(),
+        Strategy::Rows
+    );
     let plan = CopyPlan::new(&dst, &View::<u32, 2>::zeros([300, 200]).unwrap()).unwrap();
     assert_eq!(plan.strategy(), Strategy::Tiles);
     for first in [0, 7] {
-        plan.run(&mut dst, &holding::<_, 2, LayoutRight, M>([300, 200], first..first + 60000, space)).unwrap();
+        plan.run(
+            &mut dst,
+            &holding::<_, 2, LayoutRight, M>([300, 200], first..first + 60000, space),
+        )
+        .unwrap();
         assert!(elements(&dst).into_iter().eq(first..first + 60000));
     }
     let other_layout = View::<u32, 2, LayoutLeft>::zeros([300, 200]).unwrap();

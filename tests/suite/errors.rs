@@ -1,6 +1,9 @@
 //! Bad input gets an error that names the cause, and changes nothing.
 
-use stridekit::{Device, Error, LayoutLeft, LayoutRight, MemSpace, Strided, Subview, SubviewMut, View, deep_copy, step};
+use stridekit::{
+    Device, Error, LayoutLeft, LayoutRight, MemSpace, Strided, Subview, SubviewMut, View,
+    deep_copy, step,
+};
 
 use crate::{elements, holding};
 
@@ -30,38 +33,66 @@ fn overflow_and_out_of_memory<M: MemSpace>(space: &M) {
 
 fn strides_are_checked<M: MemSpace>(space: &M) {
     let mut flat = View::<u8, 1, LayoutRight, M>::zeros_in([6], space).unwrap();
-    let outside = [([3, 1], 1), ([4, 1], 0), ([-3, 1], 2), ([isize::MAX, 1], 0), ([isize::MIN, -1], 5), ([0, 0], usize::MAX)];
+    let outside = [
+        ([3, 1], 1),
+        ([4, 1], 0),
+        ([-3, 1], 2),
+        ([isize::MAX, 1], 0),
+        ([isize::MIN, -1], 5),
+        ([0, 0], usize::MAX),
+    ];
     for (strides, offset) in outside {
         let result = flat.as_strided([2, 3], strides, offset);
         assert!(matches!(result, Err(Error::StridesOutOfBounds { .. })), "{strides:?} at {offset}");
     }
-    assert!(flat.as_strided([2, 3], [-3, -1], 5).is_ok() && flat.as_strided([0, 3], [99, 99], 99).is_ok());
+    assert!(
+        flat.as_strided([2, 3], [-3, -1], 5).is_ok()
+            && flat.as_strided([0, 3], [99, 99], 99).is_ok()
+    );
     assert!(flat.as_strided_mut([1, 3, 2], [0, 1, 3], 0).is_ok());
     for strides in [[0, 1], [1, 1], [2, 1]] {
         assert!(flat.as_strided([2, 3], strides, 0).is_ok());
-        assert!(matches!(flat.as_strided_mut([2, 3], strides, 0), Err(Error::OverlappingStrides { .. })));
+        assert!(matches!(
+            flat.as_strided_mut([2, 3], strides, 0),
+            Err(Error::OverlappingStrides { .. })
+        ));
     }
-    assert!(matches!(flat.as_strided([1 << 40, 1 << 40], [0, 0], 0), Err(Error::SizeOverflow { .. })));
+    assert!(matches!(
+        flat.as_strided([1 << 40, 1 << 40], [0, 0], 0),
+        Err(Error::SizeOverflow { .. })
+    ));
 }
 
 #[test]
 fn host_constructors_check_their_input() {
-    assert!(matches!(View::<u8, 2>::from_vec([2, 3], vec![0; 5]), Err(Error::LengthMismatch { expected: 6, found: 5, .. })));
+    assert!(matches!(
+        View::<u8, 2>::from_vec([2, 3], vec![0; 5]),
+        Err(Error::LengthMismatch { expected: 6, found: 5, .. })
+    ));
     assert!(matches!(View::<u8, 1>::from_fn([1 << 60], |_| 0), Err(Error::OutOfMemory { .. })));
     assert!(Subview::from_slice(&[0u8; 3], [4], [1], 0).is_err());
     assert!(SubviewMut::from_slice(&mut [0u8; 3], [2], [0], 0).is_err());
     assert!(View::<u8, 2, Strided>::zeros_strided([2, 2], [1, 1]).is_err());
-    assert!(Strided::strides([2, 2], [1, 1], 1).is_err() && Strided::strides([2, 2], [0, 1], 0).is_err());
+    assert!(
+        Strided::strides([2, 2], [1, 1], 1).is_err()
+            && Strided::strides([2, 2], [0, 1], 0).is_err()
+    );
 }
 
 #[test]
 fn checked_twins_name_the_view_axis_and_extent() {
     let a = View::<u8, 2>::zeros([4, 5]).unwrap().with_label("mask");
     let message = a.try_subview((.., 2..=5)).unwrap_err().to_string();
-    assert_eq!(message, r#"range 2..=5 is out of range for axis 1, of extent 5, in "mask" with extents [4, 5]"#);
+    assert_eq!(
+        message,
+        r#"range 2..=5 is out of range for axis 1, of extent 5, in "mask" with extents [4, 5]"#
+    );
     let (start, end) = (3, 2);
     assert!(a.try_subview((4, ..)).is_err() && a.try_subview((start..end, ..)).is_err());
-    assert!(a.try_subview((..=usize::MAX, ..)).is_err() && a.try_subview((4.., 5..)).unwrap().is_empty());
+    assert!(
+        a.try_subview((..=usize::MAX, ..)).is_err()
+            && a.try_subview((4.., 5..)).unwrap().is_empty()
+    );
     assert!(a.try_subview((step(.., 0), ..)).unwrap_err().to_string().contains("step of 0"));
     assert!(a.try_narrow(2, ..).unwrap_err().to_string().contains("no axis 2"));
     assert!(a.try_permuted([1, 1]).is_err() && a.try_permuted([0, 64]).is_err());

@@ -30,7 +30,9 @@ mod views;
 use stridekit::{DenseLayout, Element, Layout, MemSpace, View, ViewRef, deep_copy};
 
 /// The elements in row-major order.
-fn elements<T: Element, const R: usize>(view: &ViewRef<T, R, impl Layout, impl MemSpace>) -> Vec<T> {
+fn elements<T: Element, const R: usize>(
+    view: &ViewRef<T, R, impl Layout, impl MemSpace>,
+) -> Vec<T> {
     let mut on_host = View::<T, R>::zeros(view.extents()).unwrap();
     deep_copy(&mut on_host, view).unwrap();
     on_host.as_slice().unwrap().to_vec()
@@ -43,6 +45,10 @@ fn holding<T: Element, const R: usize, L: DenseLayout, M: MemSpace>(
     space: &M,
 ) -> View<T, R, L, M> {
     let mut view = View::zeros_in(extents, space).unwrap();
-    deep_copy(&mut view, &View::<T, R, L>::from_vec(extents, values.into_iter().collect()).unwrap()).unwrap();
+    deep_copy(
+        &mut view,
+        &View::<T, R, L>::from_vec(extents, values.into_iter().collect()).unwrap(),
+    )
+    .unwrap();
     view
 }

@@ -56,7 +56,8 @@ fn copies_between_contexts_gpu() {
 fn scoped_transfers_follow_earlier_work_and_end_with_the_scope_gpu() {
     let gpu = support::gpu();
     let ramp = holding::<u32, 2, LayoutRight, _>(EXTENTS, 0..LEN, &gpu.pinned());
-    let [mut up, mut down] = [0, 1].map(|_| View::<u32, 2, LayoutLeft, Device>::zeros_in(EXTENTS, &gpu).unwrap());
+    let [mut up, mut down] =
+        [0, 1].map(|_| View::<u32, 2, LayoutLeft, Device>::zeros_in(EXTENTS, &gpu).unwrap());
     let mut back = View::<u32, 2, LayoutRight, Pinned>::zeros_in(EXTENTS, &gpu.pinned()).unwrap();
     delay(&gpu);
     up.fill(9).and(down.fill(5)).unwrap();
@@ -66,7 +67,9 @@ fn scoped_transfers_follow_earlier_work_and_end_with_the_scope_gpu() {
     })
     .unwrap();
     let (first_row, rest) = back.as_slice().unwrap().split_at(EXTENTS[1]);
-    assert!(rest.iter().rev().all(|&value| value == 5) && first_row.iter().all(|&value| value == 0));
+    assert!(
+        rest.iter().rev().all(|&value| value == 5) && first_row.iter().all(|&value| value == 0)
+    );
     assert!(elements(&up).into_iter().eq(0..LEN));
 
     delay(&gpu);

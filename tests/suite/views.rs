@@ -62,7 +62,10 @@ fn from_fn_goes_in_memory_order_and_its_parallel_twin_agrees() {
     assert_eq!(counted.as_slice().unwrap(), [0, 1, 2, 3, 4, 5]);
     let value = |[i, j, k]: [usize; 3]| (i << 40 | j << 20 | k) as u64;
     let serial = View::<u64, 3, LayoutLeft>::from_fn([101, 7, 1003], value).unwrap();
-    assert!(View::<u64, 3, LayoutLeft>::par_from_fn([101, 7, 1003], value).unwrap().as_slice() == serial.as_slice());
+    assert!(
+        View::<u64, 3, LayoutLeft>::par_from_fn([101, 7, 1003], value).unwrap().as_slice()
+            == serial.as_slice()
+    );
     assert!(View::<u64, 3>::par_from_fn([5, 0, 5], value).unwrap().is_empty());
 }
 
@@ -75,11 +78,16 @@ fn large_allocations_start_on_a_cache_line() {
 
 #[test]
 fn printing() {
-    let a = View::<f32, 3>::from_fn([2, 2, 2], |[i, j, k]| (4 * i + 2 * j + k) as f32).unwrap().with_label("cube");
+    let a = View::<f32, 3>::from_fn([2, 2, 2], |[i, j, k]| (4 * i + 2 * j + k) as f32)
+        .unwrap()
+        .with_label("cube");
     assert_eq!(format!("{a:.1}"), "[[[0.0, 1.0],\n  [2.0, 3.0]],\n\n [[4.0, 5.0],\n  [6.0, 7.0]]]");
     let debug = format!("{:?}", a.subview((1, .., 0)));
     assert_eq!(debug, "View<f32, 1, Strided, Host> \"cube\" extents [2] strides [2]\n[4.0, 6.0]");
-    assert_eq!(View::<usize, 1>::from_fn([1000], |[i]| i).unwrap().to_string(), "[0, 1, 2, ..., 997, 998, 999]");
+    assert_eq!(
+        View::<usize, 1>::from_fn([1000], |[i]| i).unwrap().to_string(),
+        "[0, 1, 2, ..., 997, 998, 999]"
+    );
     assert!(Subview::from_slice(&[1], [3; 32], [0; 32], 0).unwrap().to_string().len() < 50_000);
 }
 

@@ -72,7 +72,8 @@ impl<'a, T: Pod + Send + Sync, D: MemSpace, S: MemSpace> Buffers<'a, T, D, S> {
         let case = self.case;
         let shape = padded::<_, R>(&case.shape, 1);
         let src = self.src.as_strided(shape, padded(&case.src_strides, 0), case.src_offset)?;
-        let mut dst = self.dst.as_strided_mut(shape, padded(&case.dst_strides, 0), case.dst_offset)?;
+        let mut dst =
+            self.dst.as_strided_mut(shape, padded(&case.dst_strides, 0), case.dst_offset)?;
         for _ in 0..times {
             deep_copy(std::hint::black_box(&mut dst), std::hint::black_box(&src))?;
         }
@@ -80,7 +81,8 @@ impl<'a, T: Pod + Send + Sync, D: MemSpace, S: MemSpace> Buffers<'a, T, D, S> {
     }
 
     pub fn verify(&self, expected: &[u8]) -> Result<(), String> {
-        let mut found = View::<T, 1>::zeros(self.dst.extents()).map_err(|error| error.to_string())?;
+        let mut found =
+            View::<T, 1>::zeros(self.dst.extents()).map_err(|error| error.to_string())?;
         deep_copy(&mut found, &self.dst).map_err(|error| error.to_string())?;
         self.case.compare(bytemuck::cast_slice(found.as_slice().unwrap()), expected)
     }
@@ -100,7 +102,9 @@ pub fn check<D: MemSpace, S: MemSpace>(case: &Case, expected: &[u8], dst_space: 
         }
     }
 
-    if let Err(problem) = for_element(case.element_size, Check(case, expected, dst_space, src_space)) {
+    if let Err(problem) =
+        for_element(case.element_size, Check(case, expected, dst_space, src_space))
+    {
         panic!("{dst_space:?} from {src_space:?}: {problem}");
     }
 }

@@ -7,6 +7,9 @@ use rayon::prelude::*;
 /// What a destination holds before a copy, and what its gaps must still hold after.
 pub const POISON: u8 = 0xA5;
 
+pub const COLUMNS: [&str; 7] =
+    ["name", "type", "shape", "src_strides", "dst_strides", "src_offset", "dst_offset"];
+
 /// The case files in benches/cases/.
 pub const BUILT_IN: [(&str, &str); 3] = [
     ("rank_by_layout", include_str!("../../benches/cases/rank_by_layout.csv")),
@@ -49,8 +52,14 @@ impl Case {
     }
 
     fn buffer_len(&self, strides: &[isize], offset: usize) -> usize {
-        let reach = |(&extent, &stride): (&usize, &isize)| extent.saturating_sub(1).saturating_mul(stride.max(0) as usize);
-        self.shape.iter().zip(strides).map(reach).fold(offset.saturating_add(1), usize::saturating_add)
+        let reach = |(&extent, &stride): (&usize, &isize)| {
+            extent.saturating_sub(1).saturating_mul(stride.max(0) as usize)
+        };
+        self.shape
+            .iter()
+            .zip(strides)
+            .map(reach)
+            .fold(offset.saturating_add(1), usize::saturating_add)
     }
 
     /// The source buffer ends with the last element that the copy reads.
@@ -102,7 +111,10 @@ impl Case {
             return Ok(());
         }
         let byte = found.iter().zip(expected).position(|(a, b)| a != b).unwrap_or(0);
-        Err(format!("wrong value at position {} of the destination of {self:?}", byte / self.element_size))
+        Err(format!(
+            "wrong value at position {} of the destination of {self:?}",
+            byte / self.element_size
+        ))
     }
 
     /// The case as a row of a case file.
@@ -111,7 +123,8 @@ impl Case {
             numbers.iter().map(N::to_string).collect::<Vec<_>>().join(" ")
         }
         let Case { name, src_offset, dst_offset, .. } = self;
-        let (shape, src, dst) = (list(&self.shape), list(&self.src_strides), list(&self.dst_strides));
+        let (shape, src, dst) =
+            (list(&self.shape), list(&self.src_strides), list(&self.dst_strides));
         format!("{name},b{},{shape},{src},{dst},{src_offset},{dst_offset}", 8 * self.element_size)
     }
 }
@@ -123,12 +136,15 @@ pub fn built_in(name: &str) -> Vec<Case> {
 
 /// Reads a case file. benches/cases/README.md has the format.
 pub fn read_cases(file: impl Read) -> Result<Vec<Case>, String> {
-    const COLUMNS: [&str; 7] = ["name", "type", "shape", "src_strides", "dst_strides", "src_offset", "dst_offset"];
-    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(file);
+    let mut reader =
+        csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(file);
     let header = reader.headers().map_err(|error| error.to_string())?.clone();
     let find = |column: &str| {
         let place = header.iter().position(|title| title.eq_ignore_ascii_case(column));
-        place.ok_or(format!("the first line has no column `{column}`: it must be {}", COLUMNS.join(",")))
+        place.ok_or(format!(
+            "the first line has no column `{column}`: it must be {}",
+            COLUMNS.join(",")
+        ))
     };
     let places = COLUMNS.into_iter().map(find).collect::<Result<Vec<_>, _>>()?;
     let mut cases = Vec::new();
@@ -167,7 +183,9 @@ fn parse_case(fields: [(&str, &str); 7]) -> Result<Case, String> {
     };
     let rank = case.shape.len();
     if rank > 32 || case.src_strides.len() != rank || case.dst_strides.len() != rank {
-        return Err("shape, src_strides and dst_strides must have equally many numbers, at most 32".into());
+        return Err(
+            "shape, src_strides and dst_strides must have equally many numbers, at most 32".into(),
+        );
     }
     Ok(case)
 }

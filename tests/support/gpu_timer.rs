@@ -25,7 +25,8 @@ impl GpuTimer {
     pub fn new(gpu: &Device, runs: usize) -> GpuTimer {
         let context = gpu.cuda_stream().context();
         let ptx = compile_ptx(include_str!("../../kernels/testing/evict.cu")).unwrap();
-        let l2 = context.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).unwrap();
+        let l2 =
+            context.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).unwrap();
         let event = |_| context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT)).unwrap();
         GpuTimer {
             gpu: gpu.clone(),
@@ -59,12 +60,18 @@ impl GpuTimer {
     pub fn time_memcpy(&self, bytes: usize) -> f64 {
         let (mut flat, half) = (self.flat.borrow_mut(), bytes.next_multiple_of(2 << 20));
         if flat.len() < 2 * half {
-            *flat = Flat::zeros_in([(2 * half).max(3 << 30).min(self.gpu.free_memory().unwrap() / 4).max(2 * half)], &self.gpu).unwrap();
+            *flat = Flat::zeros_in(
+                [(2 * half).max(3 << 30).min(self.gpu.free_memory().unwrap() / 4).max(2 * half)],
+                &self.gpu,
+            )
+            .unwrap();
             flat.fill(7).unwrap();
         }
         let (to, stream) = (flat.as_mut_ptr() as u64, self.gpu.cuda_stream());
         let from = to + half as u64;
-        // SAFETY: the view holds both halves, and is freed in this stream's order.
-        self.time(|| unsafe { result::memcpy_dtod_async(to, from, bytes, stream.cu_stream()) }.unwrap())
+        self.time(|| {
+            // SAFETY: the view holds both halves, and is freed in this stream's order.
+            unsafe { result::memcpy_dtod_async(to, from, bytes, stream.cu_stream()) }.unwrap()
+        })
     }
 }

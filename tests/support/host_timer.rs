@@ -42,7 +42,8 @@ pub fn race(rounds: usize, runners: &mut [Runner]) -> Vec<f64> {
 }
 
 pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, n), value| (sum + value.ln(), n + 1.0));
+    let (sum, count) =
+        values.into_iter().fold((0.0, 0.0), |(sum, n), value| (sum + value.ln(), n + 1.0));
     (sum / count).exp()
 }
 
@@ -88,12 +89,14 @@ pub fn repeated<R>(mut work: impl FnMut() -> R) -> impl FnMut(usize) -> f64 {
 
 /// Races named runners, and prints their times on one line.
 pub fn compare(title: &str, named: &mut [(&str, Runner)]) {
-    let (names, mut runners): (Vec<&str>, Vec<Runner>) = named.iter_mut().map(|(name, run)| (*name, &mut **run as _)).unzip();
+    let (names, mut runners): (Vec<&str>, Vec<Runner>) =
+        named.iter_mut().map(|(name, run)| (*name, &mut **run as _)).unzip();
     let times = race(5, &mut runners).into_iter().map(|seconds| match seconds {
         ..1e-6 => format!("{:.1} ns", seconds * 1e9),
         ..1e-3 => format!("{:.2} us", seconds * 1e6),
         _ => format!("{:.2} ms", seconds * 1e3),
     });
-    let cells: Vec<String> = names.iter().zip(times).map(|(name, time)| format!("{name} {time}")).collect();
+    let cells: Vec<String> =
+        names.iter().zip(times).map(|(name, time)| format!("{name} {time}")).collect();
     println!("{title}: {}", cells.join(", "));
 }

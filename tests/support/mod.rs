@@ -9,7 +9,7 @@ mod host_timer;
 mod random;
 
 pub use buffers::{Buffers, Flat, Visit, check, for_element};
-pub use case::{BUILT_IN, Case, POISON, built_in, read_cases};
+pub use case::{BUILT_IN, COLUMNS, Case, POISON, built_in, read_cases};
 #[cfg(feature = "cuda")]
 pub use gpu_timer::GpuTimer;
 pub use host_timer::{Memcpy, compare, geometric_mean, race, repeated, timed};

@@ -1,6 +1,10 @@
 //! Seeded random cases.
 
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng, seq::{IndexedRandom, SliceRandom}};
+use rand::{
+    RngExt, SeedableRng,
+    rngs::Xoshiro256PlusPlus as Rng,
+    seq::{IndexedRandom, SliceRandom},
+};
 
 use super::{Case, buffers::ELEMENT_SIZES};
 
@@ -36,7 +40,8 @@ pub fn realistic_case(rng: &mut Rng, name: String, bytes: usize) -> Case {
     let rank = rng.random_range(2..=8);
     let shape = shape(rng, rank, bytes / element_size, 4.0);
     let src_order = shuffled_axes(rng, rank);
-    let dst_order = std::iter::repeat_with(|| shuffled_axes(rng, rank)).find(|o| *o != src_order).unwrap();
+    let dst_order =
+        std::iter::repeat_with(|| shuffled_axes(rng, rank)).find(|o| *o != src_order).unwrap();
     let [src_strides, dst_strides] = [src_order, dst_order].map(|order| {
         let mut padding = if rng.random_ratio(1, 3) { rng.random_range(1..=4) } else { 0 };
         let (mut strides, mut stride) = (vec![0; rank], 1);
@@ -56,7 +61,10 @@ pub fn benchmark_cases(seed: u64, count: usize) -> Vec<Case> {
     let case = |index| {
         let bytes = rng.random_range(50_000_000..200_000_000);
         let case = realistic_case(&mut rng, String::new(), bytes);
-        Case { name: format!("random{index}_rank{}_{}B", case.shape.len(), case.element_size), ..case }
+        Case {
+            name: format!("random{index}_rank{}_{}B", case.shape.len(), case.element_size),
+            ..case
+        }
     };
     (0..count).map(case).collect()
 }
@@ -66,8 +74,10 @@ pub fn benchmark_cases(seed: u64, count: usize) -> Vec<Case> {
 pub fn wild_case(rng: &mut Rng, max_bytes: usize) -> Case {
     let sizes: &[usize] = if rng.random() { &ELEMENT_SIZES } else { &[1, 2, 4, 8] };
     let element_size = *sizes.choose(rng).unwrap();
-    let rank = if rng.random_ratio(1, 12) { rng.random_range(0..=32) } else { rng.random_range(1..=6) };
-    let len = (max_bytes as f64).powf(rng.random_range(0.0f64..1.0).powf(0.3)) as usize / element_size;
+    let rank =
+        if rng.random_ratio(1, 12) { rng.random_range(0..=32) } else { rng.random_range(1..=6) };
+    let len =
+        (max_bytes as f64).powf(rng.random_range(0.0f64..1.0).powf(0.3)) as usize / element_size;
     let spread = *[1.5, 4.0, 20.0].choose(rng).unwrap();
     let mut shape = shape(rng, rank, len.max(1), spread);
     if rng.random_ratio(1, 4) {
@@ -100,7 +110,15 @@ pub fn wild_case(rng: &mut Rng, max_bytes: usize) -> Case {
         }
         (strides, offset)
     });
-    let case = Case { name: "wild".into(), element_size, shape, src_strides, dst_strides, src_offset, dst_offset };
+    let case = Case {
+        name: "wild".into(),
+        element_size,
+        shape,
+        src_strides,
+        dst_strides,
+        src_offset,
+        dst_offset,
+    };
     let fits = case.src_len().max(case.dst_len()) * element_size <= 8 * max_bytes + 4096;
     if fits { case } else { wild_case(rng, max_bytes) }
 }

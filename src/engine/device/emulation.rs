@@ -27,8 +27,12 @@ pub(super) const H100: Limits = Limits {
     shared_per_processor: 228 << 10,
     shared_per_block: 227 << 10,
 };
-const TURING: Limits =
-    Limits { processors: 40, threads_per_processor: 1024, shared_per_processor: 64 << 10, shared_per_block: 64 << 10 };
+const TURING: Limits = Limits {
+    processors: 40,
+    threads_per_processor: 1024,
+    shared_per_processor: 64 << 10,
+    shared_per_block: 64 << 10,
+};
 
 #[test]
 #[ignore = "needs NVRTC"]
@@ -36,7 +40,10 @@ fn offline_kernels_compile() {
     for target in [Target::Cubin(75), Target::Cubin(80), Target::Cubin(90), Target::Ptx(75)] {
         let image = compile(SOURCE, target).unwrap();
         for name in Kernel::all().map(Kernel::name) {
-            assert!(image.windows(name.len()).any(|bytes| bytes == name.as_bytes()), "{name} for {target:?}");
+            assert!(
+                image.windows(name.len()).any(|bytes| bytes == name.as_bytes()),
+                "{name} for {target:?}"
+            );
         }
     }
 }
@@ -49,17 +56,39 @@ impl Emulator {
         let folder = tempfile::tempdir().unwrap();
         let library = folder.path().join("emulate.so");
         let mut compiler = Command::new("c++");
-        compiler.args(["-std=c++17", "-O1", "-fno-strict-aliasing", "-shared", "-fPIC", "-I", kernels]);
+        compiler.args([
+            "-std=c++17",
+            "-O1",
+            "-fno-strict-aliasing",
+            "-shared",
+            "-fPIC",
+            "-I",
+            kernels,
+        ]);
         compiler.arg(format!("{kernels}/testing/emulate.cpp")).arg("-o").arg(&library);
         assert!(compiler.status().expect("a C++ compiler").success());
         // SAFETY: the library has no initialisers.
         Emulator(unsafe { Library::new(&library) }.unwrap())
     }
 
-    fn check(&self, buffers: &mut Buffers, launch: &Launch<impl KernelPlan>, what: &dyn std::fmt::Debug) {
+    fn check(
+        &self,
+        buffers: &mut Buffers,
+        launch: &Launch<impl KernelPlan>,
+        what: &dyn std::fmt::Debug,
+    ) {
         type Bounds = [usize; 2];
         type Pointer = *const c_void;
-        type Emulate = unsafe extern "C" fn(Pointer, u32, Pointer, u32, &[u32; 3], u32, &Bounds, &Bounds) -> u32;
+        type Emulate = unsafe extern "C" fn(
+            Pointer,
+            u32,
+            Pointer,
+            u32,
+            &[u32; 3],
+            u32,
+            &Bounds,
+            &Bounds,
+        ) -> u32;
         buffers.dst.fill(POISON).unwrap();
         let (src, dst) = (buffers.src.as_ptr() as usize, buffers.dst.as_ptr() as usize);
         let readable = [src, src + buffers.src.len()];
@@ -71,11 +100,23 @@ impl Emulator {
             let kernel = *self.0.get::<Pointer>(launch.kernel.name().as_bytes()).unwrap();
             let emulate = self.0.get::<Emulate>(b"emulate").unwrap();
             let (plan, blocks) = (launch.plan.as_argument(), geometry.grid[0]);
-            emulate(kernel, launch.kernel.kind as u32, plan, blocks, &geometry.block, geometry.shared_bytes, &readable, &writable)
+            emulate(
+                kernel,
+                launch.kernel.kind as u32,
+                plan,
+                blocks,
+                &geometry.block,
+                geometry.shared_bytes,
+                &readable,
+                &writable,
+            )
         };
         assert_eq!(faults, 0, "{what:?} on {:?}", buffers.case);
         let found = &buffers.dst.as_slice().unwrap()[..buffers.expected.len()];
-        buffers.case.compare(found, &buffers.expected).unwrap_or_else(|problem| panic!("{what:?}: {problem}"));
+        buffers
+            .case
+            .compare(found, &buffers.expected)
+            .unwrap_or_else(|problem| panic!("{what:?}: {problem}"));
     }
 }
 
@@ -89,7 +130,9 @@ struct Buffers<'a> {
 
 impl<'a> Buffers<'a> {
     fn new(case: &'a Case) -> Self {
-        let buffer = |len: usize| View::zeros([(len * case.element_size).next_multiple_of(VECTOR).max(1024)]).unwrap();
+        let buffer = |len: usize| {
+            View::zeros([(len * case.element_size).next_multiple_of(VECTOR).max(1024)]).unwrap()
+        };
         let mut src = buffer(case.src_len());
         case.fill_source(src.as_mut_slice().unwrap());
         Buffers { case, expected: case.expected(), dst: buffer(case.dst_len()), src }
@@ -98,7 +141,12 @@ impl<'a> Buffers<'a> {
     fn job<'b>(&mut self, plan: &'b Plan, limits: &'b Limits) -> Job<'b> {
         let (to, from) = self.case.first_bytes();
         let dst = (self.dst.as_mut_ptr() as usize + to).wrapping_add_signed(plan.origin.dst);
-        Job { plan, dst, src: (self.src.as_ptr() as usize + from).wrapping_add_signed(plan.origin.src), limits }
+        Job {
+            plan,
+            dst,
+            src: (self.src.as_ptr() as usize + from).wrapping_add_signed(plan.origin.src),
+            limits,
+        }
     }
 }
 
@@ -122,7 +170,8 @@ fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
         for (frame, cut) in candidates.sample(&mut rng, 4) {
             let threads = *[128, 256, 512].choose(&mut rng).unwrap();
             let cut = Cut { threads, follows_source: rng.random(), ..*cut };
-            if let Some(tiling) = Tiling::new(job, frame, cut).filter(|tiling| tiling.blocks < 500) {
+            if let Some(tiling) = Tiling::new(job, frame, cut).filter(|tiling| tiling.blocks < 500)
+            {
                 assert!(tiling.shared_bytes <= job.limits.shared_per_block);
                 emulator.check(&mut buffers, &tiling.launch(job, frame), &(frame, tiling));
                 tiled += 1;
@@ -136,7 +185,9 @@ fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
 #[ignore = "needs a C++ compiler"]
 fn offline_chosen_launches_do_the_built_in_cases() {
     let emulator = Emulator::build();
-    for case in BUILT_IN.iter().flat_map(|set| built_in(set.0)).filter(|case| case.bytes() < 30 << 20) {
+    for case in
+        BUILT_IN.iter().flat_map(|set| built_in(set.0)).filter(|case| case.bytes() < 30 << 20)
+    {
         let plan = Plan::of_case(&case);
         let mut buffers = Buffers::new(&case);
         for limits in [&H100, &TURING] {

@@ -88,14 +88,15 @@ impl Frame {
         let mut y_start = along_rows.len();
         while y_start > 0
             && along_rows[y_start - 1] >= line_depth
-            && along_rows.get(y_start).is_none_or(|&outer| {
-                joins(&axes[along_rows[y_start - 1]], &axes[outer], Side::Src)
-            })
+            && along_rows
+                .get(y_start)
+                .is_none_or(|&outer| joins(&axes[along_rows[y_start - 1]], &axes[outer], Side::Src))
         {
             y_start -= 1;
         }
         let (below_y, in_y) = along_rows.split_at(y_start);
-        let across: PerAxis<Axis> = below_y.iter().filter(|&&a| a >= line_depth).map(|&a| axes[a]).collect();
+        let across: PerAxis<Axis> =
+            below_y.iter().filter(|&&a| a >= line_depth).map(|&a| axes[a]).collect();
         let y = Axis {
             extent: in_y.iter().map(|&axis| axes[axis].extent).product(),
             src: in_y.first().map_or(0, |&axis| axes[axis].src),
@@ -105,7 +106,8 @@ impl Frame {
         let x_can_be_cut = !x_along_rows || along_rows.last() == Some(&x_start);
         let whole = across.iter().chain(&line[..x_start]).fold(block, |n, axis| n * axis.extent);
         let whole = whole * if x_can_be_cut { 1 } else { x.extent };
-        let line_bytes = line.iter().fold(block, |n, axis| n + axis.dst as usize * (axis.extent - 1));
+        let line_bytes =
+            line.iter().fold(block, |n, axis| n + axis.dst as usize * (axis.extent - 1));
         let fits = whole <= MAX_WHOLE
             && x_start <= MAX_LINE_AXES
             && line_bytes < (1 << 31) - (1 << 24)
@@ -116,12 +118,18 @@ impl Frame {
             has_holes: line.iter().fold(block, |n, axis| n * axis.extent) < line_bytes,
             inner: (0..x_start).map(|axis| (axes[axis], along_rows.contains(&axis))).collect(),
             x,
-            x_axes: line[if x_along_rows { line_depth } else { x_start }..].iter().copied().collect(),
+            x_axes: line[if x_along_rows { line_depth } else { x_start }..]
+                .iter()
+                .copied()
+                .collect(),
             x_can_be_cut,
             across,
             y,
             y_axes: in_y.iter().map(|&axis| axes[axis]).collect(),
-            outer: (line_depth..axes.len()).filter(|a| !along_rows.contains(a)).map(|a| axes[a]).collect(),
+            outer: (line_depth..axes.len())
+                .filter(|a| !along_rows.contains(a))
+                .map(|a| axes[a])
+                .collect(),
         })
     }
 }

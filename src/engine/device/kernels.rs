@@ -53,7 +53,10 @@ impl Kernel {
     pub fn all() -> impl Iterator<Item = Kernel> {
         let single = [1, 2, 4, 8, 16].map(|word| Slot { word, bytes: word });
         let joined = [1, 2, 4, 8].map(|word| Slot { word, bytes: VECTOR });
-        single.into_iter().chain(joined).flat_map(|slot| Self::KINDS.map(|kind| Kernel { kind, slot }))
+        single
+            .into_iter()
+            .chain(joined)
+            .flat_map(|slot| Self::KINDS.map(|kind| Kernel { kind, slot }))
     }
 
     fn index(self) -> usize {

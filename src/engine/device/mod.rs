@@ -21,7 +21,10 @@ use self::{
     kernels::Kernels,
     params::TilesPlan,
 };
-use super::{fill::DEVICE_PATTERN, plan::{Chunks, Plan, Side}};
+use super::{
+    fill::DEVICE_PATTERN,
+    plan::{Chunks, Plan, Side},
+};
 use crate::{
     Result,
     cuda::{DeviceMemory, Geometry, Gpu, Limits, Queue, Stream},
@@ -42,8 +45,15 @@ pub(super) fn prepare(gpu: &Gpu) -> Result<()> {
 /// The plan is valid at these pointers, in memory that the GPU can reach, until the stream has done
 /// the copy. The GPU may read, and ignore, bytes between the source's elements and up to the next
 /// 16-byte boundary around them.
-pub(super) unsafe fn enqueue(gpu: &Gpu, stream: &Stream, plan: &Plan, dst: *mut u8, src: *const u8) -> Result<()> {
-    let (first_dst, first_src) = (dst.wrapping_offset(plan.origin.dst), src.wrapping_offset(plan.origin.src));
+pub(super) unsafe fn enqueue(
+    gpu: &Gpu,
+    stream: &Stream,
+    plan: &Plan,
+    dst: *mut u8,
+    src: *const u8,
+) -> Result<()> {
+    let (first_dst, first_src) =
+        (dst.wrapping_offset(plan.origin.dst), src.wrapping_offset(plan.origin.src));
     if plan.axes.is_empty() {
         // SAFETY: the caller's promise.
         return unsafe { stream.copy(first_dst, first_src, plan.block) };
@@ -52,10 +62,16 @@ pub(super) unsafe fn enqueue(gpu: &Gpu, stream: &Stream, plan: &Plan, dst: *mut 
         prepare(gpu)?;
         let chunks = Chunks::new(plan, Side::Dst, 4096, MAX_JOB_BYTES);
         // SAFETY: each chunk is a part of the plan.
-        return (0..chunks.len()).try_for_each(|i| unsafe { enqueue(gpu, stream, &chunks.get(i), dst, src) });
+        return (0..chunks.len())
+            .try_for_each(|i| unsafe { enqueue(gpu, stream, &chunks.get(i), dst, src) });
     }
     let kernels = Kernels::of(gpu)?;
-    let job = Job { plan, dst: first_dst.expose_provenance(), src: first_src.expose_provenance(), limits: &gpu.limits };
+    let job = Job {
+        plan,
+        dst: first_dst.expose_provenance(),
+        src: first_src.expose_provenance(),
+        limits: &gpu.limits,
+    };
     // SAFETY: the caller's promise, and either launch does exactly the job.
     unsafe {
         match remembered_tiles(job) {
@@ -86,7 +102,9 @@ pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
 
 unsafe fn run(kernels: Kernels, stream: &Stream, launch: &Launch<impl KernelPlan>) -> Result<()> {
     // SAFETY: the plan is of the kernel's type, and the caller vouches for the memory.
-    unsafe { stream.launch(kernels.get(launch.kernel), launch.geometry, &[launch.plan.as_argument()]) }
+    unsafe {
+        stream.launch(kernels.get(launch.kernel), launch.geometry, &[launch.plan.as_argument()])
+    }
 }
 
 /// A choice of the model's, with all that it depended on.
@@ -112,11 +130,17 @@ fn remembered_tiles(job: Job) -> Option<Launch<TilesPlan>> {
     let recall = |recent: &RefCell<Vec<Box<Remembered>>>| {
         let mut recent = recent.borrow_mut();
         let found = recent.iter().position(|old| {
-            (old.phases, old.plan.block, &old.plan.axes, &old.limits) == (phases, job.plan.block, &job.plan.axes, job.limits)
+            (old.phases, old.plan.block, &old.plan.axes, &old.limits)
+                == (phases, job.plan.block, &job.plan.axes, job.limits)
         });
         let index = found.unwrap_or_else(|| {
             recent.truncate(REMEMBERED - 1);
-            recent.push(Box::new(Remembered { plan: job.plan.clone(), phases, limits: *job.limits, tiles: choose() }));
+            recent.push(Box::new(Remembered {
+                plan: job.plan.clone(),
+                phases,
+                limits: *job.limits,
+                tiles: choose(),
+            }));
             recent.len() - 1
         });
         recent[..=index].rotate_right(1);

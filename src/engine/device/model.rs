@@ -18,6 +18,8 @@ const LENGTHS: [usize; 10] = [64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 
 const MOST_SHARED: usize = 110 << 10;
 /// The cuts that the network gets to see.
 const SHORT_LIST: usize = 32;
+/// Cuts whose rough cost is further from the best are not worth the network's possible mistakes.
+const ROUGH_MARGIN: f32 = 0.4;
 const GPU_PAGE: usize = 2 << 20;
 
 pub(super) const FEATURES: usize = 30;
@@ -27,10 +29,13 @@ pub(super) const FEATURES: usize = 30;
 pub(super) fn wants_tiles(job: Job) -> bool {
     let (block, word) = (job.plan.block, job.word());
     // A copy that one wave of threads can do is over before a tile's tables are built.
-    let few_words = job.plan.bytes() / word <= job.limits.processors * job.limits.threads_per_processor / 3;
+    let few_words =
+        job.plan.bytes() / word <= job.limits.processors * job.limits.threads_per_processor / 3;
     let long_blocks = block >= if word == VECTOR { 8 * VECTOR } else { 32 * VECTOR };
     // Short blocks that are no whole vectors gain from a tile even without a transpose.
-    !few_words && !long_blocks && (job.plan.strategy() == Strategy::Tiles || (word < block && word < VECTOR))
+    !few_words
+        && !long_blocks
+        && (job.plan.strategy() == Strategy::Tiles || (word < block && word < VECTOR))
 }
 
 /// Calls `visit` with each distinct way to cut each frame.
@@ -42,10 +47,15 @@ pub(super) fn for_each_cut(job: Job, mut visit: impl FnMut(&Frame, Cut, &Tiling)
             let (mut last_y, window_before) = (0, last_window);
             for row in LENGTHS {
                 let cut = Cut { window, row, threads: 256, follows_source: false };
-                let fitting = Tiling::new(job, &frame, cut).filter(|t| t.shared_bytes <= MOST_SHARED);
-                let Some(tiling) = fitting.filter(|t| t.window_bytes != window_before) else { break };
+                let fitting =
+                    Tiling::new(job, &frame, cut).filter(|t| t.shared_bytes <= MOST_SHARED);
+                let Some(tiling) = fitting.filter(|t| t.window_bytes != window_before) else {
+                    break;
+                };
                 last_window = tiling.window_bytes;
-                if std::mem::replace(&mut last_y, tiling.y_tile) != tiling.y_tile && job.plan.bytes() / tiling.blocks >= smallest {
+                if std::mem::replace(&mut last_y, tiling.y_tile) != tiling.y_tile
+                    && job.plan.bytes() / tiling.blocks >= smallest
+                {
                     visit(&frame, cut, &tiling);
                 }
                 if tiling.y_cuts == 1 {
@@ -75,16 +85,26 @@ fn rough_cost(job: Job, frame: &Frame, tiling: &Tiling) -> f32 {
 /// Calls `visit` with each tiling on the short list.
 pub(super) fn for_each_candidate(job: Job, mut visit: impl FnMut(&Frame, Cut, &Tiling)) {
     let mut cuts = Vec::new();
-    for_each_cut(job, |frame, cut, tiling| cuts.push((rough_cost(job, frame, tiling), frame.depths, cut)));
+    for_each_cut(job, |frame, cut, tiling| {
+        cuts.push((rough_cost(job, frame, tiling), frame.depths, cut))
+    });
     cuts.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    cuts.truncate(SHORT_LIST);
+    let worst = cuts.first().map_or(0.0, |best| best.0 + ROUGH_MARGIN);
+    cuts.truncate(cuts.partition_point(|cut| cut.0 <= worst).min(SHORT_LIST));
     cuts.sort_by_key(|cut| cut.1);
     for same_frame in cuts.chunk_by(|a, b| a.1 == b.1) {
         let frame = Frame::at(job, same_frame[0].1).expect("it has been cut before");
-        for (threads, &(_, _, cut)) in same_frame.iter().flat_map(|cut| [128, 256, 512].map(|threads| (threads, cut))) {
-            let tiling = Tiling::new(job, &frame, Cut { threads, ..cut }).expect("threads take no memory");
+        for (threads, &(_, _, cut)) in
+            same_frame.iter().flat_map(|cut| [128, 256, 512].map(|threads| (threads, cut)))
+        {
+            let tiling =
+                Tiling::new(job, &frame, Cut { threads, ..cut }).expect("threads take no memory");
             for follows_source in [false, true] {
-                visit(&frame, Cut { threads, follows_source, ..cut }, &Tiling { follows_source, ..tiling });
+                visit(
+                    &frame,
+                    Cut { threads, follows_source, ..cut },
+                    &Tiling { follows_source, ..tiling },
+                );
             }
         }
     }
@@ -121,14 +141,18 @@ pub(super) fn features(job: Job, frame: &Frame, t: &Tiling) -> [f32; FEATURES] {
     let threads = (along * across * groups).next_multiple_of(32);
     let limits = job.limits;
     // The driver sets a kilobyte aside for each block.
-    let resident = (limits.shared_per_processor / (t.shared_bytes + 1024)).min(limits.threads_per_processor / threads).max(1);
+    let resident = (limits.shared_per_processor / (t.shared_bytes + 1024))
+        .min(limits.threads_per_processor / threads)
+        .max(1);
     let payload = job.plan.bytes() as f32 / t.blocks as f32;
     let share = |bytes: usize| log(bytes as f32 / payload);
     let size = |count: usize| log(count as f32);
     let lines_per_thread = t.lines.div_ceil(across);
-    let slots_per_thread = (t.window_bytes / t.slot.bytes).div_ceil(along * groups) * lines_per_thread;
+    let slots_per_thread =
+        (t.window_bytes / t.slot.bytes).div_ceil(along * groups) * lines_per_thread;
     let reach = Reach::of(frame, t);
-    let delay = |side| log((1.0 + reach.blocks_to_continuation(side) as f32 * payload / 1e6).min(100.0));
+    let delay =
+        |side| log((1.0 + reach.blocks_to_continuation(side) as f32 * payload / 1e6).min(100.0));
     [
         size(job.plan.bytes().min(100 << 20)),
         log(payload),
@@ -180,8 +204,11 @@ impl Reach {
         let whole = frame.inner.iter().map(|inner| &inner.0).chain(&frame.across);
         reach.extend(whole.map(|&axis| AxisReach { axis, taken: axis.extent, blocks_apart: 0 }));
         let (x_apart, y_apart) = if t.follows_source { (t.y_cuts, 1) } else { (1, t.windows) };
-        let x_axes = if frame.x_axes.is_empty() { std::slice::from_ref(&frame.x) } else { &frame.x_axes };
-        for (axes, tile, apart) in [(x_axes, t.x_tile, x_apart), (&frame.y_axes[..], t.y_tile, y_apart)] {
+        let x_axes =
+            if frame.x_axes.is_empty() { std::slice::from_ref(&frame.x) } else { &frame.x_axes };
+        for (axes, tile, apart) in
+            [(x_axes, t.x_tile, x_apart), (&frame.y_axes[..], t.y_tile, y_apart)]
+        {
             let mut inner = 1;
             for &axis in axes {
                 let taken = tile.div_ceil(inner).min(axis.extent);
@@ -200,7 +227,8 @@ impl Reach {
     /// How long after a tile the memory next to its runs is wanted. L2 and DRAM rows reward soon.
     fn blocks_to_continuation(&self, side: Side) -> usize {
         let cut = self.0.iter().filter(|each| each.taken < each.axis.extent);
-        cut.min_by_key(|each| each.axis.stride(side).unsigned_abs()).map_or(0, |each| each.blocks_apart)
+        cut.min_by_key(|each| each.axis.stride(side).unsigned_abs())
+            .map_or(0, |each| each.blocks_apart)
     }
 
     /// The pages that a tile touches, each of which needs an address translation.

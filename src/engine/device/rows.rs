@@ -24,7 +24,10 @@ pub(super) fn launch(job: Job) -> Launch<RowsPlan> {
     let phase = |unit| job.phase(Side::Dst, 0, stride_bits(outer, Side::Dst), unit);
     let whole_vectors = row_bytes % VECTOR == 0 && phase(VECTOR) == 0;
     let near = src_step.unsigned_abs() < SECTOR;
-    let slot = Slot { word, bytes: if near && (row_bytes >= LONG_ROW || whole_vectors) { VECTOR } else { word } };
+    let slot = Slot {
+        word,
+        bytes: if near && (row_bytes >= LONG_ROW || whole_vectors) { VECTOR } else { word },
+    };
     // Each warp's stores should start a sector, and so each row's slots.
     let unit = if row_bytes >= LONG_ROW { SECTOR } else { slot.bytes };
     let slots_per_row = (row_bytes + phase(unit)).next_multiple_of(unit) / slot.bytes;

@@ -79,15 +79,17 @@ impl Tiling {
         let picks_lines = frame.across.iter().chain(&frame.y_axes).chain(&frame.outer);
         let line_strides = stride_bits(picks_lines, Side::Dst);
         let phase = |unit| job.phase(Side::Dst, 0, line_strides, unit);
-        let whole_vectors = frame.line_bytes % VECTOR == 0 && phase(VECTOR) == 0;
+        let whole_vectors = frame.line_bytes.is_multiple_of(VECTOR) && phase(VECTOR) == 0;
         let joined = !frame.has_holes && (frame.line_bytes >= 2 * SECTOR || whole_vectors);
         let slot = Slot { word, bytes: if joined { VECTOR } else { word } };
         // Where there are holes, sectors are shared whatever the cut.
-        let align = if frame.line_bytes >= 2 * SECTOR && !frame.has_holes { SECTOR } else { slot.bytes };
+        let align =
+            if frame.line_bytes >= 2 * SECTOR && !frame.has_holes { SECTOR } else { slot.bytes };
 
         let halo = phase(align);
         let covered = (frame.line_bytes + halo).next_multiple_of(align);
-        let window_bytes = if frame.x_can_be_cut { even_piece(covered, cut.window, SEGMENT) } else { covered };
+        let window_bytes =
+            if frame.x_can_be_cut { even_piece(covered, cut.window, SEGMENT) } else { covered };
         let windows = covered.div_ceil(window_bytes);
         let x_tile = match window_bytes % period {
             _ if windows == 1 => x.extent,
@@ -124,9 +126,10 @@ impl Tiling {
         };
         let y_starts = if y_cuts > 1 { y_tile | y.extent } else { 0 };
         let lowest = |bits: usize| (bits & bits.wrapping_neg()) as isize;
-        let row_strides = stride_bits(picks_rows().chain(&frame.x_axes).chain(&frame.outer), Side::Src)
-            | (x.src * lowest(x_starts))
-            | (y.src * lowest(y_starts));
+        let row_strides =
+            stride_bits(picks_rows().chain(&frame.x_axes).chain(&frame.outer), Side::Src)
+                | (x.src * lowest(x_starts))
+                | (y.src * lowest(y_starts));
         let row_phase = |unit| job.phase(Side::Src, row_start, row_strides, unit);
         let row_vectors = (row_bytes + row_phase(VECTOR)).div_ceil(VECTOR);
 
@@ -143,7 +146,10 @@ impl Tiling {
             false => (period * x_tile, 0),
         };
         let columns = (column_period + overhang) / word;
-        let shared_bytes = tables + 8 * rows + 12 * lines + 4 * (columns.div_ceil(slot.words()) * (2 * slot.words() - 1));
+        let shared_bytes = tables
+            + 8 * rows
+            + 12 * lines
+            + 4 * (columns.div_ceil(slot.words()) * (2 * slot.words() - 1));
         let blocks = windows * y_cuts * count(&frame.outer);
         if shared_bytes > job.limits.shared_per_block {
             return None;
@@ -155,14 +161,21 @@ impl Tiling {
         // for longer the fewer threads share the lines.
         let first_line_axis = frame.across.iter().chain(&frame.y_axes).next();
         let line_step = first_line_axis.map_or(0, |axis| axis.dst);
-        let one_phase = stride_bits(frame.across.iter().chain(&frame.y_axes), Side::Dst) % align as isize == 0;
+        let one_phase =
+            stride_bits(frame.across.iter().chain(&frame.y_axes), Side::Dst) % align as isize == 0;
         let cycle = align >> line_step.trailing_zeros().min(align.ilog2());
-        let needed = (cut.threads / slots.next_multiple_of(along)).max(32 / along).next_power_of_two();
+        let needed =
+            (cut.threads / slots.next_multiple_of(along)).max(32 / along).next_power_of_two();
         let most_across = (cut.threads / along).min(needed.max(cycle));
-        let across = if lines < 2 * most_across { lines.div_ceil(lines.div_ceil(most_across)) } else { most_across };
+        let across = if lines < 2 * most_across {
+            lines.div_ceil(lines.div_ceil(most_across))
+        } else {
+            most_across
+        };
         let mut groups = (cut.threads / (along * across)).min(slots.div_ceil(along));
         // A thread that steps by whole periods keeps its columns.
-        let repeat = column_period >> column_period.trailing_zeros().min((along * slot.bytes).trailing_zeros());
+        let repeat = column_period
+            >> column_period.trailing_zeros().min((along * slot.bytes).trailing_zeros());
         if frame.x_axes.is_empty() && groups >= repeat {
             groups -= groups % repeat;
         }
@@ -177,7 +190,9 @@ impl Tiling {
                 _ => SharedSectors::Ends,
             },
             line_phase: phase(SEGMENT),
-            keeps_phase: one_phase || (across % cycle == 0 && first_line_axis.is_some_and(|axis| axis.extent >= lines)),
+            keeps_phase: one_phase
+                || (across % cycle == 0
+                    && first_line_axis.is_some_and(|axis| axis.extent >= lines)),
             window_bytes,
             windows,
             x_tile,
@@ -231,7 +246,8 @@ impl Tiling {
         for (digit, axis) in plan.digits.iter_mut().zip(groups.into_iter().flatten()) {
             *digit = axis.into();
         }
-        let digits_before = |group: usize| groups[..group].iter().map(|axes| axes.len() as u32).sum();
+        let digits_before =
+            |group: usize| groups[..group].iter().map(|axes| axes.len() as u32).sum();
 
         let plan = TilesPlan {
             src: job.src as u64,

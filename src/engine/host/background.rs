@@ -88,7 +88,8 @@ impl<'a> Background<'a> {
     pub fn new(regions: &'a [Region<'a>], drain: Option<Drain<'a>>, work: usize) -> Self {
         let bytes: usize = regions.iter().map(|r| r.starts.len() * (r.span + LINE)).sum();
         let null = std::ptr::null();
-        let prefetcher = Prefetcher { next: null, end: null, current: Region::NONE, later: regions };
+        let prefetcher =
+            Prefetcher { next: null, end: null, current: Region::NONE, later: regions };
         let drain = drain.map(|drain| (Pace::new(drain.bytes(), work), drain));
         Background { reported: 0, prefetcher: (prefetcher, Pace::new(bytes, work)), drain }
     }
@@ -123,7 +124,12 @@ impl<'a> Background<'a> {
 /// How many of `left` items of `size` bytes a kernel does next: all of them if there is no
 /// background, or else at most `most`, which this reports.
 #[inline(always)]
-pub(super) fn report(background: &mut Option<&mut Background>, left: usize, size: usize, most: usize) -> usize {
+pub(super) fn report(
+    background: &mut Option<&mut Background>,
+    left: usize,
+    size: usize,
+    most: usize,
+) -> usize {
     let Some(background) = background else { return left };
     background.advance(left.min(most) * size);
     left.min(most)

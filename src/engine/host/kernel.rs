@@ -23,7 +23,9 @@ pub(super) enum Kernel {
 #[inline]
 fn transpose_or_moves(plan: &Plan, levels: &[Level]) -> (Option<Choice>, usize) {
     match Choice::find(plan, levels) {
-        Some(choice) if choice.cycles * FAST_ENOUGH <= plan.bytes() => (Some(choice), choice.cycles),
+        Some(choice) if choice.cycles * FAST_ENOUGH <= plan.bytes() => {
+            (Some(choice), choice.cycles)
+        }
         choice => {
             let moves = Moves::cycles(plan);
             let choice = choice.filter(|choice| choice.cycles <= moves);
@@ -41,7 +43,9 @@ impl Kernel {
             return (Kernel::Shuffle(Box::new(shuffle)), cycles);
         }
         let kernel = match transpose {
-            Some(choice) => Kernel::Transpose(Transpose::prepare(plan, &choice, |t| Box::new(t.clone()))),
+            Some(choice) => {
+                Kernel::Transpose(Transpose::prepare(plan, &choice, |t| Box::new(t.clone())))
+            }
             None => Kernel::Moves(Box::new(Moves::prepare(plan))),
         };
         (kernel, cycles)
@@ -85,7 +89,13 @@ pub(super) unsafe fn run_once(plan: &Plan, levels: &[Level], dst: *mut u8, src: 
 
 /// Kept out of line, so that only copies that try it pay for its large stack frame.
 #[inline(never)]
-unsafe fn try_shuffle(plan: &Plan, levels: &[Level], rival: usize, dst: *mut u8, src: *const u8) -> bool {
+unsafe fn try_shuffle(
+    plan: &Plan,
+    levels: &[Level],
+    rival: usize,
+    dst: *mut u8,
+    src: *const u8,
+) -> bool {
     let shuffle = Shuffle::prepare(plan, levels, rival, 1);
     // SAFETY: the caller promises that the plan is valid at these pointers.
     shuffle.as_ref().map(|shuffle| unsafe { shuffle.run(dst, src, None) }).is_some()

@@ -4,8 +4,8 @@
 //! destination bytes can be written, the two sets are disjoint, and nothing else touches the
 //! destination or writes the source meanwhile. No other byte is read or written.
 
-mod kernel;
 mod background;
+mod kernel;
 mod machine;
 mod moves;
 mod rows;
@@ -20,10 +20,11 @@ mod transpose;
 
 use std::ptr;
 
-pub(crate) use tiles::knob;
-pub use tiles::KNOBS;
 use self::{machine::Machine, tiles::Tiles};
-use super::{plan::{Plan, Side}, threads};
+use super::{
+    plan::{Plan, Side},
+    threads,
+};
 
 /// How a large copy uses the machine.
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ impl Way {
     pub fn for_plan(plan: &Plan) -> Way {
         let machine = Machine::get();
         let touched = plan.footprint(Side::Src).saturating_add(plan.footprint(Side::Dst));
-        let cache = (machine.caches)().shared * knob("LLC", 4) / 4;
+        let cache = (machine.caches)().shared;
         Way {
             threads: threads::worth_using(touched / 2, machine.per_thread),
             streams: touched > cache && plan.bytes() > cache / 4,
@@ -74,7 +75,11 @@ unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8
         if bytes > machine.small {
             copy_large(machine, plan, way.unwrap_or_else(|| Way::for_plan(plan)), dst, src);
         } else if plan.axes.is_empty() {
-            ptr::copy_nonoverlapping(src.offset(plan.origin.src), dst.offset(plan.origin.dst), bytes);
+            ptr::copy_nonoverlapping(
+                src.offset(plan.origin.src),
+                dst.offset(plan.origin.dst),
+                bytes,
+            );
         } else {
             kernel::run_once(plan, machine.levels, dst, src);
         }

@@ -22,7 +22,8 @@ pub(super) struct Moves {
 
 /// The inner loop follows the destination, unless that would make it very short.
 fn inner_axis(plan: &Plan) -> Option<usize> {
-    let long_enough = plan.axes.iter().position(|axis| axis.extent * plan.block >= 64 || axis.extent >= 8);
+    let long_enough =
+        plan.axes.iter().position(|axis| axis.extent * plan.block >= 64 || axis.extent >= 8);
     long_enough.or_else(|| (0..plan.axes.len()).rev().max_by_key(|&index| plan.axes[index].extent))
 }
 
@@ -43,7 +44,8 @@ impl Moves {
         let mut outer = plan.axes.clone();
         let inner = inner_axis(plan).map_or(Axis::UNIT, |index| outer.remove(index));
         // The middle loop is the one most likely to reuse the inner loop's lines.
-        let closest = (0..outer.len()).min_by_key(|&index| outer[index].src.abs().min(outer[index].dst));
+        let closest =
+            (0..outer.len()).min_by_key(|&index| outer[index].src.abs().min(outer[index].dst));
         let middle = closest.map_or(Axis::UNIT, |index| outer.remove(index));
         Moves { block: plan.block, origin: plan.origin, inner, middle, outer }
     }
@@ -69,7 +71,9 @@ impl Moves {
                 33..=64 => self.each_block(dst, src, background, |d, s| both_ends::<32>(d, s, n)),
                 65..=128 => self.each_block(dst, src, background, |d, s| both_ends::<64>(d, s, n)),
                 129..LONG_BLOCK => self.each_block(dst, src, background, |d, s| lines(d, s, n)),
-                _ => self.each_block(dst, src, background, |d, s| ptr::copy_nonoverlapping(s, d, n)),
+                _ => {
+                    self.each_block(dst, src, background, |d, s| ptr::copy_nonoverlapping(s, d, n))
+                }
             }
         }
     }
@@ -93,7 +97,8 @@ impl Moves {
                 let count = band.min(inner.extent - first);
                 for row in 0..middle.extent {
                     let at = plane + inner.at(first) + middle.at(row);
-                    let (mut to, mut from) = (dst.wrapping_offset(at.dst), src.wrapping_offset(at.src));
+                    let (mut to, mut from) =
+                        (dst.wrapping_offset(at.dst), src.wrapping_offset(at.src));
                     let mut left = count;
                     while left > 0 {
                         let blocks = background::report(&mut background, left, self.block, group);

@@ -21,7 +21,13 @@ const PREFETCHED_HEAD: usize = 4096;
 /// # Safety
 ///
 /// The plan is valid at these pointers.
-pub(super) unsafe fn copy(plan: &Plan, machine: &Machine, way: super::Way, dst: *mut u8, src: *const u8) {
+pub(super) unsafe fn copy(
+    plan: &Plan,
+    machine: &Machine,
+    way: super::Way,
+    dst: *mut u8,
+    src: *const u8,
+) {
     let blocks = plan.bytes() / plan.block;
     // An item is some whole blocks, or one piece of a very long block.
     let item_bytes = machine.tile * if way.streams { 32 } else { 2 };
@@ -38,7 +44,10 @@ pub(super) unsafe fn copy(plan: &Plan, machine: &Machine, way: super::Way, dst: 
             let (start, len) = (edge(piece) as isize, edge(piece + 1) - edge(piece));
             let locate = |block: usize| {
                 let at = plan.origin + Offsets::of(&plan.axes, block);
-                (dst.get().wrapping_offset(at.dst + start), src.get().wrapping_offset(at.src + start))
+                (
+                    dst.get().wrapping_offset(at.dst + start),
+                    src.get().wrapping_offset(at.src + start),
+                )
             };
             let mut next = locate(first);
             for block in first..blocks.min(first + group) {

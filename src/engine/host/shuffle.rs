@@ -94,7 +94,8 @@ impl Shuffle {
         if tile.bytes() > MAX_LANES * LANE || !worthwhile(bytes / LANE * 2, setup) {
             return None;
         }
-        let repeats = plan.axes.iter().zip(&tile.extents).map(|(&axis, &cell)| Repeat { axis, cell });
+        let repeats =
+            plan.axes.iter().zip(&tile.extents).map(|(&axis, &cell)| Repeat { axis, cell });
         let mut this = Shuffle {
             kernel,
             origin: plan.origin,
@@ -103,9 +104,7 @@ impl Shuffle {
             windows: ArrayVec::new(),
         };
         // A line that is long, and among those one that stays close in the source.
-        let merit = |Repeat { axis, cell }: &Repeat| {
-            ((axis.extent / cell).min(8), -axis.src.abs())
-        };
+        let merit = |Repeat { axis, cell }: &Repeat| ((axis.extent / cell).min(8), -axis.src.abs());
         let line = (0..this.repeats.len()).max_by_key(|&index| merit(&this.repeats[index]))?;
         this.repeats[..=line].rotate_right(1);
         this.find_windows(&tile.plan(|_| false))?;
@@ -147,8 +146,10 @@ impl Shuffle {
                 let wanted = &bytes[start..start + LANE];
                 let mut missing = u16::MAX;
                 let windows_before = self.windows.len();
-                while let Some(&(lowest, depth)) =
-                    (0..LANE).filter(|byte| missing >> byte & 1 == 1).map(|byte| &wanted[byte]).min()
+                while let Some(&(lowest, depth)) = (0..LANE)
+                    .filter(|byte| missing >> byte & 1 == 1)
+                    .map(|byte| &wanted[byte])
+                    .min()
                 {
                     // The window must not reach past the source run.
                     let from = lowest - (depth + run_depth.src - deepest).max(0);
@@ -171,7 +172,12 @@ impl Shuffle {
     /// # Safety
     ///
     /// The plan is valid at these pointers.
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, mut background: Option<&mut Background>) {
+    pub unsafe fn run(
+        &self,
+        dst: *mut u8,
+        src: *const u8,
+        mut background: Option<&mut Background>,
+    ) {
         let (line, outer) = (self.repeats[0], &self.repeats[1..]);
         let Offsets { src: src_step, dst: dst_step } = line.axis.at(line.cell);
         let whole = line.axis.extent / line.cell;
@@ -180,7 +186,14 @@ impl Shuffle {
             let line = Axis { extent, src: src_step, dst: dst_step };
             let cells = Cells { line, lanes: &self.lanes, windows: &self.windows };
             // SAFETY: the cells lie within the plan, and their windows and lanes within them.
-            unsafe { (self.kernel)(dst.offset(at.dst), src.offset(at.src), &cells, background.as_deref_mut()) }
+            unsafe {
+                (self.kernel)(
+                    dst.offset(at.dst),
+                    src.offset(at.src),
+                    &cells,
+                    background.as_deref_mut(),
+                )
+            }
         };
         let mut index: PerAxis<usize> = outer.iter().map(|_| 0).collect();
         loop {

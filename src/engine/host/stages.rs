@@ -1,8 +1,8 @@
 //! The way of one tile: from the source, perhaps through scratch buffers, to the destination.
 
 use super::{
-    kernel::Kernel,
     background::{Background, Region},
+    kernel::Kernel,
     simd::{LINE, Level},
     stream::{Runs, StreamFn},
 };
@@ -55,7 +55,11 @@ impl Buffer {
         let (mut bytes, mut pitch) = (tile.block, None);
         for index in tile.order(side) {
             if pitch.is_none() && tile.axes[index].stride(side).unsigned_abs() != bytes {
-                bytes = *pitch.insert(if bytes < LINE { bytes } else { (bytes.div_ceil(LINE) | 1) * LINE });
+                bytes = *pitch.insert(if bytes < LINE {
+                    bytes
+                } else {
+                    (bytes.div_ceil(LINE) | 1) * LINE
+                });
             }
             strides[index] = bytes as isize;
             bytes *= tile.axes[index].extent;
@@ -102,7 +106,13 @@ pub(super) struct Stages {
 
 impl Stages {
     /// `stream` is the kernel that writes past the caches, if that is wanted.
-    pub fn new(tile: &Plan, levels: &[Level], stream: Option<StreamFn>, prefetches: bool, uses: usize) -> Self {
+    pub fn new(
+        tile: &Plan,
+        levels: &[Level],
+        stream: Option<StreamFn>,
+        prefetches: bool,
+        uses: usize,
+    ) -> Self {
         let (packed, permuted) = (Buffer::new(tile, Side::Src), Buffer::new(tile, Side::Dst));
         let copy = |from: Option<&Buffer>, to: Option<&Buffer>| {
             let axes = tile.axes.iter().enumerate().map(|(index, axis)| Axis {
@@ -122,9 +132,13 @@ impl Stages {
                 let pack = from.map(|_| copy(None, from));
                 let unpack = to.filter(|_| stream.is_none()).map(|_| copy(to, None));
                 let permute = copy(from, to);
-                let cycles: usize = pack.iter().chain(&unpack).chain([&permute]).map(|stage| stage.1).sum();
+                let cycles: usize =
+                    pack.iter().chain(&unpack).chain([&permute]).map(|stage| stage.1).sum();
                 if best.as_ref().is_none_or(|&(least, _)| cycles < least) {
-                    let scratch = (from.map_or(0, |buffer| buffer.bytes), to.map_or(0, |buffer| buffer.bytes));
+                    let scratch = (
+                        from.map_or(0, |buffer| buffer.bytes),
+                        to.map_or(0, |buffer| buffer.bytes),
+                    );
                     best = Some((cycles, (pack, permute, unpack, scratch)));
                 }
             }
@@ -135,13 +149,18 @@ impl Stages {
             (None, Some((unpack, _))) => Exit::Unpack(unpack),
             (None, None) => Exit::Direct,
         };
-        let prefetched = |side| if prefetches { Stretches::of(tile, side, LINE) } else { Stretches::NONE };
+        let prefetched =
+            |side| if prefetches { Stretches::of(tile, side, LINE) } else { Stretches::NONE };
         Stages {
             pack: pack.map(|(pack, _)| pack),
             permute: permute.0,
             exit,
             src: prefetched(Side::Src),
-            dst: if stream.is_some() { Stretches::of(tile, Side::Dst, 0) } else { prefetched(Side::Dst) },
+            dst: if stream.is_some() {
+                Stretches::of(tile, Side::Dst, 0)
+            } else {
+                prefetched(Side::Dst)
+            },
             bytes: tile.bytes(),
             scratch,
         }
@@ -159,11 +178,18 @@ impl Stages {
 
     /// Bytes that `run` reports to its background.
     pub fn work(&self) -> usize {
-        self.bytes * (1 + self.pack.is_some() as usize + matches!(self.exit, Exit::Unpack(_)) as usize)
+        self.bytes
+            * (1 + self.pack.is_some() as usize + matches!(self.exit, Exit::Unpack(_)) as usize)
     }
 
     /// The lines that a tile at these pointers will miss on.
-    pub fn regions(&self, dst: *const u8, src: *const u8, starts_runs: bool, ends_runs: bool) -> [Region<'_>; 3] {
+    pub fn regions(
+        &self,
+        dst: *const u8,
+        src: *const u8,
+        starts_runs: bool,
+        ends_runs: bool,
+    ) -> [Region<'_>; 3] {
         let source = self.src.at(src, self.src.span);
         let Exit::Stream { .. } = self.exit else {
             return [source, self.dst.at(dst, self.dst.span), Region::NONE];

@@ -5,9 +5,7 @@
 
 use std::ptr;
 
-use super::{
-    simd::{LINE, Vector, stream_fence},
-};
+use super::simd::{LINE, Vector, stream_fence};
 
 /// Runs of `len` bytes: run `i` goes from `src + i * pitch` to `dst + starts[i]`.
 pub(super) struct Runs<'a> {
@@ -78,7 +76,9 @@ impl Carry {
         let due = self.end.addr() % LINE;
         if due > 0 {
             // SAFETY: the last `due` bytes before `end` belong to the run.
-            unsafe { ptr::copy_nonoverlapping(self.tail[LINE - due..].as_ptr(), self.end.sub(due), due) }
+            unsafe {
+                ptr::copy_nonoverlapping(self.tail[LINE - due..].as_ptr(), self.end.sub(due), due)
+            }
         }
         self.end = ptr::null_mut();
     }

@@ -15,7 +15,13 @@ fn on_each_level(seed: u64, cases: usize, max_bytes: usize, machine: Machine, wa
             let (to, from) = case.first_bytes();
             // SAFETY: the buffers hold the case.
             pool.install(|| unsafe {
-                copy_on(&Machine { levels, ..machine }, &plan, way, dst.as_mut_ptr().add(to), src.as_ptr().add(from));
+                copy_on(
+                    &Machine { levels, ..machine },
+                    &plan,
+                    way,
+                    dst.as_mut_ptr().add(to),
+                    src.as_ptr().add(from),
+                );
             });
             let level = levels.last().map_or("scalar", |level| level.name);
             case.compare(&dst, &expected).unwrap_or_else(|problem| panic!("{level}: {problem}"));
@@ -25,7 +31,13 @@ fn on_each_level(seed: u64, cases: usize, max_bytes: usize, machine: Machine, wa
 
 /// A machine so small that small cases take the ways of large ones.
 fn miniature(tile: usize) -> Machine {
-    Machine { small: 0, per_thread: 1, tile, caches: || Caches { core: 8 << 10, shared: 0 }, ..*Machine::get() }
+    Machine {
+        small: 0,
+        per_thread: 1,
+        tile,
+        caches: || Caches { core: 8 << 10, shared: 0 },
+        ..*Machine::get()
+    }
 }
 
 #[test]
@@ -36,13 +48,25 @@ fn single_kernels_match_the_oracle() {
 #[test]
 fn cached_tiles_match_the_oracle() {
     for (seed, tile) in [(2, 256), (3, 4096)] {
-        on_each_level(seed, 800, 200_000, miniature(tile), Some(Way { threads: 3, streams: false, prefetches: tile > 256 }));
+        on_each_level(
+            seed,
+            800,
+            200_000,
+            miniature(tile),
+            Some(Way { threads: 3, streams: false, prefetches: tile > 256 }),
+        );
     }
 }
 
 #[test]
 fn streamed_tiles_match_the_oracle() {
     for (seed, tile, threads) in [(4, 256, 3), (5, 2048, 1), (6, 16384, 3)] {
-        on_each_level(seed, 800, 400_000, miniature(tile), Some(Way { threads, streams: true, prefetches: true }));
+        on_each_level(
+            seed,
+            800,
+            400_000,
+            miniature(tile),
+            Some(Way { threads, streams: true, prefetches: true }),
+        );
     }
 }

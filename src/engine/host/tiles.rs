@@ -23,12 +23,6 @@ const SHORTEST_STREAMED: usize = 16 * LINE;
 /// A destination run of this length pays for its carry.
 const LONG_RUN: usize = 16 * LINE;
 
-/// temp
-pub static KNOBS: std::sync::RwLock<Vec<(String, usize)>> = std::sync::RwLock::new(Vec::new());
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    KNOBS.read().unwrap().iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
-
 /// One loop of the walk over the tiles.
 #[derive(Clone, Copy)]
 struct Loop {
@@ -77,7 +71,7 @@ fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
         let mut tile = Tile::new(plan);
         tile.grow(Side::Src, src_run, LINE);
         tile.grow(Side::Dst, dst_run, LINE);
-        let lengthens_dst = dst_run < src_run.max(knob("DR", LONG_RUN));
+        let lengthens_dst = dst_run < src_run.max(LONG_RUN);
         let enough = if lengthens_dst { bytes * 3 / 2 } else { bytes * 3 / 4 };
         if tile.bytes() >= enough.min(plan.bytes()) {
             return tile;
@@ -89,19 +83,22 @@ fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
 impl Tiles {
     pub fn new(plan: &Plan, machine: &Machine, way: Way) -> Tiles {
         let caches = (machine.caches)();
-        let tile = choose_tile(plan, (caches.core / 16).clamp(machine.tile, 2 * machine.tile) * knob("TILE", 4) / 4);
+        let tile = choose_tile(plan, (caches.core / 16).clamp(machine.tile, 2 * machine.tile));
         let grid = tile.grid();
         let whole = tile.plan(|_| false);
         let run = whole.run(Side::Dst, 0).span;
         let prefetches = way.prefetches;
-        let streams = way.streams && run >= LINE && plan.run(Side::Dst, 0).span >= knob("SS", SHORTEST_STREAMED).min(machine.tile / 8);
+        let streams = way.streams
+            && run >= LINE
+            && plan.run(Side::Dst, 0).span >= SHORTEST_STREAMED.min(machine.tile / 8);
         let stream = machine.levels.last().filter(|_| streams).map(|level| level.stream);
 
         let is_ragged = |&axis: &usize| !plan.axes[axis].extent.is_multiple_of(tile.extents[axis]);
         let ragged: ArrayVec<usize, 2> = (0..grid.len()).filter(is_ragged).collect();
         let tiles: usize = grid.iter().map(|axis| axis.extent).product();
         let shape = |bits: usize| {
-            let short = |axis| ragged.iter().position(|&r| r == axis).is_some_and(|i| bits >> i & 1 == 1);
+            let short =
+                |axis| ragged.iter().position(|&r| r == axis).is_some_and(|i| bits >> i & 1 == 1);
             let along_edge = (0..grid.len()).filter(|&axis| short(axis));
             let uses = along_edge.fold(tiles, |uses, axis| uses / grid[axis].extent);
             Stages::new(&tile.plan(short), machine.levels, stream, prefetches, uses)
@@ -131,11 +128,11 @@ impl Tiles {
             continuing.truncate(continuing.iter().position(|&a| a == axis).unwrap_or(usize::MAX));
         }
         let band = loops.iter().map(|each| each.count).product();
-        for (axis, &step) in steps.iter().enumerate().filter(|&(axis, &step)| step < grid[axis].extent) {
+        for (axis, &step) in
+            steps.iter().enumerate().filter(|&(axis, &step)| step < grid[axis].extent)
+        {
             loops.push(Loop { axis, count: grid[axis].extent.div_ceil(step), step });
         }
-        #[cfg(any())]
-        if knob("SHOW", 0) == 1 { static N: std::sync::Once = std::sync::Once::new(); N.call_once(|| eprintln!("{:?} {:?} band {band} stream {streams} block {}", tile.extents, plan.axes.iter().map(|a| (a.extent, a.src, a.dst)).collect::<Vec<_>>(), plan.block)); }
         let (origin, threads) = (plan.origin, way.threads);
         Tiles { origin, grid, loops, band, continuing, ragged, shapes, prefetches, threads }
     }
@@ -154,7 +151,8 @@ impl Tiles {
             at += self.grid[each.axis].at(tiles);
         }
         let is_last = |&axis: &usize| index[axis] + 1 == self.grid[axis].extent;
-        let shape = self.ragged.iter().rev().fold(0, |bits, axis| 2 * bits + is_last(axis) as usize);
+        let shape =
+            self.ragged.iter().rev().fold(0, |bits, axis| 2 * bits + is_last(axis) as usize);
         Some(Place {
             at,
             stages: &self.shapes[shape],

@@ -114,7 +114,8 @@ impl Choice {
         let mut weigh = |lanes: usize, block: usize, kernel: TransposeFn| {
             let height = lanes * side;
             let strips = (rows.len + height - 1) >> height.ilog2();
-            let cycles = 20 + strips * (10 + height + ((columns.len + side - 1) >> log_side) * (block + 2));
+            let cycles =
+                20 + strips * (10 + height + ((columns.len + side - 1) >> log_side) * (block + 2));
             if rows.len >= height && cycles <= best.0 {
                 best = (cycles, Some(kernel));
             }
@@ -189,7 +190,12 @@ impl Transpose {
     ///
     /// The plan is valid at these pointers.
     #[inline]
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, mut background: Option<&mut Background>) {
+    pub unsafe fn run(
+        &self,
+        dst: *mut u8,
+        src: *const u8,
+        mut background: Option<&mut Background>,
+    ) {
         let (rows, columns) = (self.rows, self.columns);
         let matrix = Matrix {
             rows: Starts { len: rows.extent, stride: rows.src, table: &self.row_table },
@@ -199,7 +205,12 @@ impl Transpose {
             // SAFETY: the matrices cover the plan's words and no others, and `Choice::find` took a
             // level that the processor has and whose block fits.
             unsafe {
-                (self.kernel)(dst.offset(at.dst), src.offset(at.src), &matrix, background.as_deref_mut())
+                (self.kernel)(
+                    dst.offset(at.dst),
+                    src.offset(at.src),
+                    &matrix,
+                    background.as_deref_mut(),
+                )
             }
         }
     }
@@ -229,7 +240,9 @@ pub(super) unsafe fn kernel<V: Vector, const W: usize>(
     // SAFETY: the caller's promise.
     unsafe {
         match matrix.columns {
-            Starts { stride, table: [], .. } => strips::<V, W>(dst, src, matrix, stride, background),
+            Starts { stride, table: [], .. } => {
+                strips::<V, W>(dst, src, matrix, stride, background)
+            }
             Starts { table, .. } => strips::<V, W>(dst, src, matrix, table.as_ptr(), background),
         }
     }
@@ -295,7 +308,8 @@ unsafe fn strips<V: Vector, const W: usize>(
                 }
             } else {
                 let period = rows.table.len();
-                let (turns, mut index) = if top < period { (0, top) } else { (top / period, top % period) };
+                let (turns, mut index) =
+                    if top < period { (0, top) } else { (top / period, top % period) };
                 let mut base = src.wrapping_offset(turns as isize * rows.stride);
                 for row in &mut row[..height] {
                     if index == period {
@@ -342,7 +356,8 @@ unsafe fn block<V: Vector, const W: usize>(
         for _ in 0..side.ilog2() {
             let before = words;
             for pair in 0..side / 2 {
-                (words[2 * pair], words[2 * pair + 1]) = before[pair].zip::<W>(before[pair + side / 2]);
+                (words[2 * pair], words[2 * pair + 1]) =
+                    before[pair].zip::<W>(before[pair + side / 2]);
             }
         }
         for word in &words[..side] {

@@ -43,12 +43,14 @@ impl Chunks {
     }
 
     pub fn get(&self, mut index: usize) -> Plan {
-        let (mut origin, mut axes): (Offsets, _) = (self.unfolded.origin, self.unfolded.axes.clone());
+        let (mut origin, mut axes): (Offsets, _) =
+            (self.unfolded.origin, self.unfolded.axes.clone());
         for &axis in &self.order {
             let position = index % self.grid[axis].extent;
             index /= self.grid[axis].extent;
             origin += self.grid[axis].at(position);
-            axes[axis].extent = self.extents[axis].min(axes[axis].extent - position * self.extents[axis]);
+            axes[axis].extent =
+                self.extents[axis].min(axes[axis].extent - position * self.extents[axis]);
         }
         Plan::new(1, origin, axes)
     }

@@ -94,8 +94,11 @@ impl Plan {
     pub fn between(element_size: usize, extents: &[usize], dst: &[isize], src: &[isize]) -> Self {
         // Only the strides of axes that are dropped can wrap.
         let bytes = |stride: isize| stride.wrapping_mul(element_size as isize);
-        let axes = (extents.iter().zip(dst).zip(src))
-            .map(|((&extent, &dst), &src)| Axis { extent, src: bytes(src), dst: bytes(dst) });
+        let axes = (extents.iter().zip(dst).zip(src)).map(|((&extent, &dst), &src)| Axis {
+            extent,
+            src: bytes(src),
+            dst: bytes(dst),
+        });
         Self::new(element_size, Offsets::ZERO, axes)
     }
 
@@ -207,7 +210,8 @@ impl Plan {
     /// the axes in `order`, from fastest to slowest.
     #[cfg(feature = "cuda")]
     pub fn with_packed(&self, side: Side, order: &[usize]) -> Plan {
-        let (mut origin, mut axes, mut stride) = (self.origin, self.axes.clone(), self.block as isize);
+        let (mut origin, mut axes, mut stride) =
+            (self.origin, self.axes.clone(), self.block as isize);
         for &index in order {
             *if side == Side::Src { &mut axes[index].src } else { &mut axes[index].dst } = stride;
             stride *= axes[index].extent as isize;

@@ -12,7 +12,9 @@ impl Plan {
 /// Each destination byte with its source byte.
 fn pairs(plan: &Plan) -> Vec<(isize, isize)> {
     let blocks = Walk::new(&plan.axes, plan.origin);
-    blocks.flat_map(|at| (0..plan.block as isize).map(move |byte| (at.dst + byte, at.src + byte))).collect()
+    blocks
+        .flat_map(|at| (0..plan.block as isize).map(move |byte| (at.dst + byte, at.src + byte)))
+        .collect()
 }
 
 #[test]
@@ -56,7 +58,8 @@ fn chunks_partition_a_plan_within_their_limit() {
 #[test]
 fn strategies() {
     let cases = [built_in("applications"), built_in("rank_by_layout")].concat();
-    let strategy = |name: &str| Plan::of_case(cases.iter().find(|c| c.name == name).unwrap()).strategy();
+    let strategy =
+        |name: &str| Plan::of_case(cases.iter().find(|c| c.name == name).unwrap()).strategy();
     for name in ["rank1_left_from_right", "rank8_left_from_left"] {
         assert_eq!(strategy(name), Strategy::Memcpy, "{name}");
     }

@@ -137,7 +137,10 @@ macro_rules! level {
                 transpose_words::<$vector, 8>,
                 transpose_words::<$vector, 16>,
             ],
-            tall_transpose: [transpose_words::<[$vector; 2], 8>, transpose_words::<[$vector; 2], 16>],
+            tall_transpose: [
+                transpose_words::<[$vector; 2], 8>,
+                transpose_words::<[$vector; 2], 16>,
+            ],
             shuffle: $shuffle,
             stream: stream_lines,
         }

@@ -13,7 +13,9 @@ pub static LEVELS: &[Level] =
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
     // SAFETY: a prefetch cannot fault, and changes nothing that a program can see.
-    unsafe { asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) }
+    unsafe {
+        asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+    }
 }
 
 /// `stream` is an ordinary store here, so there is nothing to fence.
@@ -62,9 +64,30 @@ impl Vector for uint8x16_t {
         unsafe {
             match W {
                 1 => (vzip1q_u8(a, b), vzip2q_u8(a, b)),
-                2 => zip_as!(a, b, vreinterpretq_u16_u8, vreinterpretq_u8_u16, vzip1q_u16, vzip2q_u16),
-                4 => zip_as!(a, b, vreinterpretq_u32_u8, vreinterpretq_u8_u32, vzip1q_u32, vzip2q_u32),
-                _ => zip_as!(a, b, vreinterpretq_u64_u8, vreinterpretq_u8_u64, vzip1q_u64, vzip2q_u64),
+                2 => zip_as!(
+                    a,
+                    b,
+                    vreinterpretq_u16_u8,
+                    vreinterpretq_u8_u16,
+                    vzip1q_u16,
+                    vzip2q_u16
+                ),
+                4 => zip_as!(
+                    a,
+                    b,
+                    vreinterpretq_u32_u8,
+                    vreinterpretq_u8_u32,
+                    vzip1q_u32,
+                    vzip2q_u32
+                ),
+                _ => zip_as!(
+                    a,
+                    b,
+                    vreinterpretq_u64_u8,
+                    vreinterpretq_u8_u64,
+                    vzip1q_u64,
+                    vzip2q_u64
+                ),
             }
         }
     }

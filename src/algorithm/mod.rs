@@ -1,0 +1,1 @@
+//! Loops over views that run in any space.

@@ -1,0 +1,1 @@
+//! Users' CUDA kernels over views.
