@@ -84,6 +84,14 @@ pub enum Error {
         /// The size of the request.
         bytes: usize,
     },
+    /// A file could not be read or written, or does not hold what was asked for.
+    #[error("{}: {cause}", path.display())]
+    File {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What went wrong.
+        cause: std::io::Error,
+    },
     /// The NVIDIA driver is missing or too old.
     #[error("no usable CUDA driver ({0}): install NVIDIA's driver, version 525 or later")]
     NoDriver(String),

@@ -23,19 +23,29 @@ mod view;
 pub use bytemuck;
 #[cfg(feature = "cuda")]
 pub use cudarc;
+#[cfg(feature = "dlpack")]
+pub use dlpark;
 pub use half;
+pub use ndarray;
 pub use num_complex;
 
+#[cfg(feature = "dlpack")]
+pub use crate::interop::DlpackElement;
+#[cfg(feature = "npy")]
+pub use crate::interop::NpyElement;
 pub use crate::{
     element::Element,
     engine::plan::Strategy,
     error::{Described, Error, Result},
+    interop::{BlasMatrix, BlasVector, NdarrayRank},
     layout::{
-        AxisSlice, DenseLayout, Layout, LayoutLeft, LayoutRight, MAX_RANK, Order, Rank, Slices,
-        Step, Strided, step,
+        AxisSlice, DenseLayout, Layout, LayoutLeft, LayoutRight, MAX_RANK, OneLess, OneMore, Order,
+        Rank, Slices, Step, Strided, step,
     },
     space::{Device, Host, HostSpace, MemSpace, Pinned},
     view::{
-        CopyPlan, Subview, SubviewMut, TransferScope, View, ViewRef, deep_copy, transfer_scope,
+        Atomic, AtomicAdd, CopyPlan, DualView, Iter, Number, ParIter, Subview, SubviewMut,
+        TransferScope, View, ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy,
+        transfer_scope,
     },
 };

@@ -28,16 +28,21 @@ __device__ __forceinline__ uint4 load_unaligned(u64 address) {
     return join<4, 4>([&](u32 i) { return __funnelshift_r(words[i], words[i + 1], shift); });
 }
 
-template <u32 W, u32 K> __device__ __forceinline__ Word<W * K> load_slot(u64 address, i64 step) {
-    if constexpr (K > 1) {
+template <class Read> __device__ __forceinline__ auto load_word(u64 address) {
+    return Read::apply(load_global<Read::BYTES>(address));
+}
+
+template <u32 W, u32 K, class Read> __device__ __forceinline__ Word<W * K> load_slot(u64 address, i64 step) {
+    if constexpr (K > 1 && !Read::CHANGES) {
         if (step == W && address % VECTOR == 0) return load_global<VECTOR>(address);
         if (step == W && W < 4) return load_unaligned(address);
     }
-    return join<W, K>([&](u32 i) { return load_global<W>(address + i * step); });
+    return join<W, K>([&](u32 i) { return load_word<Read>(address + i * step); });
 }
 
-// A slot is K words of W bytes.
-template <u32 W, u32 K, u32 DIGITS> __device__ __forceinline__ void copy_rows(const RowsPlan<DIGITS>& plan) {
+// A slot is K words of W bytes. `Read` makes each from `Read::BYTES` of the source.
+template <u32 W, u32 K, class Read, u32 DIGITS>
+__device__ __forceinline__ void copy_rows(const RowsPlan<DIGITS>& plan) {
     constexpr int SLOT = W * K;
     u32 row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= plan.slots) return;
@@ -52,13 +57,13 @@ template <u32 W, u32 K, u32 DIGITS> __device__ __forceinline__ void copy_rows(co
     const int first = max(position, 0), words = (min(position + SLOT, int(plan.row_bytes)) - first) / int(W);
     const u64 from = at.src + first / int(W) * plan.src_step, to = at.dst + first;
     if (words == K) {
-        store_global<SLOT>(to, load_slot<W, K>(from, plan.src_step));
+        store_global<SLOT>(to, load_slot<W, K, Read>(from, plan.src_step));
     } else if (K > 1 && words > 0) {
         // The slot holds an end of its row. All its loads start before the first store waits.
         Word<W> end[K];
 #pragma unroll
         for (int i = 0; i < int(K) - 1; ++i) {
-            if (i < words) end[i] = load_global<W>(from + i * plan.src_step);
+            if (i < words) end[i] = load_word<Read>(from + i * plan.src_step);
         }
 #pragma unroll
         for (int i = 0; i < int(K) - 1; ++i) {

@@ -156,7 +156,7 @@ __device__ __forceinline__ void prefetch_shared_sectors(const TilesPlan& plan, c
 
 // A slot is K words of W bytes. Only K = 1 allows holes. Threads are laid out with x along a line,
 // y across lines, and z along a line again.
-template <u32 W, u32 K> __device__ __forceinline__ void copy_tiles(const TilesPlan& plan) {
+template <u32 W, u32 K, class Read> __device__ __forceinline__ void copy_tiles(const TilesPlan& plan) {
     constexpr u32 SLOT = W * K;
     char* const tile = reinterpret_cast<char*>(tile_memory);
     u64* const row_address = reinterpret_cast<u64*>(tile + plan.tables);
@@ -240,7 +240,9 @@ template <u32 W, u32 K> __device__ __forceinline__ void copy_tiles(const TilesPl
                 if (K == 1 && words > 0 && held_columns[0] == HOLE) words = 0;
             }
             source += shift;
-            auto read = [&](u32 i) { return *reinterpret_cast<const Word<W>*>(source + held_columns[i]); };
+            auto read = [&](u32 i) {
+                return Read::apply(*reinterpret_cast<const Word<Read::BYTES>*>(source + held_columns[i]));
+            };
             if (words == K) {
                 store_global<SLOT>(address + u32(first), join<W, K>(read));
             } else if (K > 1 && words > 0) {

@@ -47,7 +47,7 @@ template <class T> static void store(T* to, T value) {
     if (allowed(to, writable)) *to = value;
 }
 
-#include "copy/entry.cu"
+#include "copy/plain.cu"
 
 constexpr unsigned MOST_SHARED = 256 << 10, GUARD = 4096, BARRIERS = 3;
 thread_local uint4 tile_memory[(MOST_SHARED + GUARD) / sizeof(uint4)];

@@ -19,6 +19,15 @@ impl Queue {
         match *self {}
     }
 
+    #[cfg(feature = "dlpack")]
+    pub fn fence_all_streams(&self) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn shares_memory_with(&self, _: &Queue) -> bool {
+        match *self {}
+    }
+
     pub fn ordinal(&self) -> usize {
         match *self {}
     }
@@ -31,11 +40,11 @@ impl Queue {
         match *self {}
     }
 
-    pub fn device_zeros(&self, _: usize) -> Result<(*mut u8, DeviceMemory)> {
+    pub fn device_memory(&self, _: usize, _: bool) -> Result<(*mut u8, DeviceMemory)> {
         match *self {}
     }
 
-    pub fn pinned_zeros(&self, _: usize) -> Result<(*mut u8, PinnedMemory)> {
+    pub fn pinned_memory(&self, _: usize, _: bool) -> Result<(*mut u8, PinnedMemory)> {
         match *self {}
     }
 }

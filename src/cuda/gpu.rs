@@ -124,6 +124,15 @@ impl Queue {
         self.stream.fence()
     }
 
+    #[cfg(feature = "dlpack")]
+    pub fn fence_all_streams(&self) -> Result<()> {
+        Ok(self.gpu.context().synchronize()?)
+    }
+
+    pub fn shares_memory_with(&self, other: &Queue) -> bool {
+        Arc::ptr_eq(&self.gpu, &other.gpu)
+    }
+
     pub fn ordinal(&self) -> usize {
         self.gpu.context().ordinal()
     }
@@ -138,16 +147,16 @@ impl Queue {
         Ok(result::mem_get_info()?.0)
     }
 
-    pub fn device_zeros(&self, bytes: usize) -> Result<(*mut u8, DeviceMemory)> {
+    pub fn device_memory(&self, bytes: usize, zeroed: bool) -> Result<(*mut u8, DeviceMemory)> {
         let memory = self.gpu.scratch(&self.stream, bytes)?;
-        memory.clear()?;
+        memory.clear_from(if zeroed { 0 } else { bytes })?;
         Ok((memory.as_ptr(), memory))
     }
 
-    pub fn pinned_zeros(&self, bytes: usize) -> Result<(*mut u8, PinnedMemory)> {
+    pub fn pinned_memory(&self, bytes: usize, zeroed: bool) -> Result<(*mut u8, PinnedMemory)> {
         let memory = PinnedMemory::new(self.gpu.context(), bytes)?;
         // SAFETY: the memory is new and this long.
-        unsafe { memory.as_ptr().write_bytes(0, bytes) };
+        unsafe { memory.as_ptr().write_bytes(0, if zeroed { bytes } else { 0 }) };
         Ok((memory.as_ptr(), memory))
     }
 }

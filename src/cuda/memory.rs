@@ -123,9 +123,14 @@ impl DeviceMemory {
         ptr::without_provenance_mut(self.address as usize)
     }
 
-    pub(super) fn clear(&self) -> Result<()> {
-        // SAFETY: the range is this allocation, on its home stream.
-        Ok(unsafe { result::memset_d8_async(self.address, 0, self.bytes, self.home.bind()?) }?)
+    /// Zeroes the bytes from `first` on, the padding that kernels may read among them.
+    pub(super) fn clear_from(&self, first: usize) -> Result<()> {
+        if first < self.bytes {
+            let (start, stream) = (self.address + first as u64, self.home.bind()?);
+            // SAFETY: the range lies in this allocation, and the stream is its home.
+            unsafe { result::memset_d8_async(start, 0, self.bytes - first, stream) }?;
+        }
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) use self::nvrtc::{Target, compile};
 pub(crate) use self::{
     gpu::{Gpu, Limits, Queue},
     memory::{DeviceMemory, PinnedMemory},
-    module::{Function, Geometry, Modules},
+    module::{Function, Geometry},
     nvrtc::Source,
     staging::{LANE_BUFFER, Lane, MAX_LANES},
     stream::Stream,

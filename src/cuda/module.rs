@@ -52,14 +52,14 @@ pub(crate) struct Modules {
     context: Arc<CudaContext>,
     target: Target,
     shared_per_block: usize,
-    copy_kernels: OnceLock<Vec<Function>>,
+    copy_kernels: [OnceLock<Vec<Function>>; 256],
     /// Held while the copy kernels compile, so that racing threads do it once.
     compiling: Mutex<()>,
 }
 
 impl Modules {
     pub(super) fn new(context: &Arc<CudaContext>, target: Target, shared_per_block: usize) -> Self {
-        let (copy_kernels, compiling) = Default::default();
+        let (copy_kernels, compiling) = ([const { OnceLock::new() }; _], Mutex::default());
         Modules { context: context.clone(), target, shared_per_block, copy_kernels, compiling }
     }
 
@@ -68,17 +68,21 @@ impl Modules {
         Ok(Module { raw, context: self.context.clone(), shared_per_block: self.shared_per_block })
     }
 
-    /// The copy kernels, which `load` makes on the first call.
+    /// One numbered set of copy kernels, which `load` makes on the first call.
     #[inline]
-    pub fn copy_kernels(&self, load: fn(&Modules) -> Result<Vec<Function>>) -> Result<&[Function]> {
-        if let Some(kernels) = self.copy_kernels.get() {
+    pub fn copy_kernels(
+        &self,
+        set: usize,
+        load: &dyn Fn() -> Result<Vec<Function>>,
+    ) -> Result<&[Function]> {
+        if let Some(kernels) = self.copy_kernels[set].get() {
             return Ok(kernels);
         }
         let _compiling = self.compiling.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(kernels) = self.copy_kernels.get() {
+        if let Some(kernels) = self.copy_kernels[set].get() {
             return Ok(kernels);
         }
-        let kernels = load(self)?;
-        Ok(self.copy_kernels.get_or_init(|| kernels))
+        let kernels = load()?;
+        Ok(self.copy_kernels[set].get_or_init(|| kernels))
     }
 }

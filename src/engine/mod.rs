@@ -1,5 +1,6 @@
 //! Untyped copies: one planner, and an executor for each pair of memory spaces.
 
+pub(crate) mod cast;
 #[cfg(feature = "cuda")]
 mod device;
 mod fill;

@@ -46,7 +46,7 @@ pub(super) unsafe fn with_host(
     src: *const u8,
 ) -> Result<()> {
     let Queue { gpu, stream: home, .. } = queue;
-    let (bytes, flat) = (plan.bytes(), plan.axes.is_empty());
+    let (bytes, flat) = (plan.bytes(), plan.is_flat());
     let unstaged = match pinned {
         true => bytes <= SMALL || plan.run(host_side, 0).span >= LINK_RUN,
         false => bytes <= SMALL && flat,
@@ -58,7 +58,7 @@ pub(super) unsafe fn with_host(
     }
 
     if !flat {
-        device::prepare(gpu)?;
+        device::prepare(gpu, plan)?;
     }
     let threads = threads::worth_using(plan.footprint(host_side), SMALLEST_CHUNK).min(MAX_LANES);
     let chunk_bytes = (bytes / (CHUNKS_PER_THREAD * threads))
@@ -103,12 +103,14 @@ pub(super) unsafe fn enqueue_unstaged(
     dst: *mut u8,
     src: *const u8,
 ) -> Result<()> {
-    // A transpose's short runs would waste the link, so it works on a copy in device memory.
-    if plan.bytes() <= SMALL / 4 || plan.strategy() != Strategy::Tiles {
+    // The short accesses of a transpose or a cast would waste the link, so those work on a copy in
+    // device memory.
+    let is_plain_rows = plan.strategy() != Strategy::Tiles && plan.cast.is_none();
+    if plan.bytes() <= SMALL / 4 || is_plain_rows {
         // SAFETY: the caller's promise.
         return unsafe { device::enqueue(gpu, stream, plan, dst, src) };
     }
-    device::prepare(gpu)?;
+    device::prepare(gpu, plan)?;
     let mut chunk_bytes = plan.bytes().min(SCRATCH);
     let scratch = gpu.scratch(stream, chunk_bytes).or_else(|_| {
         chunk_bytes = chunk_bytes.min(LANE_BUFFER);
@@ -116,7 +118,7 @@ pub(super) unsafe fn enqueue_unstaged(
     })?;
     let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
     (0..chunks.len()).try_for_each(|index| {
-        let (pack, unpack) = through_buffer(&chunks.get(index), host_side);
+        let (pack, unpack) = chunks.get(index).through_buffer(host_side);
         // SAFETY: the caller's promise. The chunk fits the scratch, whose uses the stream orders.
         unsafe {
             device::enqueue(gpu, stream, &pack, scratch.as_ptr(), src)?;
@@ -135,24 +137,18 @@ struct Pipe<'a> {
     src: *const u8,
 }
 
-/// A chunk as two copies: into a gapless buffer in the order of `side`, and out of it.
-fn through_buffer(chunk: &Plan, side: Side) -> (Plan, Plan) {
-    let order = chunk.order(side);
-    (chunk.with_packed(Side::Dst, &order), chunk.with_packed(Side::Src, &order))
-}
-
 impl Pipe<'_> {
     unsafe fn upload(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
         let &Pipe { gpu, stream, lane, way, dst, src } = self;
         for (chunk, which) in chunks.zip([0, 1].into_iter().cycle()) {
-            let (pack, unpack) = through_buffer(&chunk, Side::Src);
+            let (pack, unpack) = chunk.through_buffer(Side::Src);
             let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
             lane.done[which].wait()?;
             // SAFETY: the chunk fits the lane's buffers. The event shows that the GPU is done with
             // this pinned one, and the stream orders the uses of the device one.
             unsafe {
                 host::copy_part(&pack, way, pinned, src);
-                if unpack.axes.is_empty() {
+                if unpack.is_flat() {
                     device::enqueue(gpu, stream, &unpack, dst, pinned)?;
                 } else {
                     stream.copy(on_device, pinned, pack.bytes())?;
@@ -171,16 +167,16 @@ impl Pipe<'_> {
         for (chunk, which) in chunks.map(Some).chain([None]).zip([0, 1].into_iter().cycle()) {
             let arriving = in_flight.take();
             if let Some(chunk) = chunk {
-                let (pack, unpack) = through_buffer(&chunk, Side::Dst);
+                let (pack, unpack) = chunk.through_buffer(Side::Dst);
                 let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
                 // SAFETY: the chunk fits the lane's buffers. The host emptied this pinned one a turn
                 // ago, and the stream orders the uses of the device one.
                 unsafe {
-                    if pack.axes.is_empty() {
+                    if pack.is_flat() {
                         device::enqueue(gpu, stream, &pack, pinned, src)?;
                     } else {
                         device::enqueue(gpu, stream, &pack, on_device, src)?;
-                        stream.copy(pinned, on_device, pack.bytes())?;
+                        stream.copy(pinned, on_device, unpack.bytes())?;
                     }
                 }
                 lane.done[which].record(stream)?;
@@ -209,20 +205,20 @@ pub(super) unsafe fn between_devices(
     src: *const u8,
 ) -> Result<()> {
     let source_home = iter::once(&*from.stream);
-    if Arc::ptr_eq(&to.gpu, &from.gpu) || plan.axes.is_empty() {
+    if to.shares_memory_with(from) || plan.is_flat() {
         // SAFETY: the caller's promise. A kernel runs only if both sides are on its GPU.
         return to.stream.visiting(source_home, || unsafe {
             device::enqueue(&to.gpu, &to.stream, plan, dst, src)
         });
     }
-    device::prepare(&to.gpu)?;
-    device::prepare(&from.gpu)?;
+    device::prepare(&to.gpu, plan)?;
+    device::prepare(&from.gpu, &plan.through_buffer(Side::Src).0)?;
     let buffer_bytes = plan.bytes().min(SCRATCH);
     let (outbox, inbox) =
         (from.gpu.scratch(&from.stream, buffer_bytes)?, to.gpu.scratch(&to.stream, buffer_bytes)?);
     let chunks = Chunks::new(plan, Side::Src, DEVICE_RUN, buffer_bytes);
     for index in 0..chunks.len() {
-        let (pack, unpack) = through_buffer(&chunks.get(index), Side::Src);
+        let (pack, unpack) = chunks.get(index).through_buffer(Side::Src);
         // SAFETY: the chunk fits both buffers, and each step is in order with the buffers' homes.
         unsafe {
             device::enqueue(&from.gpu, &from.stream, &pack, outbox.as_ptr(), src)?;

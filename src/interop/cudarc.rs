@@ -1,10 +1,17 @@
-//! Sharing contexts and streams with cudarc.
+//! Sharing contexts, streams and memory with cudarc.
 
 use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
+use bytemuck::Pod;
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
-use crate::{Device, Result, cuda::Queue};
+use crate::{
+    DenseLayout, Device, Element, Error, LayoutRight, Order, Result, Subview, SubviewMut, View,
+    ViewGuard, ViewGuardMut, ViewRef,
+    cuda::Queue,
+    layout::Mapping,
+    space::{Allocation, Owner},
+};
 
 impl Device {
     /// A handle that works in the caller's context and on the caller's stream.
@@ -20,4 +27,110 @@ impl Device {
     pub fn cuda_stream(&self) -> &Arc<CudaStream> {
         self.queue.stream.raw()
     }
+
+    /// Borrows a `CudaSlice`, or a view of one, as a flat view. Its home is the slice's own stream.
+    /// [`reshape`](ViewRef::reshape) and [`as_strided`](ViewRef::as_strided) give it axes.
+    ///
+    /// ```no_run
+    /// use stridekit::{Device, Order};
+    ///
+    /// let gpu = Device::new(0)?;
+    /// let slice = gpu.cuda_stream().clone_htod(&[1.0f32, 2.0, 3.0, 4.0])?;
+    /// let flat = gpu.borrow_slice(&slice)?;
+    /// assert_eq!(flat.reshape([2, 2], Order::ColumnMajor)?.to_vec()?, [1.0, 3.0, 2.0, 4.0]);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn borrow_slice<'a, T: Element + Pod>(
+        &self,
+        slice: &'a impl DevicePtr<T>,
+    ) -> Result<ViewGuard<'a, T, 1, LayoutRight, Device>> {
+        let (address, claim) = slice.device_ptr(slice.stream());
+        // SAFETY: the slice is borrowed, for reading, for as long as the guard lives.
+        Ok(ViewGuard::owning(
+            unsafe { self.flat_view(address, slice.len(), slice.stream()) }?,
+            claim,
+        ))
+    }
+
+    /// [`borrow_slice`](Self::borrow_slice), for writing.
+    pub fn borrow_slice_mut<'a, T: Element + Pod>(
+        &self,
+        slice: &'a mut CudaSlice<T>,
+    ) -> Result<ViewGuardMut<'a, T, 1, LayoutRight, Device>> {
+        let (len, stream) = (slice.len(), slice.stream().clone());
+        // SAFETY: the slice keeps its stream alive, and is borrowed for `'a`.
+        let (address, claim) = slice.device_ptr_mut(unsafe { &*Arc::as_ptr(&stream) });
+        // SAFETY: the slice is exclusively borrowed for as long as the guard lives.
+        Ok(ViewGuardMut::owning(unsafe { self.flat_view(address, len, &stream) }?, claim))
+    }
+
+    /// Work on the view goes to the stream that will free the memory, so it is in order with that
+    /// even if the view is forgotten.
+    unsafe fn flat_view<T: Element>(
+        &self,
+        address: u64,
+        len: usize,
+        home: &Arc<CudaStream>,
+    ) -> Result<View<T, 1, LayoutRight, Device>> {
+        let space = if home == self.cuda_stream() {
+            self.clone()
+        } else {
+            Device::from_cuda_stream(home.clone())?
+        };
+        let mapping = Mapping::dense([len], Order::RowMajor, size_of::<T>())?;
+        let start = if len == 0 {
+            std::ptr::dangling_mut()
+        } else {
+            std::ptr::without_provenance_mut::<T>(address as usize)
+        };
+        if !start.is_aligned() {
+            return Err(Error::InvalidArgument(format!(
+                "{start:p} is no aligned address of a {}",
+                std::any::type_name::<T>()
+            )));
+        }
+        let allocation = Allocation { start: start.cast(), owner: Owner::Foreign(Box::new(())) };
+        // SAFETY: the caller vouches for `len` elements at `address`, and any bytes are a `Pod`.
+        Ok(unsafe { View::from_allocation(allocation, 0, mapping, space) })
+    }
 }
+
+impl<T: Element, const R: usize, L: DenseLayout> ViewRef<T, R, L, Device> {
+    /// Makes `stream` wait for the view's home. On another stream, the guard waits for that in turn.
+    fn address_for<'a>(&self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        let home = self.space().cuda_stream();
+        if **home == *stream {
+            return (self.as_ptr() as u64, SyncOnDrop::Sync(None));
+        }
+        stream.context().record_err(stream.join(home).or_else(|_| home.synchronize()));
+        (self.as_ptr() as u64, SyncOnDrop::Sync(Some(stream)))
+    }
+}
+
+/// Dense device views go wherever cudarc takes a slice, as their elements in memory order.
+macro_rules! device_slices {
+    ($($handle:ty $(: $mutable:ident)?),*) => {$(
+        impl<T: Element, const R: usize, L: DenseLayout> DeviceSlice<T> for $handle {
+            fn len(&self) -> usize {
+                ViewRef::len(self)
+            }
+
+            fn stream(&self) -> &Arc<CudaStream> {
+                self.space().cuda_stream()
+            }
+        }
+
+        impl<T: Element, const R: usize, L: DenseLayout> DevicePtr<T> for $handle {
+            fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+                self.address_for(stream)
+            }
+        }
+
+        $(impl<T: Element + Pod, const R: usize, L: DenseLayout> $mutable<T> for $handle {
+            fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+                self.address_for(stream)
+            }
+        })?
+    )*};
+}
+device_slices!(View<T, R, L, Device>: DevicePtrMut, SubviewMut<'_, T, R, L, Device>: DevicePtrMut, Subview<'_, T, R, L, Device>);

@@ -21,8 +21,7 @@ pub(crate) fn index_at<const R: usize>(
     index
 }
 
-/// Calls `visit` with each of `positions` and the index there. The innermost loop is a plain
-/// counted one, which the compiler can vectorise.
+/// Calls `visit` with each of `positions` and the index there.
 #[inline(always)]
 pub(crate) fn for_each_index<const R: usize>(
     extents: [usize; R],
@@ -30,9 +29,21 @@ pub(crate) fn for_each_index<const R: usize>(
     positions: Range<usize>,
     mut visit: impl FnMut(usize, [usize; R]),
 ) {
+    fold_indices(extents, order, positions, (), |(), position, index| visit(position, index));
+}
+
+/// The innermost loop is a plain counted one, which the compiler can vectorise.
+#[inline(always)]
+pub(crate) fn fold_indices<const R: usize, B>(
+    extents: [usize; R],
+    order: Order,
+    positions: Range<usize>,
+    mut so_far: B,
+    mut visit: impl FnMut(B, usize, [usize; R]) -> B,
+) -> B {
     let Range { start: mut position, end } = positions;
     if R == 0 {
-        return (position..end).for_each(|position| visit(position, [0; R]));
+        return (position..end).fold(so_far, |so_far, position| visit(so_far, position, [0; R]));
     }
     let mut index = index_at(extents, order, position);
     let fastest = order.axis(0, R);
@@ -41,7 +52,7 @@ pub(crate) fn for_each_index<const R: usize>(
         let count = (extents[fastest] - first).min(end - position);
         for step in 0..count {
             index[fastest] = first + step;
-            visit(position + step, index);
+            so_far = visit(so_far, position + step, index);
         }
         position += count;
         index[fastest] = 0;
@@ -54,4 +65,5 @@ pub(crate) fn for_each_index<const R: usize>(
             index[axis] = 0;
         }
     }
+    so_far
 }

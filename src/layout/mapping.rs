@@ -65,6 +65,14 @@ impl<const R: usize> Mapping<R> {
         reach(&self.extents, &self.strides)
     }
 
+    /// The reach, if its size in bytes fits an `isize` too.
+    pub fn checked_reach(&self, element_size: usize) -> Result<Range<isize>> {
+        let fits = |reach: &Range<isize>| check_size(&[reach.len()], element_size).is_ok();
+        self.reach()
+            .filter(fits)
+            .ok_or_else(|| Error::SizeOverflow { extents: self.extents.into(), element_size })
+    }
+
     /// Checks that every element lies in `0..len` when the first lies at `offset`.
     pub fn check_bounds(&self, offset: usize, len: usize) -> Result<()> {
         let inside = self.reach().is_some_and(|reach| {

@@ -2,12 +2,14 @@
 
 mod indices;
 mod mapping;
+mod reshaping;
 pub(crate) mod slicing;
 
 use std::fmt::Debug;
 
-pub(crate) use indices::for_each_index;
+pub(crate) use indices::{fold_indices, for_each_index, index_at};
 pub(crate) use mapping::{Mapping, check_permutation};
+pub use reshaping::{OneLess, OneMore};
 pub use slicing::{AxisSlice, Rank, Slices, Step, step};
 
 use crate::{Error, Result};

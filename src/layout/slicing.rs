@@ -45,6 +45,31 @@ impl Cut {
         Some((first, (end - start).div_ceil(step.unsigned_abs()), step))
     }
 
+    /// This cut on one axis, and all of the others.
+    #[inline]
+    pub(crate) fn only_on<const R: usize>(self, axis: usize) -> [Cut; R] {
+        std::array::from_fn(|each| if each == axis { self } else { Cut::range(.., 1) })
+    }
+
+    /// Whether two cuts of one axis surely have no position in common.
+    pub(crate) fn misses(self, other: Cut, extent: usize) -> bool {
+        let positions = |cut: Cut| {
+            let (first, count, step) = cut.resolve(extent).filter(|kept| kept.1 > 0)?;
+            let last = first.wrapping_add_signed(step * (count as isize - 1));
+            Some((
+                first.min(last),
+                first.max(last),
+                if count > 1 { step.unsigned_abs() } else { 0 },
+            ))
+        };
+        let (Some(a), Some(b)) = (positions(self), positions(other)) else { return true };
+        let (mut divisor, mut rest) = (a.2, b.2);
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        a.1 < b.0 || b.1 < a.0 || !a.0.abs_diff(b.0).is_multiple_of(divisor)
+    }
+
     /// The cut as the user wrote it.
     pub(crate) fn describe(self) -> String {
         let (start, end, step) = match self {

@@ -2,7 +2,7 @@
 
 use std::{alloc::Layout, fmt, sync::Arc};
 
-use super::{Allocation, HostSpace, MemSpace, Owner, Place, sealed};
+use super::{Allocation, Contents, HostSpace, MemSpace, Owner, Place, sealed};
 use crate::{Result, cuda::Queue};
 
 /// What the CUDA driver aligns every allocation to.
@@ -93,9 +93,11 @@ impl sealed::MemSpace for Device {
         Place::Device(&self.queue)
     }
 
-    fn zeros(&self, layout: Layout) -> Result<Allocation> {
+    fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation> {
         Allocation::realigned(layout, DRIVER_ALIGNMENT, |bytes| {
-            self.queue.device_zeros(bytes).map(|(start, memory)| (start, Owner::Device(memory)))
+            self.queue
+                .device_memory(bytes, contents == Contents::Zeros)
+                .map(|(start, memory)| (start, Owner::Device(memory)))
         })
     }
 }
@@ -125,10 +127,10 @@ impl sealed::MemSpace for Pinned {
         Place::Pinned
     }
 
-    fn zeros(&self, layout: Layout) -> Result<Allocation> {
+    fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation> {
         Allocation::realigned(layout, DRIVER_ALIGNMENT, |bytes| {
-            let zeros = self.device.queue.pinned_zeros(bytes);
-            zeros.map(|(start, memory)| (start, Owner::Pinned(memory)))
+            let memory = self.device.queue.pinned_memory(bytes, contents == Contents::Zeros);
+            memory.map(|(start, memory)| (start, Owner::Pinned(memory)))
         })
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use memmap2::MmapMut;
 
-use super::{Allocation, HostSpace, MemSpace, Owner, Place, sealed};
+use super::{Allocation, Contents, HostSpace, MemSpace, Owner, Place, sealed};
 use crate::{Error, Result};
 
 const CACHE_LINE: usize = 64;
@@ -31,18 +31,7 @@ impl sealed::MemSpace for Host {
         Place::Host
     }
 
-    fn zeros(&self, layout: Layout) -> Result<Allocation> {
-        Host::allocate(layout, alloc::alloc_zeroed)
-    }
-}
-
-impl Host {
-    /// Memory that must be written before it is read.
-    pub(crate) fn uninitialised(layout: Layout) -> Result<Allocation> {
-        Host::allocate(layout, alloc::alloc)
-    }
-
-    fn allocate(layout: Layout, from_heap: unsafe fn(Layout) -> *mut u8) -> Result<Allocation> {
+    fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation> {
         let out_of_memory = || Error::OutOfMemory { space: "host", bytes: layout.size() };
         let aligned = |align| layout.align_to(align).map_err(|_| out_of_memory());
         if layout.size() >= MAPPED_FROM {
@@ -58,7 +47,9 @@ impl Host {
         let start = match layout.size() {
             0 => ptr::without_provenance_mut(layout.align()),
             // SAFETY: the size is not zero.
-            _ => unsafe { from_heap(layout) },
+            _ if contents == Contents::Zeros => unsafe { alloc::alloc_zeroed(layout) },
+            // SAFETY: as above.
+            _ => unsafe { alloc::alloc(layout) },
         };
         let heap = Heap { start: NonNull::new(start).ok_or_else(out_of_memory)?, layout };
         Ok(Allocation { start, owner: Owner::Host(HostMemory::Heap(heap)) })
@@ -82,6 +73,24 @@ impl Drop for Heap {
             // SAFETY: the global allocator gave this pointer for this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
         }
+    }
+}
+
+impl Owner {
+    /// Gives up memory that a vector could own, whose first `len` elements start at `start`.
+    ///
+    /// # Safety
+    ///
+    /// Those elements are initialised.
+    pub(crate) unsafe fn take_vec<T>(&mut self, start: *mut T, len: usize) -> Option<Vec<T>> {
+        let Owner::Host(HostMemory::Heap(heap)) = self else { return None };
+        let capacity = heap.layout.size().checked_div(size_of::<T>())?;
+        if heap.start.as_ptr() != start.cast() || Layout::array::<T>(capacity) != Ok(heap.layout) {
+            return None;
+        }
+        heap.layout = Layout::new::<()>();
+        // SAFETY: the global allocator gave this pointer for this layout, and `heap` no longer frees it.
+        Some(unsafe { Vec::from_raw_parts(start, len, capacity) })
     }
 }
 

@@ -11,7 +11,7 @@ pub use self::{
 };
 pub(crate) use self::{
     host::HostMemory,
-    sealed::{Allocation, Place},
+    sealed::{Allocation, Contents, Place},
 };
 use crate::cuda::{DeviceMemory, PinnedMemory, Queue};
 
@@ -31,6 +31,8 @@ pub(crate) enum Owner {
     Host(HostMemory),
     Pinned(PinnedMemory),
     Device(DeviceMemory),
+    /// Another library's claim on its memory.
+    Foreign(Box<dyn Send>),
 }
 
 #[expect(private_interfaces, reason = "users cannot name these items")]
@@ -42,7 +44,14 @@ mod sealed {
 
     pub trait MemSpace {
         fn place(&self) -> Place<'_>;
-        fn zeros(&self, layout: Layout) -> Result<Allocation>;
+        fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation>;
+    }
+
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Contents {
+        Zeros,
+        /// The memory must be written before it is read.
+        Any,
     }
 
     /// A space, with no type.

@@ -49,7 +49,7 @@ pub fn deep_copy<T: Element, const R: usize>(
 
 /// A view with no type.
 #[derive(Clone, Copy)]
-struct Operand<'a> {
+pub(super) struct Operand<'a> {
     memory: Memory<'a>,
     strides: &'a [isize],
     label: &'a str,
@@ -69,7 +69,7 @@ unsafe fn plan_and_copy(
 }
 
 #[inline]
-unsafe fn run(plan: &Plan, dst: Operand, src: Operand) -> Result<()> {
+pub(super) unsafe fn run(plan: &Plan, dst: Operand, src: Operand) -> Result<()> {
     let _span = tracing::trace_span!(
         "deep_copy",
         dst = dst.label,
@@ -136,7 +136,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     }
 
     #[inline]
-    fn operand(&self) -> Operand<'_> {
+    pub(super) fn operand(&self) -> Operand<'_> {
         Operand { memory: self.memory(), strides: &self.raw.mapping.strides, label: self.label() }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Debug, Display, Formatter};
 
-use super::{Subview, SubviewMut, View, ViewRef};
+use super::{Subview, SubviewMut, View, ViewGuard, ViewGuardMut, ViewRef};
 use crate::{Element, HostSpace, Layout, MemSpace, space::Place};
 
 /// Larger views show only the ends of their axes.
@@ -106,5 +106,5 @@ macro_rules! forward {
         }
     )*};
 }
-forward!(Debug: View<T, R, L, M>, Subview<'_, T, R, L, M>, SubviewMut<'_, T, R, L, M>);
-forward!(Display: View<T, R, L, M>, Subview<'_, T, R, L, M>, SubviewMut<'_, T, R, L, M>);
+forward!(Debug: View<T, R, L, M>, Subview<'_, T, R, L, M>, SubviewMut<'_, T, R, L, M>, ViewGuard<'_, T, R, L, M>, ViewGuardMut<'_, T, R, L, M>);
+forward!(Display: View<T, R, L, M>, Subview<'_, T, R, L, M>, SubviewMut<'_, T, R, L, M>, ViewGuard<'_, T, R, L, M>, ViewGuardMut<'_, T, R, L, M>);

@@ -59,7 +59,7 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
     /// One branch for each axis, so that the compiler can hoist those that a loop does not change.
     #[inline(always)]
     #[track_caller]
-    fn check(&self, index: [usize; R]) {
+    pub(super) fn check(&self, index: [usize; R]) {
         for (axis, at) in index.into_iter().enumerate() {
             if at >= self.raw.mapping.extents[axis] {
                 // The extents go by value, so that the view's address does not escape.

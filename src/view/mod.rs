@@ -1,18 +1,35 @@
 //! The three handles, and the methods that they share through [`ViewRef`].
 
+mod atomic;
 mod borrowed;
+mod compare;
+mod convert;
 mod copy;
+mod dual;
+mod elements;
+mod fields;
 mod format;
+mod guard;
 mod index;
+mod iter;
+mod mirror;
 mod owned;
+mod parts;
 mod raw;
+mod reshape;
 mod slice;
 mod transfers;
 mod view_ref;
 
+pub(crate) use self::raw::{FOREIGN_HOST, RawView};
 pub use self::{
+    atomic::{Atomic, AtomicAdd},
     borrowed::{Subview, SubviewMut},
+    convert::{Number, convert_copy},
     copy::{CopyPlan, deep_copy},
+    dual::DualView,
+    guard::{ViewGuard, ViewGuardMut},
+    iter::{Iter, ParIter},
     owned::View,
     transfers::{TransferScope, transfer_scope},
     view_ref::ViewRef,

@@ -17,7 +17,7 @@ use crate::{
     DenseLayout, Element, Error, Host, Layout, LayoutRight, MemSpace, Result, Strided,
     engine::threads::{self, Shared},
     layout::{Mapping, for_each_index},
-    space::{Allocation, Owner},
+    space::{Allocation, Contents, Owner},
 };
 
 /// The bytes that a thread initialises at a time: one huge page.
@@ -40,13 +40,13 @@ const FILL_CHUNK: usize = 2 << 20;
 pub struct View<T, const R: usize, L = LayoutRight, M = Host> {
     stored: Stored<T, R, L, M>,
     /// Frees the memory, and the home that `stored` points to.
-    _keeper: Keeper<M>,
+    keeper: Keeper<M>,
 }
 
 struct Keeper<M> {
     /// From a `Box`. Kept raw, so that moving the view does not invalidate `stored`'s copy.
     home: NonNull<Home<M>>,
-    _owner: Owner,
+    owner: Owner,
 }
 
 // SAFETY: this owns a `Home<M>`, and memory that any thread may free.
@@ -92,11 +92,6 @@ fn initialise<T, const R: usize, L: DenseLayout>(
     });
 }
 
-fn array_layout<T>(len: usize, extents: &[usize]) -> Result<alloc::Layout> {
-    alloc::Layout::array::<T>(len)
-        .map_err(|_| Error::SizeOverflow { extents: extents.into(), element_size: size_of::<T>() })
-}
-
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
     /// # Safety
     ///
@@ -110,30 +105,58 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
     ) -> Self {
         let home = NonNull::from(Box::leak(Box::new(Home { label: String::new(), space })));
         let raw = RawView::new(allocation.start.cast::<T>().wrapping_offset(offset), mapping, home);
-        View { stored: Stored::holding(raw), _keeper: Keeper { home, _owner: allocation.owner } }
+        View { stored: Stored::holding(raw), keeper: Keeper { home, owner: allocation.owner } }
     }
 
-    /// Zeros under a mapping whose strides nest and suit `L`.
-    pub(crate) fn zeros_mapped(mapping: Mapping<R>, space: &M) -> Result<Self> {
-        let overflow = || Error::SizeOverflow {
-            extents: mapping.extents.into(),
-            element_size: size_of::<T>(),
-        };
-        let reach = mapping.reach().ok_or_else(overflow)?;
-        let layout = array_layout::<T>(reach.len(), &mapping.extents)?;
-        let _span = tracing::trace_span!("allocate", bytes = layout.size(), ?space).entered();
+    /// # Safety
+    ///
+    /// The mapping's strides nest and suit `L`. Unless the contents are zeros, every element is
+    /// written before any is read.
+    pub(crate) unsafe fn allocate(
+        mapping: Mapping<R>,
+        space: &M,
+        label: &str,
+        contents: Contents,
+    ) -> Result<Self> {
+        let reach = mapping.checked_reach(size_of::<T>())?;
+        let layout = alloc::Layout::array::<T>(reach.len()).expect("the size has been checked");
+        let _span =
+            tracing::trace_span!("allocate", label, bytes = layout.size(), ?space).entered();
+        let allocation = space.allocate(layout, contents)?;
         // SAFETY: the allocation covers the mapping's reach, and zeros are a `T`.
-        Ok(unsafe {
-            Self::from_allocation(space.zeros(layout)?, -reach.start, mapping, space.clone())
-        })
+        let view =
+            unsafe { Self::from_allocation(allocation, -reach.start, mapping, space.clone()) };
+        Ok(view.named(label.into()))
     }
 
-    /// Names the view, for error messages, panics, `Debug` and tracing.
-    pub fn with_label(mut self, label: impl Into<String>) -> Self {
-        let label = label.into();
+    fn named(mut self, label: String) -> Self {
         // SAFETY: this owns the home, and nothing borrows it.
         unsafe { self.stored.raw.home.as_mut() }.label = label;
         self
+    }
+
+    pub(crate) fn owner(&mut self) -> &mut Owner {
+        &mut self.keeper.owner
+    }
+
+    /// The same memory under another mapping.
+    ///
+    /// # Safety
+    ///
+    /// `raw` comes from this view, and keeps its invariants for writing.
+    pub(super) unsafe fn with_raw<const K: usize, L2>(
+        self,
+        raw: RawView<T, K, L2, M>,
+    ) -> View<T, K, L2, M> {
+        View { stored: Stored::holding(raw), keeper: self.keeper }
+    }
+
+    /// Names the view, for error messages, panics, `Debug` and tracing.
+    pub fn with_label(self, label: impl Into<String>) -> Self {
+        let label = label.into();
+        // The allocation's own span came before its label.
+        tracing::trace!(label, bytes = self.len() * size_of::<T>(), space = ?self.space(), "labelled");
+        self.named(label)
     }
 }
 
@@ -141,7 +164,9 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
     /// A view of zeros in any space: `&Host`, a [`Device`](crate::Device), or another view's
     /// [`space`](ViewRef::space).
     pub fn zeros_in(extents: [usize; R], space: &M) -> Result<Self> {
-        Self::zeros_mapped(Mapping::dense(extents, L::ORDER, size_of::<T>())?, space)
+        let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
+        // SAFETY: the mapping is `L`'s.
+        unsafe { Self::allocate(mapping, space, "", Contents::Zeros) }
     }
 }
 
@@ -219,15 +244,11 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
         fill: impl FnOnce(&mut [MaybeUninit<T>]),
     ) -> Result<Self> {
         let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
-        let layout = array_layout::<T>(mapping.len(), &extents)?;
-        let _span =
-            tracing::trace_span!("allocate", bytes = layout.size(), space = ?Host).entered();
-        // No view exists until `fill` has returned, so a panic in it only frees the memory.
-        let allocation = Host::uninitialised(layout)?;
-        // SAFETY: the allocation is this long, and nothing else knows of it.
-        fill(unsafe { slice::from_raw_parts_mut(allocation.start.cast(), mapping.len()) });
-        // SAFETY: the allocation holds exactly the mapping's elements, all written.
-        Ok(unsafe { Self::from_allocation(allocation, 0, mapping, Host) })
+        // SAFETY: the view is returned only once `fill` has written it. A panic in that frees it.
+        let view = unsafe { Self::allocate(mapping, &Host, "", Contents::Any) }?;
+        // SAFETY: the view is dense, and nothing else knows of it.
+        fill(unsafe { slice::from_raw_parts_mut(view.raw.start.cast(), mapping.len()) });
+        Ok(view)
     }
 }
 
@@ -241,7 +262,8 @@ impl<T: Element, const R: usize, M: MemSpace> View<T, R, Strided, M> {
     pub fn zeros_strided_in(extents: [usize; R], strides: [isize; R], space: &M) -> Result<Self> {
         let mapping = Mapping::strided(extents, strides, size_of::<T>())?;
         mapping.check_distinct()?;
-        Self::zeros_mapped(mapping, space)
+        // SAFETY: the strides nest.
+        unsafe { Self::allocate(mapping, space, "", Contents::Zeros) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, ptr::NonNull};
 
 use crate::{
-    Host,
+    Host, Layout,
     layout::{MAX_RANK, Mapping},
 };
 
@@ -57,6 +57,15 @@ impl<T, const R: usize, L, M> RawView<T, R, L, M> {
     pub fn new(start: *mut T, mapping: Mapping<R>, home: NonNull<Home<M>>) -> Self {
         const { assert!(R <= MAX_RANK, "a view's rank is at most 32") };
         RawView { start, mapping, home, layout: PhantomData }
+    }
+
+    /// The address of the element at `index`, which must be in range.
+    #[inline(always)]
+    pub fn element(&self, index: [usize; R]) -> *mut T
+    where
+        L: Layout,
+    {
+        self.start.wrapping_offset(self.mapping.offset::<L>(index))
     }
 
     /// Another mapping over the same memory, with its first element `offset` from this one's.

@@ -13,18 +13,18 @@ use crate::{
 macro_rules! remapping {
     (
         $(#[$doc:meta])*
-        fn $shared:ident, $mutable:ident, $consuming:ident [$($generics:tt)*]
+        fn $shared:ident, $mutable:ident, $consuming:ident [$($generics:tt)*] $(where [$($bounds:tt)*])?
             ($view:ident $(, $arg:ident: $type:ty)*) -> Result<[$($result:tt)*]> $body:block
     ) => {
-        remapping!(@write [$(#[$doc])*] $shared $mutable $consuming [$($generics)*] $view [$($arg: $type),*]
+        remapping!(@write [$(#[$doc])*] $shared $mutable $consuming [[$($generics)*] [$($($bounds)*)?]] $view [$($arg: $type),*]
             [$crate::Result<] [$($result)*] [>] [Ok] [?] $body);
     };
     (
         $(#[$doc:meta])*
-        fn $shared:ident, $mutable:ident, $consuming:ident [$($generics:tt)*]
+        fn $shared:ident, $mutable:ident, $consuming:ident [$($generics:tt)*] $(where [$($bounds:tt)*])?
             ($view:ident $(, $arg:ident: $type:ty)*) -> [$($result:tt)*] $body:block
     ) => {
-        remapping!(@write [$(#[$doc])*] $shared $mutable $consuming [$($generics)*] $view [$($arg: $type),*]
+        remapping!(@write [$(#[$doc])*] $shared $mutable $consuming [[$($generics)*] [$($($bounds)*)?]] $view [$($arg: $type),*]
             [] [$($result)*] [] [std::convert::identity] [] $body);
     };
     (
@@ -32,29 +32,32 @@ macro_rules! remapping {
         $open:tt $result:tt $close:tt $wrap:tt $try:tt $body:block
     ) => {
         impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
-            remapping!(@method [$($doc)*] $shared $generics this [&] $view $args $open Subview '_ $result $close $wrap $try $body);
+            remapping!(@method [$($doc)*] $shared $generics [&] $view $args $open Subview '_ $result $close $wrap $try $body);
             remapping!(@method [#[doc = concat!("[`", stringify!($shared), "`](Self::", stringify!($shared), "), for writing.")]]
-                $mutable $generics this [&mut] $view $args $open SubviewMut '_ $result $close $wrap $try $body);
+                $mutable $generics [&mut] $view $args $open SubviewMut '_ $result $close $wrap $try $body);
         }
 
         impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace> Subview<'a, T, R, L, M> {
             remapping!(@method [#[doc = concat!("[`ViewRef::", stringify!($shared), "`], for all of this borrow's lifetime.")]]
-                $shared $generics this [&] $view $args $open Subview 'a $result $close $wrap $try $body);
+                $shared $generics [&] $view $args $open Subview 'a $result $close $wrap $try $body);
         }
 
         impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace> SubviewMut<'a, T, R, L, M> {
             remapping!(@method [#[doc = concat!("[`ViewRef::", stringify!($mutable), "`], for all of this borrow's lifetime.")]]
-                $consuming $generics this [] $view $args $open SubviewMut 'a $result $close $wrap $try $body);
+                $consuming $generics [] $view $args $open SubviewMut 'a $result $close $wrap $try $body);
         }
     };
     (
-        @method [$($doc:tt)*] $name:ident [$($generics:tt)*] this [$($receiver:tt)*] $view:ident [$($args:tt)*]
+        @method [$($doc:tt)*] $name:ident [[$($generics:tt)*] [$($bounds:tt)*]] [$($receiver:tt)*] $view:ident [$($args:tt)*]
         [$($open:tt)*] $handle:ident $life:lifetime [$($result:tt)*] [$($close:tt)*] [$($wrap:tt)*] [$($try:tt)*] $body:block
     ) => {
         $($doc)*
         #[inline]
         #[track_caller]
-        pub fn $name<$($generics)*>($($receiver)* self, $($args)*) -> $($open)* $handle<$life, $($result)*, M> $($close)* {
+        pub fn $name<$($generics)*>($($receiver)* self, $($args)*) -> $($open)* $handle<$life, $($result)*, M> $($close)*
+        where
+            $($bounds)*
+        {
             let $view: &ViewRef<T, R, L, M> = &self;
             let raw = $body $($try)*;
             // SAFETY: distinct elements of `self`, which is borrowed or given up for this lifetime.
@@ -101,9 +104,13 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     }
 
     #[inline]
-    pub(super) fn cut_axis(&self, axis: usize, cut: Cut) -> Result<RawView<T, R, Strided, M>> {
+    pub(super) fn cut_axis<const K: usize>(
+        &self,
+        axis: usize,
+        cut: Cut,
+    ) -> Result<RawView<T, K, Strided, M>> {
         self.check_axis(axis)?;
-        self.cut(std::array::from_fn(|each| if each == axis { cut } else { Cut::range(.., 1) }))
+        self.cut(cut.only_on(axis))
     }
 }
 

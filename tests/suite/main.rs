@@ -21,9 +21,17 @@ macro_rules! on_host_and_gpu {
     )*};
 }
 
+mod blas;
 mod cases;
+mod conversions;
 mod copies;
 mod errors;
+mod iterators;
+mod mirrors;
+mod neighbours;
+#[cfg(feature = "npy")]
+mod npy;
+mod shapes;
 mod streams;
 mod views;
 

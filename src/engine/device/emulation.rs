@@ -8,7 +8,7 @@ use rand::{RngExt, seq::IndexedRandom};
 
 use super::{
     job::{Job, KernelPlan, Launch},
-    kernels::{Kernel, SOURCE},
+    kernels::{Kernel, with_source},
     model,
     params::VECTOR,
     rows,
@@ -17,7 +17,10 @@ use super::{
 use crate::{
     View,
     cuda::{Limits, Target, compile},
-    engine::plan::Plan,
+    engine::{
+        cast::{Cast, NUMBERS},
+        plan::Plan,
+    },
     support::{BUILT_IN, Case, POISON, built_in, seeded, wild_case},
 };
 
@@ -37,14 +40,24 @@ const TURING: Limits = Limits {
 #[test]
 #[ignore = "needs NVRTC"]
 fn offline_kernels_compile() {
-    for target in [Target::Cubin(75), Target::Cubin(80), Target::Cubin(90), Target::Ptx(75)] {
-        let image = compile(SOURCE, target).unwrap();
-        for name in Kernel::all().map(Kernel::name) {
+    let check = |cast: Option<&Cast>, target| {
+        let image = with_source(cast, |source| compile(source, target)).unwrap();
+        for name in Kernel::all(cast).map(Kernel::name) {
             assert!(
                 image.windows(name.len()).any(|bytes| bytes == name.as_bytes()),
                 "{name} for {target:?}"
             );
         }
+    };
+    for target in [Target::Cubin(75), Target::Cubin(80), Target::Cubin(90), Target::Ptx(75)] {
+        check(None, target);
+    }
+    // Each type is a source once and a destination once.
+    for (from, target) in (0..NUMBERS.len()).zip([75, 90].into_iter().cycle()) {
+        check(
+            Some(&Cast { from, to: (from + 11) % NUMBERS.len(), on_host: |_, _, _| () }),
+            Target::Cubin(target),
+        );
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) struct Frame {
 pub(super) fn frames<'a>(job: Job<'a>) -> impl Iterator<Item = Frame> + 'a {
     let plan = job.plan;
     let depth = |side: Side, axes: &[usize]| {
-        let mut span = plan.block;
+        let mut span = plan.block_on(side);
         let short = |&&axis: &&usize| {
             let Axis { extent, .. } = plan.axes[axis];
             let before = span;
@@ -62,7 +62,7 @@ impl Frame {
     }
 
     fn new(job: Job, line_depth: usize, along_rows: &[usize]) -> Option<Frame> {
-        let (block, axes) = (job.plan.block, &job.plan.axes);
+        let (block, axes) = (job.plan.block_on(Side::Dst), &job.plan.axes);
         let line = &axes[..line_depth];
         let joins = |inner: &Axis, outer: &Axis, side| {
             inner.stride(side).checked_mul(inner.extent as isize) == Some(outer.stride(side))

@@ -27,8 +27,12 @@ pub(super) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// The widest word to which every block is aligned on both sides.
+    /// The widest word to which every block is aligned on both sides or, with a cast, one element
+    /// of the destination.
     pub fn word(&self) -> usize {
+        if let Some(cast) = self.plan.cast {
+            return cast.size(Side::Dst);
+        }
         let strides = self.plan.axes.iter().fold(0, |bits, axis| bits | axis.src | axis.dst);
         1 << (strides as usize | self.plan.block | self.dst | self.src | VECTOR).trailing_zeros()
     }

@@ -3,19 +3,33 @@
 use super::params::VECTOR;
 use crate::{
     Result,
-    cuda::{Function, Gpu, Modules, Source},
+    cuda::{Function, Gpu, Source},
+    engine::{
+        cast::{Cast, NUMBERS},
+        plan::Side,
+    },
 };
 
-pub(super) const SOURCE: Source = Source {
-    name: "copy/entry.cu",
-    text: include_str!("../../../kernels/copy/entry.cu"),
-    headers: &[
-        ("copy/common.cuh", include_str!("../../../kernels/copy/common.cuh")),
-        ("copy/rows.cuh", include_str!("../../../kernels/copy/rows.cuh")),
-        ("copy/tiles.cuh", include_str!("../../../kernels/copy/tiles.cuh")),
-    ],
-    options: &[],
-};
+const HEADERS: &[(&str, &str)] = &[
+    ("copy/common.cuh", include_str!("../../../kernels/copy/common.cuh")),
+    ("copy/entry.cuh", include_str!("../../../kernels/copy/entry.cuh")),
+    ("copy/rows.cuh", include_str!("../../../kernels/copy/rows.cuh")),
+    ("copy/tiles.cuh", include_str!("../../../kernels/copy/tiles.cuh")),
+];
+
+/// Lends the source of the plain kernels, or of those for one cast.
+pub(super) fn with_source<R>(cast: Option<&Cast>, then: impl FnOnce(Source) -> R) -> R {
+    let Some(cast) = cast else {
+        let text = include_str!("../../../kernels/copy/plain.cu");
+        return then(Source { name: "copy/plain.cu", text, headers: HEADERS, options: &[] });
+    };
+    let ((from, _), (to, bytes)) = (NUMBERS[cast.from], NUMBERS[cast.to]);
+    let defines =
+        format!("-DFROM={from} -DTO={to} -DTO_BYTES={bytes} -DTO_WORDS={}", VECTOR / bytes);
+    let options: Vec<&str> = defines.split(' ').chain(["--device-int128"]).collect();
+    let text = include_str!("../../../kernels/copy/convert.cu");
+    then(Source { name: "copy/convert.cu", text, headers: HEADERS, options: &options })
+}
 
 /// What a thread stores at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,19 +63,16 @@ pub(super) struct Kernel {
 impl Kernel {
     const KINDS: [Kind; 3] = [Kind::Rows, Kind::DeepRows, Kind::Tiles];
 
-    /// In the order of `index`.
-    pub fn all() -> impl Iterator<Item = Kernel> {
+    /// The kernels of the source for `cast`.
+    pub fn all(cast: Option<&Cast>) -> impl Iterator<Item = Kernel> {
         let single = [1, 2, 4, 8, 16].map(|word| Slot { word, bytes: word });
         let joined = [1, 2, 4, 8].map(|word| Slot { word, bytes: VECTOR });
-        single
+        let word = cast.map(|cast| cast.size(Side::Dst));
+        let slots = single
             .into_iter()
             .chain(joined)
-            .flat_map(|slot| Self::KINDS.map(|kind| Kernel { kind, slot }))
-    }
-
-    fn index(self) -> usize {
-        let joined = if self.slot.words() > 1 { 5 } else { 0 };
-        Self::KINDS.len() * (joined + self.slot.word.ilog2() as usize) + self.kind as usize
+            .filter(move |slot| word.is_none_or(|word| word == slot.word));
+        slots.flat_map(|slot| Self::KINDS.map(|kind| Kernel { kind, slot }))
     }
 
     pub fn name(self) -> String {
@@ -70,27 +81,34 @@ impl Kernel {
     }
 }
 
-/// The copy kernels of one GPU.
+/// One GPU's kernels for plain copies, or for one cast.
 #[derive(Clone, Copy)]
-pub(super) struct Kernels<'a>(&'a [Function]);
+pub(super) struct Kernels<'a> {
+    /// In the order of `Kernel::all`, and then, among the plain ones, `deliver`.
+    functions: &'a [Function],
+    cast: Option<&'a Cast>,
+}
 
 impl<'a> Kernels<'a> {
     /// Compiles or loads them on the first call.
     #[inline]
-    pub fn of(gpu: &'a Gpu) -> Result<Self> {
-        fn load(modules: &Modules) -> Result<Vec<Function>> {
-            let module = modules.load(SOURCE)?;
-            let names = Kernel::all().map(Kernel::name).chain(["deliver".into()]);
+    pub fn of(gpu: &'a Gpu, cast: Option<&'a Cast>) -> Result<Self> {
+        let load = || {
+            let module = with_source(cast, |source| gpu.modules.load(source))?;
+            let names =
+                Kernel::all(cast).map(Kernel::name).chain(cast.is_none().then(|| "deliver".into()));
             names.map(|name| module.function(&name)).collect()
-        }
-        gpu.modules.copy_kernels(load).map(Kernels)
+        };
+        let set = cast.map_or(0, |cast| 1 + cast.from * NUMBERS.len() + cast.to);
+        Ok(Kernels { functions: gpu.modules.copy_kernels(set, &load)?, cast })
     }
 
     pub fn get(self, kernel: Kernel) -> &'a Function {
-        &self.0[kernel.index()]
+        &self.functions
+            [Kernel::all(self.cast).position(|each| each == kernel).expect("a slot for the word")]
     }
 
     pub fn deliver(self) -> &'a Function {
-        &self.0[self.0.len() - 1]
+        &self.functions[self.functions.len() - 1]
     }
 }

@@ -34,8 +34,8 @@ use crate::{
 const REMEMBERED: usize = 64;
 
 /// Compiles or loads the kernels now, so that a failure comes before any data has moved.
-pub(super) fn prepare(gpu: &Gpu) -> Result<()> {
-    Kernels::of(gpu).map(drop)
+pub(super) fn prepare(gpu: &Gpu, plan: &Plan) -> Result<()> {
+    Kernels::of(gpu, None).and(Kernels::of(gpu, plan.cast)).map(drop)
 }
 
 /// Enqueues the copy on `stream`.
@@ -54,18 +54,18 @@ pub(super) unsafe fn enqueue(
 ) -> Result<()> {
     let (first_dst, first_src) =
         (dst.wrapping_offset(plan.origin.dst), src.wrapping_offset(plan.origin.src));
-    if plan.axes.is_empty() {
+    if plan.is_flat() {
         // SAFETY: the caller's promise.
         return unsafe { stream.copy(first_dst, first_src, plan.block) };
     }
     if plan.bytes() > MAX_JOB_BYTES {
-        prepare(gpu)?;
+        prepare(gpu, plan)?;
         let chunks = Chunks::new(plan, Side::Dst, 4096, MAX_JOB_BYTES);
         // SAFETY: each chunk is a part of the plan.
         return (0..chunks.len())
             .try_for_each(|i| unsafe { enqueue(gpu, stream, &chunks.get(i), dst, src) });
     }
-    let kernels = Kernels::of(gpu)?;
+    let kernels = Kernels::of(gpu, plan.cast)?;
     let job = Job {
         plan,
         dst: first_dst.expose_provenance(),
@@ -91,7 +91,9 @@ pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
         let geometry = Geometry { grid: [1; 3], block: [threads, 1, 1], shared_bytes: 0 };
         let arguments = [(&raw const to).cast(), message.as_ptr().cast()];
         // SAFETY: these are the kernel's parameters, and allocations end on a whole vector.
-        unsafe { queue.stream.launch(Kernels::of(&queue.gpu)?.deliver(), geometry, &arguments)? };
+        unsafe {
+            queue.stream.launch(Kernels::of(&queue.gpu, None)?.deliver(), geometry, &arguments)?
+        };
     } else {
         // SAFETY: both sides are this long, and outlive the fence.
         let enqueued = unsafe { queue.stream.copy(memory.as_ptr(), bytes.as_ptr(), bytes.len()) };
@@ -130,8 +132,8 @@ fn remembered_tiles(job: Job) -> Option<Launch<TilesPlan>> {
     let recall = |recent: &RefCell<Vec<Box<Remembered>>>| {
         let mut recent = recent.borrow_mut();
         let found = recent.iter().position(|old| {
-            (old.phases, old.plan.block, &old.plan.axes, &old.limits)
-                == (phases, job.plan.block, &job.plan.axes, job.limits)
+            (old.phases, old.plan.block, old.plan.cast, &old.plan.axes, &old.limits)
+                == (phases, job.plan.block, job.plan.cast, &job.plan.axes, job.limits)
         });
         let index = found.unwrap_or_else(|| {
             recent.truncate(REMEMBERED - 1);

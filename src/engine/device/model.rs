@@ -27,10 +27,10 @@ pub(super) const FEATURES: usize = 30;
 /// Whether the tile kernel should beat the row kernel.
 #[inline]
 pub(super) fn wants_tiles(job: Job) -> bool {
-    let (block, word) = (job.plan.block, job.word());
+    let (block, word) = (job.plan.block_on(Side::Dst), job.word());
     // A copy that one wave of threads can do is over before a tile's tables are built.
-    let few_words =
-        job.plan.bytes() / word <= job.limits.processors * job.limits.threads_per_processor / 3;
+    let few_words = job.plan.bytes() / job.plan.block * (block / word)
+        <= job.limits.processors * job.limits.threads_per_processor / 3;
     let long_blocks = block >= if word == VECTOR { 8 * VECTOR } else { 32 * VECTOR };
     // Short blocks that are no whole vectors gain from a tile even without a transpose.
     !few_words

@@ -16,10 +16,10 @@ pub(super) fn launch(job: Job) -> Launch<RowsPlan> {
     let (plan, word) = (job.plan, job.word());
     // A row is a block or, where blocks are single words that adjoin in the destination, an axis.
     let (row_bytes, src_step, outer) = match plan.axes.split_first() {
-        Some((first, outer)) if plan.block == word && first.dst == word as isize => {
+        Some((first, outer)) if plan.block_on(Side::Dst) == word && first.dst == word as isize => {
             (first.extent * word, first.src, outer)
         }
-        _ => (plan.block, word as isize, &plan.axes[..]),
+        _ => (plan.block_on(Side::Dst), word as isize, &plan.axes[..]),
     };
     let phase = |unit| job.phase(Side::Dst, 0, stride_bits(outer, Side::Dst), unit);
     let whole_vectors = row_bytes % VECTOR == 0 && phase(VECTOR) == 0;

@@ -67,7 +67,7 @@ fn record() {
     let gpu = support::gpu();
     let (queue, large_timer, small_timer) =
         (&gpu.queue, GpuTimer::new(&gpu, 2), GpuTimer::new(&gpu, 9));
-    let kernels = Kernels::of(&queue.gpu).unwrap();
+    let kernels = Kernels::of(&queue.gpu, None).unwrap();
     let [dst, src] = [0, 1].map(|_| Flat::<u8, Device>::zeros_in([3 << 30], &gpu).unwrap());
     let listed = std::env::var("SWEEP_CASES")
         .map(|path| support::read_cases(std::fs::File::open(path).unwrap()).unwrap());

@@ -74,7 +74,7 @@ fn even_piece(total: usize, wanted: usize, unit: usize) -> usize {
 impl Tiling {
     /// `None` if the tile does not fit the GPU's shared memory.
     pub fn new(job: Job, frame: &Frame, cut: Cut) -> Option<Tiling> {
-        let (block, word, x, y) = (job.plan.block, job.word(), frame.x, frame.y);
+        let (block, word, x, y) = (job.plan.block_on(Side::Dst), job.word(), frame.x, frame.y);
         let period = x.dst as usize;
         let picks_lines = frame.across.iter().chain(&frame.y_axes).chain(&frame.outer);
         let line_strides = stride_bits(picks_lines, Side::Dst);
@@ -98,7 +98,7 @@ impl Tiling {
         }
         .min(x.extent);
 
-        let (mut row_start, mut row_bytes) = (0, block);
+        let (mut row_start, mut row_bytes) = (0, job.plan.block_on(Side::Src));
         let mut extend_row = |stride: isize, extent: usize| {
             row_start += stride.min(0) * (extent as isize - 1);
             row_bytes += stride.unsigned_abs() * (extent - 1);
@@ -255,7 +255,7 @@ impl Tiling {
             early_windows: Divisor::new(early_windows),
             y_cuts: Divisor::new(self.y_cuts),
             late_windows: Divisor::new(self.windows / early_windows),
-            block: job.plan.block as u32,
+            block: job.plan.block_on(Side::Dst) as u32,
             line_bytes: frame.line_bytes as u32,
             window_bytes: self.window_bytes as u32,
             align_mask: self.align as u32 - 1,

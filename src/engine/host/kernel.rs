@@ -2,6 +2,7 @@
 
 use super::{
     background::Background,
+    convert::Convert,
     moves::Moves,
     shuffle::Shuffle,
     simd::Level,
@@ -17,6 +18,7 @@ pub(super) enum Kernel {
     Transpose(Box<Transpose>),
     Shuffle(Box<Shuffle>),
     Moves(Box<Moves>),
+    Convert(Box<Convert>),
 }
 
 /// The transpose if it beats plain moves, and the cycles of the better of the two.
@@ -37,6 +39,10 @@ fn transpose_or_moves(plan: &Plan, levels: &[Level]) -> (Option<Choice>, usize) 
 impl Kernel {
     /// The kernel that is cheapest over `uses` runs, and the cycles that one should take.
     pub fn choose(plan: &Plan, levels: &[Level], uses: usize) -> (Kernel, usize) {
+        if let Some(convert) = plan.cast.map(|cast| Convert::prepare(plan, cast)) {
+            let cycles = convert.cycles();
+            return (Kernel::Convert(Box::new(convert)), cycles);
+        }
         let (transpose, cycles) = transpose_or_moves(plan, levels);
         if let Some(shuffle) = Shuffle::prepare(plan, levels, cycles, uses) {
             let cycles = shuffle.cycles();
@@ -61,6 +67,7 @@ impl Kernel {
             match self {
                 Kernel::Transpose(transpose) => transpose.run(dst, src, background),
                 Kernel::Shuffle(shuffle) => shuffle.run(dst, src, background),
+                Kernel::Convert(convert) => convert.run(dst, src, background),
                 Kernel::Moves(moves) => moves.run(dst, src, background),
             }
         }

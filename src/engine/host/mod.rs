@@ -5,6 +5,7 @@
 //! destination or writes the source meanwhile. No other byte is read or written.
 
 mod background;
+mod convert;
 mod kernel;
 mod machine;
 mod moves;
@@ -20,8 +21,9 @@ mod transpose;
 
 use std::ptr;
 
-use self::{machine::Machine, tiles::Tiles};
+use self::{convert::Convert, machine::Machine, tiles::Tiles};
 use super::{
+    cast::Cast,
     plan::{Plan, Side},
     threads,
 };
@@ -42,7 +44,7 @@ impl Way {
         let cache = (machine.caches)().shared;
         Way {
             threads: threads::worth_using(touched / 2, machine.per_thread),
-            streams: touched > cache && plan.bytes() > cache / 4,
+            streams: touched > cache && plan.footprint(Side::Dst) > cache / 8,
             prefetches: touched > cache * 3 / 4,
         }
     }
@@ -72,7 +74,9 @@ unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8
     let bytes = plan.bytes();
     // SAFETY: the caller promises that the plan is valid at these pointers.
     unsafe {
-        if bytes > machine.small {
+        if let Some(cast) = plan.cast {
+            convert(machine, plan, cast, dst, src);
+        } else if bytes > machine.small {
             copy_large(machine, plan, way.unwrap_or_else(|| Way::for_plan(plan)), dst, src);
         } else if plan.axes.is_empty() {
             ptr::copy_nonoverlapping(
@@ -94,6 +98,28 @@ unsafe fn copy_large(machine: &Machine, plan: &Plan, way: Way, dst: *mut u8, src
             rows::copy(plan, machine, way, dst, src);
         } else {
             Tiles::new(plan, machine, way).copy(dst, src);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn convert(
+    machine: &Machine,
+    plan: &Plan,
+    cast: &'static Cast,
+    dst: *mut u8,
+    src: *const u8,
+) {
+    /// About what preparing the tiles costs.
+    const FEW_CYCLES: usize = 5000;
+    let direct = Convert::prepare(plan, cast);
+    let elements = plan.bytes() / plan.block;
+    // SAFETY: the caller promises that the plan is valid at these pointers.
+    unsafe {
+        if plan.bytes() <= machine.small && direct.cycles() <= FEW_CYCLES + elements {
+            direct.run(dst, src, None);
+        } else {
+            Tiles::new(plan, machine, Way::for_plan(plan)).copy(dst, src);
         }
     }
 }

@@ -50,11 +50,12 @@ struct Buffer {
 
 impl Buffer {
     /// Short runs adjoin. Long ones take an odd number of lines, to spread over the cache's sets.
-    fn new(tile: &Plan, side: Side) -> Buffer {
+    /// The blocks are those of `typed`.
+    fn new(tile: &Plan, side: Side, typed: Side) -> Buffer {
         let mut strides: PerAxis<isize> = tile.axes.iter().map(|_| 0).collect();
-        let (mut bytes, mut pitch) = (tile.block, None);
+        let (mut bytes, mut run, mut pitch) = (tile.block_on(typed), tile.block_on(side), None);
         for index in tile.order(side) {
-            if pitch.is_none() && tile.axes[index].stride(side).unsigned_abs() != bytes {
+            if pitch.is_none() && tile.axes[index].stride(side).unsigned_abs() != run {
                 bytes = *pitch.insert(if bytes < LINE {
                     bytes
                 } else {
@@ -63,6 +64,7 @@ impl Buffer {
             }
             strides[index] = bytes as isize;
             bytes *= tile.axes[index].extent;
+            run *= tile.axes[index].extent;
         }
         Buffer { strides, pitch: pitch.unwrap_or(bytes), bytes: bytes.next_multiple_of(LINE) }
     }
@@ -71,7 +73,7 @@ impl Buffer {
 /// Whether runs on `side` are too short for a vector, but would be long enough without their gaps.
 fn has_short_runs(tile: &Plan, side: Side) -> bool {
     let run = tile.run(side, 0);
-    run.span < LINE && run.span > tile.block && run.axes.len() < tile.axes.len()
+    run.span < LINE && run.span > tile.block_on(side) && run.axes.len() < tile.axes.len()
 }
 
 /// Whether the runs that a transpose works on together evict one another from L1, as they do when
@@ -113,25 +115,35 @@ impl Stages {
         prefetches: bool,
         uses: usize,
     ) -> Self {
-        let (packed, permuted) = (Buffer::new(tile, Side::Src), Buffer::new(tile, Side::Dst));
-        let copy = |from: Option<&Buffer>, to: Option<&Buffer>| {
+        // With a cast, it is packing that transposes, and the middle stage converts row by row.
+        let converts = tile.cast.is_some();
+        let packed = Buffer::new(tile, if converts { Side::Dst } else { Side::Src }, Side::Src);
+        let permuted = Buffer::new(tile, Side::Dst, Side::Dst);
+        let copy = |from: Option<&Buffer>, to: Option<&Buffer>, plain: Option<Side>| {
             let axes = tile.axes.iter().enumerate().map(|(index, axis)| Axis {
                 extent: axis.extent,
                 src: from.map_or(axis.src, |buffer| buffer.strides[index]),
                 dst: to.map_or(axis.dst, |buffer| buffer.strides[index]),
             });
-            Kernel::choose(&Plan::new(tile.block, Offsets::ZERO, axes), levels, uses)
+            let plan = match plain {
+                Some(side) => Plan::new(tile.block_on(side), Offsets::ZERO, axes),
+                None => tile.over(Offsets::ZERO, axes),
+            };
+            Kernel::choose(&plan, levels, uses)
         };
-        let options = |side, buffer, forced: bool| match forced || runs_collide(tile, side) {
+        let options = |side, buffer, forced: bool| match forced
+            || !converts && runs_collide(tile, side)
+        {
             true => [Some(Some(buffer)), None],
-            false => [Some(None), has_short_runs(tile, side).then_some(Some(buffer))],
+            false => [Some(None), (converts || has_short_runs(tile, side)).then_some(Some(buffer))],
         };
         let mut best = None;
         for from in options(Side::Src, &packed, false).into_iter().flatten() {
             for to in options(Side::Dst, &permuted, stream.is_some()).into_iter().flatten() {
-                let pack = from.map(|_| copy(None, from));
-                let unpack = to.filter(|_| stream.is_none()).map(|_| copy(to, None));
-                let permute = copy(from, to);
+                let pack = from.map(|_| copy(None, from, Some(Side::Src)));
+                let unpack =
+                    to.filter(|_| stream.is_none()).map(|_| copy(to, None, Some(Side::Dst)));
+                let permute = copy(from, to, None);
                 let cycles: usize =
                     pack.iter().chain(&unpack).chain([&permute]).map(|stage| stage.1).sum();
                 if best.as_ref().is_none_or(|&(least, _)| cycles < least) {

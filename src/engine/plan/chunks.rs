@@ -19,10 +19,13 @@ impl Chunks {
     /// Chunks of at most `max_bytes`, with runs as long as can be on the `long` side and of about
     /// `other_run` bytes, a small fraction of `max_bytes`, on the other.
     pub fn new(plan: &Plan, long: Side, other_run: usize, max_bytes: usize) -> Chunks {
-        let mut unfolded = Plan { block: 1, ..plan.clone() };
-        unfolded.axes.insert(0, Axis { extent: plan.block, src: 1, dst: 1 });
+        let mut unfolded = plan.clone();
+        if plan.cast.is_none() {
+            unfolded.block = 1;
+            unfolded.axes.insert(0, Axis { extent: plan.block, src: 1, dst: 1 });
+        }
         let other = if long == Side::Src { Side::Dst } else { Side::Src };
-        let mut run = max_bytes;
+        let (mut run, max_bytes) = (max_bytes, max_bytes.max(unfolded.block));
         let (extents, grid) = loop {
             let mut tile = Tile::new(&unfolded);
             if plan.bytes() <= max_bytes {
@@ -52,6 +55,6 @@ impl Chunks {
             axes[axis].extent =
                 self.extents[axis].min(axes[axis].extent - position * self.extents[axis]);
         }
-        Plan::new(1, origin, axes)
+        self.unfolded.over(origin, axes)
     }
 }

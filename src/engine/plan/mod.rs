@@ -14,6 +14,7 @@ pub(crate) use chunks::Chunks;
 pub(crate) use tile::Tile;
 pub(crate) use walk::{Offsets, Walk};
 
+use super::cast::Cast;
 use crate::layout::MAX_RANK;
 
 /// A fill can split one more axis off the block, and cutting into chunks another.
@@ -81,9 +82,12 @@ impl Axis {
 /// Every axis has an extent above 1 and a positive destination stride. Axes are sorted by that
 /// stride, and no two can be merged, nor the first folded into the block. An empty copy has a
 /// block of 0 and no axes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+///
+/// With a `cast`, each index is one element, and `block` is the wider of its two sizes.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Plan {
     pub block: usize,
+    pub cast: Option<&'static Cast>,
     pub origin: Offsets,
     pub axes: PerAxis<Axis>,
 }
@@ -92,20 +96,45 @@ impl Plan {
     /// Plans a copy between two views, from their strides in elements.
     #[inline]
     pub fn between(element_size: usize, extents: &[usize], dst: &[isize], src: &[isize]) -> Self {
-        // Only the strides of axes that are dropped can wrap.
-        let bytes = |stride: isize| stride.wrapping_mul(element_size as isize);
-        let axes = (extents.iter().zip(dst).zip(src)).map(|((&extent, &dst), &src)| Axis {
-            extent,
-            src: bytes(src),
-            dst: bytes(dst),
-        });
+        let axes = byte_axes(extents, (dst, element_size), (src, element_size));
         Self::new(element_size, Offsets::ZERO, axes)
     }
 
     /// Plans a copy over any axes whose destination strides nest.
     #[inline(always)]
     pub fn new(block: usize, origin: Offsets, axes: impl IntoIterator<Item = Axis>) -> Self {
-        let mut plan = Plan { block, origin, axes: ArrayVec::new() };
+        Self::with_cast(block, None, origin, axes)
+    }
+
+    /// Plans a copy that changes the numeric type, from strides in elements.
+    pub fn converting(
+        cast: &'static Cast,
+        extents: &[usize],
+        dst: &[isize],
+        src: &[isize],
+    ) -> Self {
+        let axes = byte_axes(extents, (dst, cast.size(Side::Dst)), (src, cast.size(Side::Src)));
+        Self::with_cast(
+            cast.size(Side::Dst).max(cast.size(Side::Src)),
+            Some(cast),
+            Offsets::ZERO,
+            axes,
+        )
+    }
+
+    /// A copy of the same blocks over other axes.
+    pub fn over(&self, origin: Offsets, axes: impl IntoIterator<Item = Axis>) -> Self {
+        Self::with_cast(self.block, self.cast, origin, axes)
+    }
+
+    #[inline(always)]
+    fn with_cast(
+        block: usize,
+        cast: Option<&'static Cast>,
+        origin: Offsets,
+        axes: impl IntoIterator<Item = Axis>,
+    ) -> Self {
+        let mut plan = Plan { block, cast, origin, axes: ArrayVec::new() };
         for axis in axes {
             match axis.extent {
                 0 => plan.block = 0,
@@ -143,7 +172,8 @@ impl Plan {
                 let past = |stride: isize| stride.checked_mul(inner.extent as isize);
                 past(inner.src) == Some(axis.src) && past(inner.dst) == Some(axis.dst)
             };
-            if kept == 0 && axis.src == axis.dst && axis.dst == self.block as isize {
+            let folds = axis.src == axis.dst && axis.dst == self.block as isize;
+            if kept == 0 && folds && self.cast.is_none() {
                 self.block *= axis.extent;
             } else if kept > 0 && continues(&axes[kept - 1]) {
                 axes[kept - 1].extent *= axis.extent;
@@ -155,14 +185,26 @@ impl Plan {
         self.axes.truncate(kept);
     }
 
-    /// The number of bytes written.
+    /// The bytes of a block on one side.
+    #[inline]
+    pub fn block_on(&self, side: Side) -> usize {
+        self.cast.map_or(self.block, |cast| cast.size(side))
+    }
+
+    /// Whether one memcpy does it.
+    #[inline]
+    pub fn is_flat(&self) -> bool {
+        self.axes.is_empty() && self.cast.is_none()
+    }
+
+    /// The number of bytes copied: with a cast, those of the wider side.
     #[inline]
     pub fn bytes(&self) -> usize {
         self.axes.iter().fold(self.block, |bytes, axis| bytes * axis.extent)
     }
 
     pub fn strategy(&self) -> Strategy {
-        if self.axes.is_empty() {
+        if self.is_flat() {
             return Strategy::Memcpy;
         }
         let mut source_order = self.order(Side::Src).into_iter();
@@ -187,7 +229,7 @@ impl Plan {
 
     /// The block and the fastest axes of `side`, for as long as no gap exceeds `max_gap` bytes.
     pub fn run(&self, side: Side, max_gap: usize) -> Run {
-        let mut run = Run { axes: ArrayVec::new(), start: 0, span: self.block };
+        let mut run = Run { axes: ArrayVec::new(), start: 0, span: self.block_on(side) };
         for index in self.order(side) {
             let (stride, last) = (self.axes[index].stride(side), self.axes[index].extent - 1);
             if stride.unsigned_abs() > run.span + max_gap {
@@ -206,18 +248,24 @@ impl Plan {
         indices.map(|index| self.axes[index]).collect()
     }
 
-    /// The same copy with one side replaced by a gapless buffer that starts at offset 0 and holds
-    /// the axes in `order`, from fastest to slowest.
+    /// The copy as two: into a gapless buffer, and out of it. The buffer has the order and the
+    /// type of `side`, so the copy between those two is a plain one with long runs.
     #[cfg(feature = "cuda")]
-    pub fn with_packed(&self, side: Side, order: &[usize]) -> Plan {
-        let (mut origin, mut axes, mut stride) =
-            (self.origin, self.axes.clone(), self.block as isize);
-        for &index in order {
-            *if side == Side::Src { &mut axes[index].src } else { &mut axes[index].dst } = stride;
-            stride *= axes[index].extent as isize;
+    pub fn through_buffer(&self, side: Side) -> (Plan, Plan) {
+        let (mut into, mut out) = (self.axes.clone(), self.axes.clone());
+        let mut stride = self.block_on(side) as isize;
+        for index in self.order(side) {
+            (into[index].dst, out[index].src) = (stride, stride);
+            stride *= self.axes[index].extent as isize;
         }
-        *if side == Side::Src { &mut origin.src } else { &mut origin.dst } = 0;
-        Plan::new(self.block, origin, axes)
+        let half = |plain: bool, origin, axes| match plain {
+            true => Plan::new(self.block_on(side), origin, axes),
+            false => self.over(origin, axes),
+        };
+        (
+            half(side == Side::Src, Offsets { dst: 0, ..self.origin }, into),
+            half(side == Side::Dst, Offsets { src: 0, ..self.origin }, out),
+        )
     }
 
     /// The bytes of cache lines that one side touches, roughly, and at least the bytes copied.
@@ -225,8 +273,24 @@ impl Plan {
         const LINE: usize = 64;
         let run = self.run(side, LINE);
         let runs: usize = self.outside(&run).iter().map(|axis| axis.extent).product();
-        runs.saturating_mul(run.span.max(LINE)).max(self.bytes())
+        runs.saturating_mul(run.span.max(LINE))
+            .max(self.bytes() / self.block.max(1) * self.block_on(side))
     }
+}
+
+/// Axes from each side's strides in elements and its element's size.
+#[inline(always)]
+fn byte_axes(
+    extents: &[usize],
+    dst: (&[isize], usize),
+    src: (&[isize], usize),
+) -> impl Iterator<Item = Axis> {
+    // Only the strides of axes that will be dropped can wrap.
+    extents.iter().zip(dst.0).zip(src.0).map(move |((&extent, to), from)| Axis {
+        extent,
+        src: from.wrapping_mul(src.1 as isize),
+        dst: to.wrapping_mul(dst.1 as isize),
+    })
 }
 
 /// A stretch of memory on one side of a copy.

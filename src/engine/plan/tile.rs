@@ -60,6 +60,6 @@ impl<'a> Tile<'a> {
             extent: if is_last(index) { (axis.extent - 1) % taken + 1 } else { taken },
             ..axis
         });
-        Plan::new(self.plan.block, Offsets::ZERO, clipped)
+        self.plan.over(Offsets::ZERO, clipped)
     }
 }

@@ -1,0 +1,84 @@
+// The copy kernels with a change of type, from FROM to TO, by the rules of Rust's `as`.
+// TO_BYTES is the size of TO, and TO_WORDS how many of it fill a vector.
+#include "copy/entry.cuh"
+
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef __int128 i128;
+typedef unsigned __int128 u128;
+typedef float f32;
+typedef double f64;
+struct f16 { u16 bits; };
+struct bf16 { u16 bits; };
+
+template <class A, class B> constexpr bool SAME = false;
+template <class A> constexpr bool SAME<A, A> = true;
+template <class T> constexpr bool IS_FLOAT = SAME<T, f32> || SAME<T, f64>;
+
+template <class To, class From> __device__ __forceinline__ To same_bits(From from) {
+    To to;
+    memcpy(&to, &from, sizeof(To));
+    return to;
+}
+
+template <class To, class From> __device__ __forceinline__ To saturate(From x) {
+    constexpr bool SIGNED = To(-1) < To(0);
+    constexpr u128 TOP_BIT = u128(1) << (8 * sizeof(To) - 1 - SIGNED);
+    constexpr To MOST = To(TOP_BIT - 1 + TOP_BIT), LEAST = SIGNED ? To(-MOST - 1) : To(0);
+    // A power of two, built from its exponent. For 2^128 as an f32 that is infinity, as it must be.
+    const From half_limit = sizeof(From) == 4 ? From(same_bits<f32>(u32(126 + 8 * sizeof(To) - SIGNED) << 23))
+                                              : From(same_bits<f64>(u64(1022 + 8 * sizeof(To) - SIGNED) << 52));
+    const From limit = 2 * half_limit;
+    return x != x ? To(0) : x >= limit ? MOST : x <= (SIGNED ? -limit : From(0)) ? LEAST : To(x);
+}
+
+template <class To, class From> __device__ __forceinline__ To convert(From x);
+
+// Rounds to the neighbour whose last bit is set, so that a second rounding, to a narrower type,
+// gives what a single one would.
+template <class From> __device__ __forceinline__ f32 round_to_odd(From x) {
+    const f32 nearest = f32(x);
+    const From back = convert<From>(nearest);
+    const u32 bits = same_bits<u32>(nearest);
+    if (back == x || x != x || bits % 2) return nearest;
+    return same_bits<f32>((back < x) == (x > 0) ? bits + 1 : bits - 1);
+}
+
+template <class To, class From> __device__ __forceinline__ To convert(From x) {
+    if constexpr (SAME<To, From>) {
+        return x;
+    } else if constexpr (SAME<From, f16>) {
+        f32 wide;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+        return convert<To>(wide);
+    } else if constexpr (SAME<From, bf16>) {
+        return convert<To>(same_bits<f32>(u32(x.bits) << 16));
+    } else if constexpr (SAME<To, f16>) {
+        f16 narrow;
+        asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(round_to_odd(x)));
+        return narrow;
+    } else if constexpr (SAME<To, bf16>) {
+        const u32 bits = same_bits<u32>(round_to_odd(x));
+        return bf16{u16(x != x ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+    } else if constexpr (IS_FLOAT<From> && !IS_FLOAT<To>) {
+        return saturate<To>(x);
+    } else {
+        return To(x);
+    }
+}
+
+struct Converted {
+    static constexpr u32 BYTES = sizeof(FROM);
+    static constexpr bool CHANGES = true;
+    __device__ static Word<TO_BYTES> apply(Word<BYTES> word) {
+        return same_bits<Word<TO_BYTES>>(convert<TO>(same_bits<FROM>(word)));
+    }
+};
+
+// One more macro, so that W and K become numbers before they are pasted into names.
+#define CONVERTING_KERNELS(W, K) COPY_KERNELS(W, K, Converted)
+CONVERTING_KERNELS(TO_BYTES, 1)
+#if TO_WORDS > 1
+CONVERTING_KERNELS(TO_BYTES, TO_WORDS)
+#endif

@@ -1,0 +1,84 @@
+//! Equality.
+
+use super::{Subview, SubviewMut, View, ViewRef, deep_copy};
+use crate::{Element, Host, HostSpace, Layout, MemSpace, Result, Strided};
+
+/// The bytes of each view that are compared at a time, once they lie in the same order on the host.
+const SLAB: usize = 8 << 20;
+
+impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
+    /// Whether the extents and all elements are equal, whatever the layouts and spaces. Host views
+    /// also have `==`.
+    ///
+    /// ```
+    /// use stridekit::{Host, LayoutLeft, View};
+    ///
+    /// let a = View::<usize, 2>::from_fn([2, 3], |[i, j]| i + j)?;
+    /// let b = a.copy_as::<LayoutLeft, _>(&Host)?;
+    /// assert!(a.equals(&b)? && a == b);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn equals(&self, other: &ViewRef<T, R, impl Layout, impl MemSpace>) -> Result<bool> {
+        Ok(self.extents() == other.extents()
+            && slabs_equal(self.as_layout()?, other.as_layout()?, &mut None)?)
+    }
+}
+
+/// Halves the views until they fit `buffers`, which it keeps while their extents repeat.
+fn slabs_equal<T: Element + PartialEq, const R: usize>(
+    a: Subview<T, R, Strided, impl MemSpace>,
+    b: Subview<T, R, Strided, impl MemSpace>,
+    buffers: &mut Option<[View<T, R, Strided>; 2]>,
+) -> Result<bool> {
+    // Cutting the axis that is slow in both keeps the runs of both long.
+    let reach = |axis: usize| {
+        a.strides()[axis]
+            .unsigned_abs()
+            .min(b.strides()[axis].unsigned_abs())
+            .saturating_mul(a.extent(axis))
+    };
+    let cut = (0..R).filter(|&axis| a.extent(axis) > 1).max_by_key(|&axis| reach(axis));
+    if let Some(axis) = cut.filter(|_| a.len() * size_of::<T>() > SLAB) {
+        let half = a.extent(axis) / 2;
+        let (a, b) = (a.split_at(axis, half), b.split_at(axis, half));
+        return Ok(slabs_equal(a.0, b.0, buffers)? && slabs_equal(a.1, b.1, buffers)?);
+    }
+    let [first, second] = match buffers {
+        Some(kept) if kept[0].extents() == a.extents() => kept,
+        _ => buffers.insert([a.mirror(&Host)?, a.mirror(&Host)?]),
+    };
+    deep_copy(first, &a)?;
+    deep_copy(second, &b)?;
+    Ok(first.as_slice() == second.as_slice())
+}
+
+impl<T: Element + PartialEq, const R: usize, L: Layout, M: HostSpace, L2: Layout, M2: HostSpace>
+    PartialEq<ViewRef<T, R, L2, M2>> for ViewRef<T, R, L, M>
+{
+    fn eq(&self, other: &ViewRef<T, R, L2, M2>) -> bool {
+        let one_by_one = || self.iter().eq(other.iter());
+        match (self.as_slice(), other.as_slice()) {
+            _ if self.extents() != other.extents() => false,
+            (Some(ours), Some(theirs)) if self.strides() == other.strides() => ours == theirs,
+            _ if self.len() < 256 => one_by_one(),
+            _ => self.equals(other).unwrap_or_else(|_| one_by_one()),
+        }
+    }
+}
+
+macro_rules! forward {
+    ($($ours:ty),*) => {$(
+        forward!($ours => View<T, R, L2, M2>, Subview<'_, T, R, L2, M2>, SubviewMut<'_, T, R, L2, M2>);
+    )*};
+    ($ours:ty => $($theirs:ty),*) => {$(
+        impl<T, const R: usize, L, M, L2, M2> PartialEq<$theirs> for $ours
+        where
+            ViewRef<T, R, L, M>: PartialEq<ViewRef<T, R, L2, M2>>,
+        {
+            fn eq(&self, other: &$theirs) -> bool {
+                **self == **other
+            }
+        }
+    )*};
+}
+forward!(View<T, R, L, M>, Subview<'_, T, R, L, M>, SubviewMut<'_, T, R, L, M>);

@@ -1,0 +1,188 @@
+//! Copies that change the numeric type.
+
+use std::{mem::MaybeUninit, slice};
+
+use half::{bf16, f16, slice::HalfFloatSliceExt};
+use num_traits::AsPrimitive;
+
+use super::{ViewRef, copy::run};
+use crate::{
+    Element, Layout, MemSpace, Result,
+    engine::{cast::Cast, plan::Plan},
+};
+
+/// [`deep_copy`](crate::deep_copy) with a change of numeric type, in the same pass as any change
+/// of layout or space.
+///
+/// The rules are those of Rust's `as`, on the host and on a GPU: integers wrap, floats round to the
+/// nearest, and a float becomes an integer by dropping its fraction and saturating, with NaN as 0.
+/// `f16` and `bf16` follow the rules for floats, with a single rounding. A GPU compiles kernels for
+/// each pair of types the first time that it meets it.
+///
+/// ```
+/// use stridekit::{LayoutLeft, View, convert_copy};
+///
+/// let rows = View::<f64, 2>::from_vec([2, 2], vec![-1.0, 2.9, 300.0, f64::NAN])?;
+/// let mut columns = View::<u8, 2, LayoutLeft>::zeros([2, 2])?;
+/// convert_copy(&mut columns, &rows)?;
+/// assert_eq!(columns.as_slice().unwrap(), [0, 255, 2, 0]);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub fn convert_copy<D: Number, S: Number, const R: usize>(
+    dst: &mut ViewRef<D, R, impl Layout, impl MemSpace>,
+    src: &ViewRef<S, R, impl Layout, impl MemSpace>,
+) -> Result<()> {
+    dst.check_extents(src)?;
+    let cast = const { &Cast { from: S::KIND, to: D::KIND, on_host: convert_row::<D, S> } };
+    let (extents, to, from) = (&dst.extents(), &dst.strides(), &src.strides());
+    let plan = match S::KIND == D::KIND {
+        true => Plan::between(size_of::<D>(), extents, to, from),
+        false => Plan::converting(cast, extents, to, from),
+    };
+    // SAFETY: the plan was made for these views, and `dst` is exclusive.
+    unsafe { run(&plan, dst.operand(), src.operand()) }
+}
+
+/// A type that [`convert_copy`] takes: any primitive integer or float, `f16` or `bf16`.
+pub trait Number: Element + bytemuck::Pod + sealed::Number {}
+
+mod sealed {
+    /// Every conversion goes through the widest type of the source's family, which holds its value
+    /// exactly. The compiler folds the two steps into one.
+    pub trait Number: Copy {
+        /// The place in the engine's table of numbers.
+        const KIND: usize;
+
+        fn to<D: Number>(self) -> D;
+        fn from_signed(value: i128) -> Self;
+        fn from_unsigned(value: u128) -> Self;
+        fn from_narrow_signed(value: i64) -> Self;
+        fn from_narrow_unsigned(value: u64) -> Self;
+        fn from_single(value: f32) -> Self;
+        fn from_double(value: f64) -> Self;
+    }
+}
+
+const F16: usize = 10;
+
+macro_rules! numbers {
+    ($($type:ty: $kind:expr, $family:ident, $from:expr;)*) => {$(
+        impl Number for $type {}
+
+        impl sealed::Number for $type {
+            const KIND: usize = $kind;
+
+            #[inline(always)]
+            fn to<D: sealed::Number>(self) -> D {
+                D::$family(self.as_())
+            }
+
+            numbers!(@from $from => from_signed i128, from_unsigned u128, from_narrow_signed i64,
+                from_narrow_unsigned u64, from_single f32, from_double f64);
+        }
+    )*};
+    (@from $from:expr => $($name:ident $wide:ty),*) => {$(
+        #[inline(always)]
+        fn $name(value: $wide) -> Self {
+            ($from)(value)
+        }
+    )*};
+}
+
+numbers! {
+    i8: 0, from_narrow_signed, AsPrimitive::as_;
+    i16: 1, from_narrow_signed, AsPrimitive::as_;
+    i32: 2, from_narrow_signed, AsPrimitive::as_;
+    i64: 3, from_narrow_signed, AsPrimitive::as_;
+    i128: 4, from_signed, AsPrimitive::as_;
+    isize: size_of::<isize>().ilog2() as usize, from_narrow_signed, AsPrimitive::as_;
+    u8: 5, from_narrow_unsigned, AsPrimitive::as_;
+    u16: 6, from_narrow_unsigned, AsPrimitive::as_;
+    u32: 7, from_narrow_unsigned, AsPrimitive::as_;
+    u64: 8, from_narrow_unsigned, AsPrimitive::as_;
+    u128: 9, from_unsigned, AsPrimitive::as_;
+    usize: 5 + size_of::<usize>().ilog2() as usize, from_narrow_unsigned, AsPrimitive::as_;
+    f16: F16, from_single, |value| f16::from_f32(round_to_odd(value));
+    bf16: 11, from_single, |value| bf16::from_f32(round_to_odd(value));
+    f32: 12, from_single, AsPrimitive::as_;
+    f64: 13, from_double, AsPrimitive::as_;
+}
+
+/// Rounds to the neighbouring `f32` whose last bit is set, so that a second rounding, to a narrower
+/// type, gives what a single one would.
+#[inline(always)]
+fn round_to_odd<S>(value: S) -> f32
+where
+    S: AsPrimitive<f32> + PartialOrd + Default,
+    f32: AsPrimitive<S>,
+{
+    let nearest: f32 = value.as_();
+    let back: S = nearest.as_();
+    let steps = (back < value || back > value) && nearest.to_bits().is_multiple_of(2);
+    let step = if (back < value) == (value > S::default()) { 1 } else { -1 };
+    f32::from_bits(nearest.to_bits().wrapping_add_signed(if steps { step } else { 0 }))
+}
+
+/// An `f32` on its way to `f16`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Odd(f32);
+
+impl sealed::Number for Odd {
+    const KIND: usize = usize::MAX;
+
+    fn to<D: sealed::Number>(self) -> D {
+        D::from_single(self.0)
+    }
+
+    numbers!(@from |value| Odd(round_to_odd(value)) => from_signed i128, from_unsigned u128, from_narrow_signed i64,
+        from_narrow_unsigned u64, from_single f32, from_double f64);
+}
+
+/// # Safety
+///
+/// The pointers are aligned, disjoint, and valid for `len` elements of their types.
+unsafe fn convert_row<D: Number, S: Number>(dst: *mut u8, src: *const u8, len: usize) {
+    /// `half` uses the processor's conversions only on slices, so `f16` goes through this many `f32`s.
+    const BATCH: usize = 256;
+    if S::KIND != F16 && D::KIND != F16 {
+        // SAFETY: the caller's promise.
+        return unsafe { each::<D, S>(dst.cast(), src.cast(), len) };
+    }
+    let mut singles = [0f32; BATCH];
+    for first in (0..len).step_by(BATCH) {
+        let singles = &mut singles[..BATCH.min(len - first)];
+        // SAFETY: the caller's promise, and `KIND` shows which side is `f16`. `Odd` is an `f32`.
+        unsafe {
+            let (dst, src) = (dst.cast::<D>().add(first), src.cast::<S>().add(first));
+            if S::KIND == F16 {
+                slice::from_raw_parts(src.cast::<f16>(), singles.len())
+                    .convert_to_f32_slice(singles);
+                each::<D, f32>(dst, singles.as_ptr(), singles.len());
+            } else {
+                each::<Odd, S>(singles.as_mut_ptr().cast(), src, singles.len());
+                let mut halves = [f16::ZERO; BATCH];
+                halves[..singles.len()].convert_from_f32_slice(singles);
+                dst.cast::<f16>().copy_from_nonoverlapping(halves.as_ptr(), singles.len());
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for `convert_row`.
+#[inline(always)]
+unsafe fn each<D: sealed::Number, S: sealed::Number>(dst: *mut D, src: *const S, len: usize) {
+    // SAFETY: the caller's promise.
+    let (dst, src) = unsafe {
+        (
+            slice::from_raw_parts_mut(dst.cast::<MaybeUninit<D>>(), len),
+            slice::from_raw_parts(src, len),
+        )
+    };
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || dst.iter_mut().zip(src).for_each(|(to, from)| _ = to.write(from.to())),
+    );
+}

@@ -1,0 +1,106 @@
+//! One array kept on the host and on a device.
+
+use super::{View, ViewRef, deep_copy};
+use crate::{Device, Element, Layout, LayoutLeft, LayoutRight, MemSpace, Result};
+
+/// An array with a copy on the host, in layout `LH`, and one in space `M`, in layout `LD`.
+///
+/// Borrowing a side brings it up to date, and borrowing it mutably marks the other as stale. So
+/// data moves only when it must, and there is no `sync` or `modify` to forget.
+///
+/// ```
+/// use stridekit::{DualView, Host, LayoutLeft, LayoutRight, View};
+///
+/// # let space = Host;
+/// // `space` is a `Device`, or `Host` where there is no GPU.
+/// let mut field = DualView::<f64, 2, LayoutRight, LayoutLeft, _>::new(View::zeros([3, 4])?, &space)?;
+/// field.device_mut()?.fill(1.0)?;
+/// assert_eq!(field.host()?[[2, 3]], 1.0); // copied here
+/// assert_eq!(field.host()?[[0, 0]], 1.0); // and not again
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub struct DualView<T, const R: usize, LH = LayoutRight, LD = LayoutLeft, M = Device> {
+    host: View<T, R, LH>,
+    device: View<T, R, LD, M>,
+    stale: Stale,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stale {
+    Neither,
+    Host,
+    Device,
+}
+
+impl<T: Element, const R: usize, LH: Layout, LD: Layout, M: MemSpace> DualView<T, R, LH, LD, M> {
+    /// Pairs `host` with a mirror in `space`, which gets the elements when it is first borrowed.
+    pub fn new(host: View<T, R, LH>, space: &M) -> Result<Self> {
+        Ok(DualView { device: host.mirror_as(space)?, host, stale: Stale::Device })
+    }
+
+    /// The extents of both sides.
+    pub fn extents(&self) -> [usize; R] {
+        self.host.extents()
+    }
+
+    /// The host side, up to date.
+    pub fn host(&mut self) -> Result<&ViewRef<T, R, LH>> {
+        if self.stale == Stale::Host {
+            deep_copy(&mut self.host, &self.device)?;
+            self.stale = Stale::Neither;
+        }
+        Ok(&self.host)
+    }
+
+    /// The device side, up to date.
+    pub fn device(&mut self) -> Result<&ViewRef<T, R, LD, M>> {
+        if self.stale == Stale::Device {
+            deep_copy(&mut self.device, &self.host)?;
+            self.stale = Stale::Neither;
+        }
+        Ok(&self.device)
+    }
+
+    /// The host side, up to date, for writing.
+    pub fn host_mut(&mut self) -> Result<&mut ViewRef<T, R, LH>> {
+        self.host()?;
+        self.stale = Stale::Device;
+        Ok(&mut self.host)
+    }
+
+    /// The device side, up to date, for writing.
+    pub fn device_mut(&mut self) -> Result<&mut ViewRef<T, R, LD, M>> {
+        self.device()?;
+        self.stale = Stale::Host;
+        Ok(&mut self.device)
+    }
+
+    /// [`View::resize`] on the side that is up to date. On an error both sides are as they were.
+    pub fn resize(&mut self, extents: [usize; R]) -> Result<()> {
+        if extents == self.extents() {
+            return Ok(());
+        }
+        if self.stale == Stale::Device {
+            let device = self.device.zeros_like(extents, self.device.space())?;
+            self.host.resize(extents)?;
+            self.device = device;
+        } else {
+            let host = self.host.zeros_like(extents, self.host.space())?;
+            self.device.resize(extents)?;
+            (self.host, self.stale) = (host, Stale::Host);
+        }
+        Ok(())
+    }
+}
+
+impl<T: Element, const R: usize, LH: Layout, LD: Layout, M: MemSpace> std::fmt::Debug
+    for DualView<T, R, LH, LD, M>
+{
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("DualView")
+            .field("label", &self.host.label())
+            .field("extents", &self.extents())
+            .field("stale", &self.stale)
+            .finish()
+    }
+}

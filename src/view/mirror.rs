@@ -1,0 +1,161 @@
+//! Twins of a view, in another space, layout or size.
+
+use std::any::Any;
+
+use super::{Subview, View, ViewGuard, ViewRef, deep_copy};
+use crate::{
+    DenseLayout, Element, Error, Host, Layout, LayoutRight, MemSpace, Result, Strided,
+    layout::{Mapping, slicing::Cut},
+    space::{Contents, Place},
+};
+
+impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
+    /// A view of zeros in `space`, with this one's extents, layout and label. A `Strided` mirror
+    /// has the same order of axes, and no gaps.
+    pub fn mirror<M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L, M2>> {
+        self.mirror_as(space)
+    }
+
+    /// [`mirror`](Self::mirror) with layout `L2`.
+    pub fn mirror_as<L2: Layout, M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L2, M2>> {
+        self.zeros_like(self.extents(), space)
+    }
+
+    /// A [`mirror`](Self::mirror) that holds a copy of the elements.
+    pub fn copy_to<M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L, M2>> {
+        self.copy_as(space)
+    }
+
+    /// [`copy_to`](Self::copy_to) with layout `L2`.
+    ///
+    /// ```
+    /// use stridekit::{Host, LayoutLeft, View};
+    ///
+    /// let rows = View::<i32, 2>::from_vec([2, 2], vec![1, 2, 3, 4])?;
+    /// let columns = rows.copy_as::<LayoutLeft, _>(&Host)?;
+    /// assert_eq!(columns.as_slice().unwrap(), [1, 3, 2, 4]);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn copy_as<L2: Layout, M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L2, M2>> {
+        let mapping = self.raw.mapping.twin::<L2>(self.extents(), size_of::<T>())?;
+        // SAFETY: the mapping is `L2`'s, and the view is returned only once the copy has filled it.
+        let mut copy = unsafe { View::allocate(mapping, space, self.label(), Contents::Any) }?;
+        deep_copy(&mut copy, self)?;
+        Ok(copy)
+    }
+
+    /// The elements in `space` and layout `L2`: borrowed if they are there already, else a copy.
+    ///
+    /// ```
+    /// use stridekit::{Host, Layout, MemSpace, Result, Strided, View, ViewRef};
+    ///
+    /// fn print(view: &ViewRef<f64, 2, impl Layout, impl MemSpace>) -> Result<()> {
+    ///     println!("{}", view.borrow_or_copy::<Strided, _>(&Host)?);
+    ///     Ok(())
+    /// }
+    /// print(&View::<f64, 2>::zeros([2, 2])?)?;
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn borrow_or_copy<L2: Layout, M2: MemSpace>(
+        &self,
+        space: &M2,
+    ) -> Result<ViewGuard<'_, T, R, L2, M2>> {
+        let is_there = match (self.space().place(), space.place()) {
+            (Place::Device(home), Place::Device(wanted)) => home.shares_memory_with(wanted),
+            _ => true,
+        };
+        let own = (self.space() as &dyn Any).is::<M2>() && is_there;
+        match self.raw.mapping.in_layout::<L2>().filter(|_| own) {
+            Some(mapping) => {
+                let raw = super::raw::RawView::new(self.raw.start, mapping, self.raw.home.cast());
+                // SAFETY: the same elements, and `M2` is `M`.
+                Ok(ViewGuard::borrowing(unsafe { Subview::new(raw) }))
+            }
+            None => Ok(ViewGuard::owning(self.copy_as(space)?, ())),
+        }
+    }
+
+    /// The elements in row-major order, from any space.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.to_vec_in::<LayoutRight>()
+    }
+
+    pub(crate) fn to_vec_in<L2: DenseLayout>(&self) -> Result<Vec<T>> {
+        let zeros = bytemuck::try_zeroed_vec(self.len()).map_err(|()| Error::OutOfMemory {
+            space: "host",
+            bytes: self.len() * size_of::<T>(),
+        })?;
+        let mut copy = View::<T, R, L2>::from_vec(self.extents(), zeros)?;
+        deep_copy(&mut copy, self)?;
+        Ok(copy.take_vec().unwrap_or_else(|| vec![T::zeroed(); self.len()]))
+    }
+
+    pub(super) fn zeros_like<L2: Layout, M2: MemSpace>(
+        &self,
+        extents: [usize; R],
+        space: &M2,
+    ) -> Result<View<T, R, L2, M2>> {
+        let mapping = self.raw.mapping.twin::<L2>(extents, size_of::<T>())?;
+        // SAFETY: the mapping is `L2`'s.
+        unsafe { View::allocate(mapping, space, self.label(), Contents::Zeros) }
+    }
+}
+
+impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
+    /// Changes the extents. Elements whose index is still in range keep their value, and new ones
+    /// are zero. On an error the view is as it was.
+    ///
+    /// ```
+    /// let mut a = stridekit::View::<i32, 2>::from_vec([2, 2], vec![1, 2, 3, 4])?;
+    /// a.resize([1, 3])?;
+    /// assert_eq!(a.as_slice().unwrap(), [1, 2, 0]);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn resize(&mut self, extents: [usize; R]) -> Result<()> {
+        if extents != self.extents() {
+            let resized: Self = self.zeros_like(extents, self.space())?;
+            let common =
+                std::array::from_fn(|axis| Cut::range(..extents[axis].min(self.extent(axis)), 1));
+            let (to, from) = (resized.cut::<R, Strided>(common)?, self.cut::<R, Strided>(common)?);
+            // SAFETY: parts of two views that this function alone uses.
+            unsafe { deep_copy(&mut super::SubviewMut::new(to), &Subview::new(from)) }?;
+            *self = resized;
+        }
+        Ok(())
+    }
+
+    /// Replaces the view by zeros with these extents. The old memory is freed first, so both need
+    /// not fit at once, and if memory then runs out the view is left empty.
+    pub fn realloc(&mut self, extents: [usize; R]) -> Result<()> {
+        let mapping: Mapping<R> = self.raw.mapping.twin::<L>(extents, size_of::<T>())?;
+        *self = self.zeros_like([0; R], self.space())?;
+        // SAFETY: the mapping is `L`'s.
+        *self = unsafe { View::allocate(mapping, self.space(), self.label(), Contents::Zeros) }?;
+        Ok(())
+    }
+
+    /// The vector that holds the elements in memory order, if they fill the start of one. The view
+    /// must then only be dropped.
+    pub(crate) fn take_vec(&mut self) -> Option<Vec<T>> {
+        let range = self.raw.mapping.gapless_range::<L>()?;
+        let start = self.raw.start.wrapping_offset(range.start);
+        // SAFETY: the range holds this view's elements.
+        unsafe { self.owner().take_vec(start, range.len()) }
+    }
+}
+
+impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L, Host> {
+    /// The elements in memory order. A view that came from a vector gives it back. Any other is
+    /// copied, since its memory is aligned or mapped in ways that a vector cannot free.
+    pub fn into_vec(mut self) -> Result<Vec<T>> {
+        self.take_vec().map_or_else(|| self.to_vec_in::<L>(), Ok)
+    }
+}
+
+/// A deep copy, in the same space. [`copy_to`](ViewRef::copy_to) returns an error where this panics.
+impl<T: Element, const R: usize, L: Layout, M: MemSpace> Clone for View<T, R, L, M> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        super::slice::or_panic(self.copy_to(self.space()))
+    }
+}

@@ -1,0 +1,188 @@
+//! `convert_copy`.
+
+use num_traits::AsPrimitive;
+use rand::RngExt;
+use stridekit::{
+    Host, LayoutRight, MemSpace, Number, View, convert_copy,
+    half::{bf16, f16},
+};
+
+use crate::{elements, holding, support};
+
+on_host_and_gpu!(values_follow_as, half_types_round_once, shapes_and_spaces);
+
+fn converted<D: Number, S: Number, M: MemSpace>(values: &[S], space: &M) -> Vec<D> {
+    let src = holding::<S, 1, LayoutRight, M>([values.len()], values.iter().copied(), space);
+    let mut dst = View::<D, 1, LayoutRight, M>::zeros_in([values.len()], space).unwrap();
+    convert_copy(&mut dst, &src).unwrap();
+    elements(&dst)
+}
+
+/// Powers of two with their neighbours, and the values that are no ordinary numbers.
+fn awkward<S: Number>() -> Vec<S>
+where
+    f64: AsPrimitive<S>,
+    i128: AsPrimitive<S>,
+{
+    let integers = (0..127)
+        .flat_map(|power| [-1, 0, 1, 257].map(|off| (1i128 << power) + off))
+        .flat_map(|n| [n, -n]);
+    let floats = [
+        0.5,
+        -0.99,
+        2.5,
+        255.9,
+        -128.7,
+        1e-42,
+        1e-310,
+        3.4028236e38,
+        1e300,
+        -0.0,
+        f64::INFINITY,
+        -f64::INFINITY,
+        f64::NAN,
+    ];
+    integers.map(AsPrimitive::as_).chain(floats.map(AsPrimitive::as_)).collect()
+}
+
+fn values_follow_as<M: MemSpace>(space: &M) {
+    macro_rules! pairs {
+        ($($from:ty => $($to:ty)*;)*) => {$($({
+            let values = awkward::<$from>();
+            for (value, found) in values.iter().zip(converted::<$to, $from, M>(&values, space)) {
+                assert_eq!(format!("{found:?}"), format!("{:?}", *value as $to), "{value:?} to {}", stringify!($to));
+            }
+        })*)*};
+    }
+    pairs! {
+        f64 => f32 i8 u16 i32 u64 i64 i128 f64;
+        f32 => f64 u8 i16 u32 i64 u128;
+        i8 => u8 u128 f32;
+        i16 => f64;
+        i32 => f32 u64;
+        i64 => f32 i16;
+        i128 => f32 f64 u32;
+        u8 => i32;
+        u16 => i8;
+        u32 => f32;
+        u64 => f32 f64 isize;
+        u128 => f32 i128;
+        usize => f64;
+    }
+}
+
+fn half_types_round_once<M: MemSpace>(space: &M) {
+    macro_rules! check {
+        ($half:ty) => {
+            // Every value, and a hair to each side of the point halfway to the next.
+            let finite: Vec<$half> = (0..=<$half>::MAX.to_bits()).map(<$half>::from_bits).collect();
+            assert!(
+                converted::<f64, _, M>(&finite, space)
+                    .into_iter()
+                    .eq(finite.iter().map(|x| x.to_f64()))
+            );
+            let (mut values, mut expected) =
+                (vec![1e300, 1e-300], vec![<$half>::INFINITY, <$half>::ZERO]);
+            for (index, pair) in finite.windows(2).enumerate() {
+                let middle = (pair[0].to_f64() + pair[1].to_f64()) / 2.0;
+                values.extend([middle.next_down(), middle, middle.next_up(), -middle.next_up()]);
+                expected.extend([pair[0], pair[index % 2], pair[1], -pair[1]]);
+            }
+            assert!(converted::<$half, f64, M>(&values, space) == expected);
+            assert!(converted::<$half, f32, M>(&[f32::NAN, 1.0], space)[0].is_nan());
+            assert_eq!(
+                converted::<i8, $half, M>(&[<$half>::NAN, <$half>::MIN, <$half>::PI], space),
+                [0, -128, 3]
+            );
+        };
+    }
+    check!(f16);
+    check!(bf16);
+    let just_past_a_tie = (1i64 << 60) + (1 << 52) + 1;
+    assert_eq!(
+        converted::<bf16, _, M>(&[just_past_a_tie, -3], space),
+        [2f32.powi(60) + 2f32.powi(53), -3.0].map(bf16::from_f32)
+    );
+    assert_eq!(
+        converted::<f16, u32, M>(&[2049, 2051, 70000], space),
+        [2048.0, 2052.0, f32::INFINITY].map(f16::from_f32)
+    );
+    assert_eq!(
+        converted::<bf16, f16, M>(&[f16::MAX, f16::ONE], space),
+        [65536.0, 1.0].map(bf16::from_f32)
+    );
+}
+
+/// The cases' strides serve as they are, in elements, with poison in the destination's gaps.
+fn shapes_and_spaces<M: MemSpace>(space: &M) {
+    fn check<D: Number + PartialEq, S: Number + AsPrimitive<D>>(
+        case: &support::Case,
+        spaces: (&impl MemSpace, &impl MemSpace),
+    ) where
+        usize: AsPrimitive<S> + AsPrimitive<D>,
+    {
+        fn padded<N: Copy>(values: &[N], filler: N) -> [N; 6] {
+            std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(filler))
+        }
+        let (shape, to, from) =
+            (padded(&case.shape, 1), padded(&case.dst_strides, 0), padded(&case.src_strides, 0));
+        let values = View::<S, 1>::from_fn([case.src_len()], |[i]| {
+            (i.wrapping_mul(2654435761) >> 9 & 0xFFFFF).as_()
+        })
+        .unwrap();
+        let mut expected = View::<D, 1>::from_fn([case.dst_len()], |_| 77usize.as_()).unwrap();
+        let (mut dst, src) =
+            (expected.copy_to(spaces.0).unwrap(), values.copy_to(spaces.1).unwrap());
+        let mut part = dst.as_strided_mut(shape, to, case.dst_offset).unwrap();
+        convert_copy(&mut part, &src.as_strided(shape, from, case.src_offset).unwrap()).unwrap();
+        let values = values.as_strided(shape, from, case.src_offset).unwrap();
+        let mut oracle = expected.as_strided_mut(shape, to, case.dst_offset).unwrap();
+        oracle.indexed_iter_mut().for_each(|(index, element)| *element = values[index].as_());
+        assert!(
+            elements(&dst) == elements(&expected),
+            "{} bytes from {}: {case:?}",
+            size_of::<D>(),
+            size_of::<S>()
+        );
+    }
+    let mut rng = support::seeded(33);
+    for round in 0..400 {
+        let case = support::wild_case(&mut rng, if round % 40 < 3 { 12 << 20 } else { 1 << 20 });
+        if case.shape.len() > 6 {
+            continue;
+        }
+        macro_rules! between {
+            ($spaces:expr) => {
+                match rng.random_range(0..5) {
+                    0 => check::<f32, f64>(&case, $spaces),
+                    1 => check::<f64, f32>(&case, $spaces),
+                    2 => check::<f32, i32>(&case, $spaces),
+                    3 => check::<i32, u8>(&case, $spaces),
+                    _ => check::<i16, i64>(&case, $spaces),
+                }
+            };
+        }
+        match round % 4 {
+            0 => between!((space, &Host)),
+            1 => between!((&Host, space)),
+            _ => between!((space, space)),
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn through_pinned_memory_gpu() {
+    let gpu = support::gpu();
+    for extents in [[3, 5], [1001, 703]] {
+        let len = (extents[0] * extents[1]) as u32;
+        let mut pinned =
+            holding::<f64, 2, LayoutRight, _>(extents, (0..len).map(f64::from), &gpu.pinned());
+        let mut narrow = View::<f32, 2, stridekit::LayoutLeft, _>::zeros_in(extents, &gpu).unwrap();
+        convert_copy(&mut narrow, &pinned)
+            .and(pinned.fill(0.0))
+            .and(convert_copy(&mut pinned, &narrow))
+            .unwrap();
+        assert!(pinned.iter().copied().eq((0..len).map(f64::from)));
+    }
+}

@@ -1,0 +1,77 @@
+//! Mirrors, resizing, equality and `DualView`.
+
+use stridekit::{DualView, Error, Host, LayoutLeft, LayoutRight, MemSpace, View, step};
+
+use crate::{elements, holding};
+
+on_host_and_gpu!(mirrors, resize_and_realloc, equality, dual_views_stay_in_step);
+
+fn mirrors<M: MemSpace>(space: &M) {
+    let a = holding::<i16, 3, LayoutRight, M>([2, 3, 4], 0..24, space).with_label("a");
+    let part = a.permuted([2, 0, 1]).subview((step(.., -2), .., ..));
+    let empty = part.mirror(&Host).unwrap();
+    assert_eq!((empty.label(), empty.strides(), elements(&empty)), ("a", [1, 6, 2], vec![0; 12]));
+    assert_eq!(elements(&part.copy_to(space).unwrap()), elements(&part));
+    assert_eq!(part.copy_as::<LayoutLeft, _>(&Host).unwrap().strides(), [1, 2, 4]);
+    assert_eq!(part.to_vec().unwrap(), elements(&part));
+
+    assert_eq!(
+        a.narrow(0, ..).borrow_or_copy::<LayoutRight, M>(space).unwrap().as_ptr(),
+        a.as_ptr()
+    );
+    let columns = a.borrow_or_copy::<LayoutLeft, M>(space).unwrap();
+    assert!(columns.as_ptr() != a.as_ptr() && elements(&columns) == elements(&a));
+    let mut clone = a.clone();
+    clone.fill(1).unwrap();
+    assert_eq!((clone.label(), elements(&a)[5]), ("a", 5));
+}
+
+fn resize_and_realloc<M: MemSpace>(space: &M) {
+    let mut a = holding::<u8, 2, LayoutLeft, M>([2, 3], 1..=6, space).with_label("a");
+    a.resize([3, 2]).unwrap();
+    assert_eq!((a.label(), elements(&a)), ("a", vec![1, 3, 2, 4, 0, 0]));
+    assert!(matches!(a.resize([1 << 30; 2]), Err(Error::OutOfMemory { .. })));
+    assert!(matches!(a.realloc([1 << 40; 2]), Err(Error::SizeOverflow { .. })));
+    assert_eq!(elements(&a), [1, 3, 2, 4, 0, 0]);
+    assert!(a.realloc([1 << 30; 2]).is_err() && a.is_empty());
+    a.realloc([1, 4]).unwrap();
+    assert_eq!((a.label(), elements(&a)), ("a", vec![0; 4]));
+}
+
+fn equality<M: MemSpace>(space: &M) {
+    let a = View::<f32, 2>::from_fn([2001, 3003], |[i, j]| (i * j) as f32).unwrap();
+    let mut b = a.copy_as::<LayoutLeft, M>(space).unwrap();
+    assert!(a.equals(&b).unwrap() && !a.equals(&b.subview((1.., ..))).unwrap());
+    assert!(a == b.copy_to(&Host).unwrap() && a.subview((..2, ..3)) != a.subview((1..3, ..3)));
+    b.subview_mut((2000, 1500)).fill(f32::NAN).unwrap();
+    assert!(!a.equals(&b).unwrap() && !b.equals(&b).unwrap() && a != b.copy_to(&Host).unwrap());
+}
+
+fn dual_views_stay_in_step<M: MemSpace>(space: &M) {
+    let mut dual =
+        DualView::<i32, 2, LayoutRight, LayoutLeft, M>::new(holding([2, 2], 1..=4, &Host), space)
+            .unwrap();
+    dual.device_mut().unwrap().subview_mut((0, ..)).fill(7).unwrap();
+    dual.host_mut().unwrap()[[1, 1]] += 10;
+    assert_eq!(elements(dual.device().unwrap()), [7, 7, 3, 14]);
+    dual.resize([1, 3]).unwrap();
+    dual.host_mut().unwrap()[[0, 2]] += 1;
+    dual.resize([2, 3]).unwrap();
+    assert!(dual.resize([1 << 30, 1 << 20]).is_err());
+    assert_eq!(elements(dual.device().unwrap()), [7, 7, 1, 0, 0, 0]);
+    assert_eq!(elements(dual.host().unwrap()), [7, 7, 1, 0, 0, 0]);
+}
+
+#[test]
+fn vectors_come_back_without_a_copy() {
+    let values = vec![1u32, 2, 3, 4];
+    let address = values.as_ptr();
+    let back = View::<u32, 2, LayoutLeft>::from_vec([2, 2], values).unwrap().into_vec().unwrap();
+    assert_eq!((back.as_ptr(), &back[..]), (address, &[1, 2, 3, 4][..]));
+    for len in [0, 3, 5000, 2_000_000] {
+        let own =
+            View::<u32, 2, LayoutLeft>::from_fn([len, 2], |[i, j]| (i + j * len) as u32).unwrap();
+        assert!(own.into_vec().unwrap().into_iter().eq(0..2 * len as u32));
+    }
+    assert_eq!(View::<(), 1>::zeros([5]).unwrap().into_vec().unwrap().len(), 5);
+}
