@@ -3,8 +3,8 @@
 use std::ptr::NonNull;
 
 use ndarray::{
-    Array, ArrayView, ArrayViewMut, Axis, Dim, Dimension, IxDyn, RawArrayViewMut, ShapeBuilder,
-    StrideShape,
+    Array, ArrayView, ArrayViewMut, Axis, Dim, Dimension, IxDyn, RawArrayView, RawArrayViewMut,
+    ShapeBuilder, StrideShape,
 };
 
 use crate::{
@@ -61,6 +61,19 @@ fn shape_of<D: Dimension, const R: usize>(
     if mapping.is_empty() { shape.into() } else { shape.strides(strides) }
 }
 
+/// ndarray takes positive strides from the lowest address, and then turns axes round.
+macro_rules! raw_ndarray {
+    ($kind:ident, $raw:expr) => {{
+        let (start, mapping) = ($raw.start, $raw.mapping);
+        let lowest = start.wrapping_offset(mapping.reach().map_or(0, |reach| reach.start));
+        let mut array = $kind::from_shape_ptr(shape_of(&mapping, isize::unsigned_abs), lowest);
+        for axis in (0..R).filter(|&axis| mapping.strides[axis] < 0 && !mapping.is_empty()) {
+            array.invert_axis(Axis(axis));
+        }
+        array
+    }};
+}
+
 impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M>
 where
     Rank<R>: NdarrayRank,
@@ -77,28 +90,14 @@ where
     /// # Ok::<(), stridekit::Error>(())
     /// ```
     pub fn as_ndarray(&self) -> ArrayView<'_, T, DimOf<R>> {
-        // SAFETY: this view's elements, for as long as it is borrowed.
-        unsafe { self.raw_ndarray().deref_into_view() }
+        // SAFETY: a view's invariants are what ndarray asks for, for as long as it is borrowed.
+        unsafe { raw_ndarray!(RawArrayView, self.raw).deref_into_view() }
     }
 
     /// [`as_ndarray`](Self::as_ndarray), for writing.
     pub fn as_ndarray_mut(&mut self) -> ArrayViewMut<'_, T, DimOf<R>> {
-        // SAFETY: this view's elements, for as long as it is exclusively borrowed.
-        unsafe { self.raw_ndarray().deref_into_view_mut() }
-    }
-
-    /// ndarray takes positive strides from the lowest address, and then turns axes round.
-    fn raw_ndarray(&self) -> RawArrayViewMut<T, DimOf<R>> {
-        let mapping = &self.raw.mapping;
-        let lowest = self.raw.start.wrapping_offset(mapping.reach().map_or(0, |reach| reach.start));
-        // SAFETY: invariants 1, 2 and 4 of a view are what ndarray asks for.
-        let mut array = unsafe {
-            RawArrayViewMut::from_shape_ptr(shape_of(mapping, isize::unsigned_abs), lowest)
-        };
-        for axis in (0..R).filter(|&axis| mapping.strides[axis] < 0 && !mapping.is_empty()) {
-            array.invert_axis(Axis(axis));
-        }
-        array
+        // SAFETY: as in `as_ndarray`, and the borrow is exclusive.
+        unsafe { raw_ndarray!(RawArrayViewMut, self.raw).deref_into_view_mut() }
     }
 }
 

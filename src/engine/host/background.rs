@@ -10,7 +10,7 @@ use super::{
 };
 
 /// Work between two turns of the background: enough to pay for one, and too little for a burst.
-pub(super) const REPORT: usize = 512;
+pub(super) const REPORT: usize = 1024;
 
 /// One line, in the fixed-point unit of a `Pace`.
 const ONE_LINE: usize = 1 << 16;

@@ -50,7 +50,7 @@ impl Convert {
         src: *const u8,
         mut background: Option<&mut Background>,
     ) {
-        let most = 2 * REPORT / self.block;
+        let most = REPORT / self.block;
         for start in Walk::new(&self.outer, self.origin) {
             let mut done = 0;
             while done < self.row.extent {

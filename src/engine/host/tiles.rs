@@ -8,7 +8,7 @@ use super::{
     Way,
     background::{Background, Region},
     machine::Machine,
-    simd::{LANE, LINE},
+    simd::LINE,
     stages::Stages,
     stream::{self, Carry, Drain},
 };
@@ -64,9 +64,14 @@ struct Place<'a> {
 /// destination runs grow first, because each one costs a carry.
 fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
     let least = (bytes / 128).max(4);
-    // Shuffles, which do odd sizes, need more cells along the source to pay for loading their masks.
-    let odd = plan.block < LANE && !plan.block.is_power_of_two();
-    let (mut src_run, mut dst_run) = (if odd { 2 * least } else { least }, least);
+    // Source runs that end inside a line fetch that line twice. Narrow words cannot afford longer
+    // runs, since their tiles are large already.
+    let ends_in_lines = plan
+        .axes
+        .iter()
+        .any(|axis| axis.src.unsigned_abs() > least && axis.src % LINE as isize != 0);
+    let (mut src_run, mut dst_run) =
+        (if ends_in_lines && plan.block > 2 { 2 * least } else { least }, least);
     loop {
         let mut tile = Tile::new(plan);
         tile.grow(Side::Src, src_run, LINE);
