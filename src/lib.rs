@@ -1,4 +1,34 @@
 //! Kokkos-style multi-dimensional views, with one fast copy between any layouts and memory spaces.
+//!
+//! ```
+//! use stridekit::{LayoutLeft, View, deep_copy};
+//!
+//! let rows = View::<f64, 3>::from_fn([4, 5, 6], |[i, j, k]| (i + j + k) as f64)?;
+//! let mut columns = View::<f64, 2, LayoutLeft>::zeros([3, 5])?.with_label("face");
+//! deep_copy(&mut columns, &rows.subview((1.., .., 3)))?;
+//! assert_eq!(columns[[2, 4]], 10.0);
+//! # Ok::<(), stridekit::Error>(())
+//! ```
+//!
+//! - [`View`] owns an array, [`Subview`] and [`SubviewMut`] borrow one, and [`ViewRef`] holds the
+//!   methods of all three.
+//! - The layout is [`LayoutRight`], [`LayoutLeft`] or [`Strided`], and the space is [`Host`],
+//!   [`Pinned`] or [`Device`].
+//! - [`deep_copy`] and [`convert_copy`] move data between any two views.
+//!
+//! The [`guide`] tells more, and [`from_kokkos`] sets each Kokkos spelling beside ours.
+
+#[cfg(doc)]
+#[doc = include_str!("../docs/guide.md")]
+pub mod guide {}
+
+#[cfg(doc)]
+#[doc = include_str!("../docs/from-kokkos.md")]
+pub mod from_kokkos {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
 
 // The unit tests share the integration tests' helpers, which name the crate.
 #[cfg(test)]

@@ -118,7 +118,7 @@ pub(super) unsafe fn enqueue_unstaged(
     })?;
     let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
     (0..chunks.len()).try_for_each(|index| {
-        let (pack, unpack) = chunks.get(index).through_buffer(host_side);
+        let (pack, unpack) = chunks.get(index).through_buffer(host_side, host_side);
         // SAFETY: the caller's promise. The chunk fits the scratch, whose uses the stream orders.
         unsafe {
             device::enqueue(gpu, stream, &pack, scratch.as_ptr(), src)?;
@@ -141,7 +141,7 @@ impl Pipe<'_> {
     unsafe fn upload(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
         let &Pipe { gpu, stream, lane, way, dst, src } = self;
         for (chunk, which) in chunks.zip([0, 1].into_iter().cycle()) {
-            let (pack, unpack) = chunk.through_buffer(Side::Src);
+            let (pack, unpack) = chunk.through_buffer(Side::Src, Side::Src);
             let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
             lane.done[which].wait()?;
             // SAFETY: the chunk fits the lane's buffers. The event shows that the GPU is done with
@@ -167,7 +167,7 @@ impl Pipe<'_> {
         for (chunk, which) in chunks.map(Some).chain([None]).zip([0, 1].into_iter().cycle()) {
             let arriving = in_flight.take();
             if let Some(chunk) = chunk {
-                let (pack, unpack) = chunk.through_buffer(Side::Dst);
+                let (pack, unpack) = chunk.through_buffer(Side::Dst, Side::Dst);
                 let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
                 // SAFETY: the chunk fits the lane's buffers. The host emptied this pinned one a turn
                 // ago, and the stream orders the uses of the device one.
@@ -212,13 +212,13 @@ pub(super) unsafe fn between_devices(
         });
     }
     device::prepare(&to.gpu, plan)?;
-    device::prepare(&from.gpu, &plan.through_buffer(Side::Src).0)?;
+    device::prepare(&from.gpu, &plan.through_buffer(Side::Src, Side::Src).0)?;
     let buffer_bytes = plan.bytes().min(SCRATCH);
     let (outbox, inbox) =
         (from.gpu.scratch(&from.stream, buffer_bytes)?, to.gpu.scratch(&to.stream, buffer_bytes)?);
     let chunks = Chunks::new(plan, Side::Src, DEVICE_RUN, buffer_bytes);
     for index in 0..chunks.len() {
-        let (pack, unpack) = chunks.get(index).through_buffer(Side::Src);
+        let (pack, unpack) = chunks.get(index).through_buffer(Side::Src, Side::Src);
         // SAFETY: the chunk fits both buffers, and each step is in order with the buffers' homes.
         unsafe {
             device::enqueue(&from.gpu, &from.stream, &pack, outbox.as_ptr(), src)?;

@@ -1,10 +1,12 @@
 //! Equality.
 
 use super::{Subview, SubviewMut, View, ViewRef, deep_copy};
-use crate::{Element, Host, HostSpace, Layout, MemSpace, Result, Strided};
+use crate::{Element, Host, HostSpace, Layout, MemSpace, Result, Strided, space::Place};
 
-/// The bytes of each view that are compared at a time, once they lie in the same order on the host.
-const SLAB: usize = 8 << 20;
+/// The bytes of each view that are put in one order on the host and compared at a time: what fits
+/// L2, or what pays for a transfer.
+const HOST_SLAB: usize = 256 << 10;
+const DEVICE_SLAB: usize = 3 << 20;
 
 impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// Whether the extents and all elements are equal, whatever the layouts and spaces. Host views
@@ -19,17 +21,19 @@ impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, 
     /// # Ok::<(), stridekit::Error>(())
     /// ```
     pub fn equals(&self, other: &ViewRef<T, R, impl Layout, impl MemSpace>) -> Result<bool> {
-        Ok(self.extents() == other.extents()
-            && slabs_equal(self.as_layout()?, other.as_layout()?, &mut None)?)
+        Ok(self.extents() == other.extents() && slabs_equal(self.as_layout()?, other.as_layout()?)?)
     }
 }
 
-/// Halves the views until they fit `buffers`, which it keeps while their extents repeat.
+/// Halves the views until they are slabs.
 fn slabs_equal<T: Element + PartialEq, const R: usize>(
     a: Subview<T, R, Strided, impl MemSpace>,
     b: Subview<T, R, Strided, impl MemSpace>,
-    buffers: &mut Option<[View<T, R, Strided>; 2]>,
 ) -> Result<bool> {
+    let on_device = [a.space().place(), b.space().place()]
+        .iter()
+        .any(|place| matches!(place, Place::Device(_)));
+    let slab = if on_device { DEVICE_SLAB } else { HOST_SLAB };
     // Cutting the axis that is slow in both keeps the runs of both long.
     let reach = |axis: usize| {
         a.strides()[axis]
@@ -38,18 +42,19 @@ fn slabs_equal<T: Element + PartialEq, const R: usize>(
             .saturating_mul(a.extent(axis))
     };
     let cut = (0..R).filter(|&axis| a.extent(axis) > 1).max_by_key(|&axis| reach(axis));
-    if let Some(axis) = cut.filter(|_| a.len() * size_of::<T>() > SLAB) {
+    if let Some(axis) = cut.filter(|_| a.len() * size_of::<T>() > slab) {
         let half = a.extent(axis) / 2;
         let (a, b) = (a.split_at(axis, half), b.split_at(axis, half));
-        return Ok(slabs_equal(a.0, b.0, buffers)? && slabs_equal(a.1, b.1, buffers)?);
+        let (first, second) = rayon::join(|| slabs_equal(a.0, b.0), || slabs_equal(a.1, b.1));
+        return Ok(first? && second?);
     }
-    let [first, second] = match buffers {
-        Some(kept) if kept[0].extents() == a.extents() => kept,
-        _ => buffers.insert([a.mirror(&Host)?, a.mirror(&Host)?]),
-    };
-    deep_copy(first, &a)?;
-    deep_copy(second, &b)?;
-    Ok(first.as_slice() == second.as_slice())
+    let first = a.copy_to(&Host)?;
+    let mut second = a.mirror(&Host)?;
+    deep_copy(&mut second, &b)?;
+    let [first, second] =
+        [&first, &second].map(|slab| slab.as_slice().expect("a mirror has no gaps"));
+    // With no early exit, the loop vectorises.
+    Ok(first.iter().zip(second).fold(true, |equal, (a, b)| equal & (a == b)))
 }
 
 impl<T: Element + PartialEq, const R: usize, L: Layout, M: HostSpace, L2: Layout, M2: HostSpace>

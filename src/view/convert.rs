@@ -47,7 +47,7 @@ pub fn convert_copy<D: Number, S: Number, const R: usize>(
 pub trait Number: Element + bytemuck::Pod + sealed::Number {}
 
 mod sealed {
-    /// Every conversion goes through the widest type of the source's family, which holds its value
+    /// Every conversion goes through a wide type of the source's family, which holds its value
     /// exactly. The compiler folds the two steps into one.
     pub trait Number: Copy {
         /// The place in the engine's table of numbers.
@@ -65,8 +65,50 @@ mod sealed {
 
 const F16: usize = 10;
 
+/// The same as `as`, in a form that vectorises.
+macro_rules! saturating {
+    ($value:ident: $float:ty) => {{
+        let limit = (Self::MAX / 2 + 1) as $float * 2.0;
+        let inside = if $value > Self::MIN as $float && $value < limit { $value } else { 0.0 };
+        // SAFETY: `inside` is finite, and within the integer's range.
+        let truncated = unsafe { inside.to_int_unchecked() };
+        if $value >= limit {
+            Self::MAX
+        } else if $value <= Self::MIN as $float {
+            Self::MIN
+        } else {
+            truncated
+        }
+    }};
+}
+
+/// Casts as `as` does, or through `$round` from an `f32` that was rounded to odd.
+macro_rules! constructors {
+    (integer) => {
+        constructors!(|value| value as Self, saturating!(value: f32), saturating!(value: f64));
+    };
+    (float) => {
+        constructors!(|value| value as Self, value as Self, value as Self);
+    };
+    (rounded $round:expr) => {
+        constructors!(|value| $round(round_to_odd(value)), $round(value), $round(round_to_odd(value)));
+    };
+    (|$value:ident| $integer:expr, $single:expr, $double:expr) => {
+        constructors!($value: from_signed i128 = $integer, from_unsigned u128 = $integer,
+            from_narrow_signed i64 = $integer, from_narrow_unsigned u64 = $integer,
+            from_single f32 = $single, from_double f64 = $double);
+    };
+    ($value:ident: $($name:ident $wide:ty = $body:expr),*) => {$(
+        #[inline(always)]
+        #[allow(clippy::unnecessary_cast, reason = "one type of each family is the widest")]
+        fn $name($value: $wide) -> Self {
+            $body
+        }
+    )*};
+}
+
 macro_rules! numbers {
-    ($($type:ty: $kind:expr, $family:ident, $from:expr;)*) => {$(
+    ($($type:ty: $kind:expr, $family:ident, [$($constructors:tt)*];)*) => {$(
         impl Number for $type {}
 
         impl sealed::Number for $type {
@@ -77,35 +119,28 @@ macro_rules! numbers {
                 D::$family(self.as_())
             }
 
-            numbers!(@from $from => from_signed i128, from_unsigned u128, from_narrow_signed i64,
-                from_narrow_unsigned u64, from_single f32, from_double f64);
-        }
-    )*};
-    (@from $from:expr => $($name:ident $wide:ty),*) => {$(
-        #[inline(always)]
-        fn $name(value: $wide) -> Self {
-            ($from)(value)
+            constructors!($($constructors)*);
         }
     )*};
 }
 
 numbers! {
-    i8: 0, from_narrow_signed, AsPrimitive::as_;
-    i16: 1, from_narrow_signed, AsPrimitive::as_;
-    i32: 2, from_narrow_signed, AsPrimitive::as_;
-    i64: 3, from_narrow_signed, AsPrimitive::as_;
-    i128: 4, from_signed, AsPrimitive::as_;
-    isize: size_of::<isize>().ilog2() as usize, from_narrow_signed, AsPrimitive::as_;
-    u8: 5, from_narrow_unsigned, AsPrimitive::as_;
-    u16: 6, from_narrow_unsigned, AsPrimitive::as_;
-    u32: 7, from_narrow_unsigned, AsPrimitive::as_;
-    u64: 8, from_narrow_unsigned, AsPrimitive::as_;
-    u128: 9, from_unsigned, AsPrimitive::as_;
-    usize: 5 + size_of::<usize>().ilog2() as usize, from_narrow_unsigned, AsPrimitive::as_;
-    f16: F16, from_single, |value| f16::from_f32(round_to_odd(value));
-    bf16: 11, from_single, |value| bf16::from_f32(round_to_odd(value));
-    f32: 12, from_single, AsPrimitive::as_;
-    f64: 13, from_double, AsPrimitive::as_;
+    i8: 0, from_narrow_signed, [integer];
+    i16: 1, from_narrow_signed, [integer];
+    i32: 2, from_narrow_signed, [integer];
+    i64: 3, from_narrow_signed, [integer];
+    i128: 4, from_signed, [integer];
+    isize: size_of::<isize>().ilog2() as usize, from_narrow_signed, [integer];
+    u8: 5, from_narrow_unsigned, [integer];
+    u16: 6, from_narrow_unsigned, [integer];
+    u32: 7, from_narrow_unsigned, [integer];
+    u64: 8, from_narrow_unsigned, [integer];
+    u128: 9, from_unsigned, [integer];
+    usize: 5 + size_of::<usize>().ilog2() as usize, from_narrow_unsigned, [integer];
+    f16: F16, from_single, [rounded f16::from_f32];
+    bf16: 11, from_single, [rounded bf16::from_f32];
+    f32: 12, from_single, [float];
+    f64: 13, from_double, [float];
 }
 
 /// Rounds to the neighbouring `f32` whose last bit is set, so that a second rounding, to a narrower
@@ -118,7 +153,7 @@ where
 {
     let nearest: f32 = value.as_();
     let back: S = nearest.as_();
-    let steps = (back < value || back > value) && nearest.to_bits().is_multiple_of(2);
+    let steps = back != value && nearest.to_bits().is_multiple_of(2);
     let step = if (back < value) == (value > S::default()) { 1 } else { -1 };
     f32::from_bits(nearest.to_bits().wrapping_add_signed(if steps { step } else { 0 }))
 }
@@ -135,8 +170,7 @@ impl sealed::Number for Odd {
         D::from_single(self.0)
     }
 
-    numbers!(@from |value| Odd(round_to_odd(value)) => from_signed i128, from_unsigned u128, from_narrow_signed i64,
-        from_narrow_unsigned u64, from_single f32, from_double f64);
+    constructors!(rounded Odd);
 }
 
 /// # Safety

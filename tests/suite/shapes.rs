@@ -79,7 +79,7 @@ fn random_reshapes() {
             .permuted(axes);
         let mut extents = [part.len(), 1, 1, 1];
         for factor in [2, 2, 2, 3, 2, 3] {
-            if extents[0] % factor == 0 {
+            if extents[0].is_multiple_of(factor) {
                 extents[0] /= factor;
                 extents[rng.random_range(0..4)] *= factor;
             }

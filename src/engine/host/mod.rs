@@ -19,7 +19,7 @@ mod tests;
 mod tiles;
 mod transpose;
 
-use std::ptr;
+use std::{mem::MaybeUninit, ptr};
 
 use self::{convert::Convert, machine::Machine, tiles::Tiles};
 use super::{
@@ -112,14 +112,24 @@ unsafe fn convert(
 ) {
     /// About what preparing the tiles costs.
     const FEW_CYCLES: usize = 5000;
-    let direct = Convert::prepare(plan, cast);
-    let elements = plan.bytes() / plan.block;
-    // SAFETY: the caller promises that the plan is valid at these pointers.
+    const ON_STACK: usize = 64 << 10;
+    let is_quick = |kernel: &Convert| kernel.cycles() <= FEW_CYCLES + plan.bytes() / plan.block;
+    // SAFETY: the caller promises that the plan is valid at these pointers. The buffer holds its
+    // source, is aligned for any number, and is written before it is read.
     unsafe {
-        if plan.bytes() <= machine.small && direct.cycles() <= FEW_CYCLES + elements {
-            direct.run(dst, src, None);
-        } else {
-            Tiles::new(plan, machine, Way::for_plan(plan)).copy(dst, src);
+        let direct = Convert::prepare(plan, cast);
+        if plan.bytes() <= machine.small && Convert::row(plan).is_some() && is_quick(&direct) {
+            return direct.run(dst, src, None);
         }
+        if plan.bytes() <= ON_STACK.min(machine.small) {
+            let (gather, rest) = plan.through_buffer(Side::Src, Side::Dst);
+            let (kernel, mut buffer) =
+                (Convert::prepare(&rest, cast), MaybeUninit::<[u128; ON_STACK / 16]>::uninit());
+            if is_quick(&kernel) {
+                copy_on(machine, &gather, None, buffer.as_mut_ptr().cast(), src);
+                return kernel.run(dst, buffer.as_ptr().cast(), None);
+            }
+        }
+        Tiles::new(plan, machine, Way::for_plan(plan)).copy(dst, src);
     }
 }

@@ -248,13 +248,12 @@ impl Plan {
         indices.map(|index| self.axes[index]).collect()
     }
 
-    /// The copy as two: into a gapless buffer, and out of it. The buffer has the order and the
-    /// type of `side`, so the copy between those two is a plain one with long runs.
-    #[cfg(feature = "cuda")]
-    pub fn through_buffer(&self, side: Side) -> (Plan, Plan) {
+    /// The copy as two: into a gapless buffer, and out of it. The buffer has the type of `side`,
+    /// and the axes in the order of `ordered_as`.
+    pub fn through_buffer(&self, side: Side, ordered_as: Side) -> (Plan, Plan) {
         let (mut into, mut out) = (self.axes.clone(), self.axes.clone());
         let mut stride = self.block_on(side) as isize;
-        for index in self.order(side) {
+        for index in self.order(ordered_as) {
             (into[index].dst, out[index].src) = (stride, stride);
             stride *= self.axes[index].extent as isize;
         }
