@@ -126,7 +126,8 @@ impl Queue {
 
     #[cfg(feature = "dlpack")]
     pub fn fence_all_streams(&self) -> Result<()> {
-        Ok(self.gpu.context().synchronize()?)
+        super::bind(self.gpu.context())?;
+        Ok(result::ctx::synchronize()?)
     }
 
     pub fn shares_memory_with(&self, other: &Queue) -> bool {

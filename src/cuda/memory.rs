@@ -69,7 +69,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if let (Some(raw), Ok(())) = (self.raw, self.context.bind_to_thread()) {
+        if let (Some(raw), Ok(())) = (self.raw, super::bind(&self.context)) {
             // SAFETY: each allocation kept the pool alive, and the driver waits for pending frees.
             _ = unsafe { mem_pool::destroy(raw) };
         }
@@ -182,7 +182,7 @@ impl PinnedMemory {
 
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
-        if self.context.bind_to_thread().is_ok() {
+        if super::bind(&self.context).is_ok() {
             // SAFETY: every transfer is fenced before its borrow of the memory ends.
             _ = unsafe { result::free_host(self.start.cast()) };
         }

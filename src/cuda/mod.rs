@@ -8,7 +8,7 @@ mod nvrtc;
 mod staging;
 mod stream;
 
-use cudarc::driver::DriverError;
+use cudarc::driver::{CudaContext, DriverError, result};
 
 #[cfg(test)]
 pub(crate) use self::nvrtc::{Target, compile};
@@ -21,6 +21,13 @@ pub(crate) use self::{
     stream::Stream,
 };
 use crate::Error;
+
+/// Binds `context` to this thread. cudarc's own way first reports any error that a `Drop` elsewhere
+/// has stored, and a fence or a free must not be skipped for that.
+fn bind(context: &CudaContext) -> Result<(), DriverError> {
+    // SAFETY: the context is alive.
+    unsafe { result::ctx::set_current(context.cu_ctx()) }
+}
 
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {

@@ -35,6 +35,11 @@ impl Event {
 
 impl Stream {
     pub(super) fn adopt(raw: Arc<CudaStream>) -> Result<Stream> {
+        // CU_STREAM_PER_THREAD, which names another stream on each thread.
+        if raw.cu_stream().addr() == 2 {
+            let problem = "the per-thread stream cannot be a view's home, since other threads cannot wait for it";
+            return Err(crate::Error::InvalidArgument(problem.into()));
+        }
         Ok(Stream { progress: raw.context().new_event(None)?, raw })
     }
 
@@ -44,12 +49,13 @@ impl Stream {
 
     /// Binds the context, and gives the handle to pass to the driver.
     pub(super) fn bind(&self) -> Result<sys::CUstream> {
-        self.raw.context().bind_to_thread()?;
+        super::bind(self.raw.context())?;
         Ok(self.raw.cu_stream())
     }
 
     pub fn fence(&self) -> Result<()> {
-        Ok(self.raw.synchronize()?)
+        // SAFETY: the stream is alive, and its context is bound.
+        Ok(unsafe { sys::cuStreamSynchronize(self.bind()?) }.result()?)
     }
 
     /// Makes later work on this stream wait for all that `other` holds now.

@@ -18,7 +18,7 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// If there is no NVRTC.
+    /// If there is no NVRTC, or the stream is CUDA's per-thread one.
     pub fn from_cuda_stream(stream: Arc<CudaStream>) -> Result<Device> {
         Ok(Device { queue: Arc::new(Queue::adopt(stream)?) })
     }
@@ -28,7 +28,7 @@ impl Device {
         self.queue.stream.raw()
     }
 
-    /// Borrows a `CudaSlice`, or a view of one, as a flat view. Its home is the slice's own stream.
+    /// Borrows a `CudaSlice` as a flat view. Its home is the slice's own stream.
     /// [`reshape`](ViewRef::reshape) and [`as_strided`](ViewRef::as_strided) give it axes.
     ///
     /// ```no_run
@@ -42,7 +42,7 @@ impl Device {
     /// ```
     pub fn borrow_slice<'a, T: Element + Pod>(
         &self,
-        slice: &'a impl DevicePtr<T>,
+        slice: &'a CudaSlice<T>,
     ) -> Result<ViewGuard<'a, T, 1, LayoutRight, Device>> {
         let (address, claim) = slice.device_ptr(slice.stream());
         // SAFETY: the slice is borrowed, for reading, for as long as the guard lives.

@@ -185,8 +185,10 @@ fn read_header(file: &mut File) -> io::Result<NpyHeader> {
             "its header of {len} bytes is cut short, or longer than the limit of {LONGEST_HEADER}"
         ))
     })?;
-    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
-        return Err(invalid("it holds a structured type, which a view cannot load"));
+    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 || text.contains(&b'[') {
+        return Err(invalid(
+            "its header is malformed, or is for a structured type, which a view cannot load",
+        ));
     }
     let shape = text.split(|byte| b"()".contains(byte)).nth(1).unwrap_or_default();
     let extents = str::from_utf8(shape)

@@ -14,7 +14,11 @@ pub use slicing::{AxisSlice, Rank, Slices, Step, step};
 
 use crate::{Error, Result};
 
-/// The highest rank a view can have.
+/// The highest rank a view can have. A higher one does not compile:
+///
+/// ```compile_fail,E0080
+/// let too_deep = stridekit::View::<u8, 33>::zeros([1; 33]);
+/// ```
 pub const MAX_RANK: usize = 32;
 
 /// Which index runs fastest when elements are put in a sequence.

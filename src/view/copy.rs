@@ -103,7 +103,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         }
         if let (Place::Host | Place::Pinned, Some(range)) =
             (self.space().place(), self.raw.mapping.gapless_range::<L>())
-            && range.len() * size_of::<T>() <= SMALL_FILL
+            && range.len() * size_of::<T>().max(1) <= SMALL_FILL
         {
             // SAFETY: the range holds this view's elements and nothing else, on the host.
             unsafe {

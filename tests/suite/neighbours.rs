@@ -98,8 +98,9 @@ fn cudarc_slices_go_both_ways_gpu() {
     )
     .unwrap();
     assert!(theirs.clone_dtoh(&slice).unwrap() == elements(&ramp));
-    assert_eq!(elements(&gpu.borrow_slice(&slice.slice(1..3)).unwrap()), [2001, 4002]);
+    assert_eq!(elements(&gpu.borrow_slice(&slice).unwrap().subview(1..3)), [2001, 4002]);
 
+    assert!(Device::from_cuda_stream(theirs.context().per_thread_stream()).is_err());
     let adopted = Device::from_cuda_stream(theirs.clone()).unwrap();
     for home in [&gpu, &adopted] {
         let mut view = View::<u32, 2, LayoutRight, Device>::zeros_in(extents, home).unwrap();

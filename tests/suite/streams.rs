@@ -95,3 +95,38 @@ fn reused_device_memory_reads_as_zeros_gpu() {
         view.fill(3).unwrap();
     }
 }
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn pinned_memory_is_not_write_combined_gpu() {
+    use stridekit::cudarc::driver::sys;
+
+    let mut pinned =
+        View::<u8, 1, LayoutRight, Pinned>::zeros_in([4096], &support::gpu().pinned()).unwrap();
+    let mut flags = 0;
+    // SAFETY: the pointer is the start of a pinned allocation.
+    unsafe { sys::cuMemHostGetFlags(&mut flags, pinned.as_mut_ptr().cast()) }.result().unwrap();
+    assert_eq!(flags & sys::CU_MEMHOSTALLOC_WRITECOMBINED, 0);
+}
+
+/// cudarc stores the errors of its `Drop`s on the context, for its next call to report.
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn a_stored_cudarc_error_does_not_skip_the_wait_gpu() {
+    use stridekit::cudarc::driver::{CudaContext, DriverError, sys::CUresult};
+
+    let context = CudaContext::new_non_primary(0, 0).unwrap();
+    let gpu = Device::from_cuda_stream(context.new_stream().unwrap()).unwrap();
+    let src = holding::<u32, 2, LayoutRight, _>(EXTENTS, 0..LEN, &gpu);
+    let mut back = src.mirror(&gpu.pinned()).unwrap();
+    delay(&gpu);
+    transfer_scope(|scope| {
+        scope.download(&mut back, &src)?;
+        context.record_err::<()>(Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE)));
+        Ok(())
+    })
+    .unwrap();
+    assert!(back[[3000, 2002]] == LEN - 1 && context.check_err().is_err());
+}

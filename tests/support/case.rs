@@ -142,7 +142,7 @@ pub fn read_cases(file: impl Read) -> Result<Vec<Case>, String> {
     let find = |column: &str| {
         let place = header.iter().position(|title| title.eq_ignore_ascii_case(column));
         place.ok_or(format!(
-            "the first line has no column `{column}`: it must be {}",
+            "the first line has no column `{column}`: it must be, with commas, {}",
             COLUMNS.join(",")
         ))
     };

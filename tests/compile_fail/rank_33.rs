@@ -1,5 +1,0 @@
-use stridekit::*;
-
-fn main() {
-    _ = View::<u8, 33>::zeros([1; 33]);
-}
