@@ -10,13 +10,11 @@ mod stream;
 
 use cudarc::driver::DriverError;
 
-#[cfg(test)]
-pub(crate) use self::nvrtc::{Target, compile};
 pub(crate) use self::{
     gpu::{Gpu, Limits, Queue},
     memory::{DeviceMemory, PinnedMemory},
-    module::{Function, Geometry, Modules},
-    nvrtc::Source,
+    module::{Function, Geometry, Module, Modules},
+    nvrtc::{Source, Target, compile},
     staging::{LANE_BUFFER, Lane, MAX_LANES},
     stream::Stream,
 };

@@ -28,6 +28,12 @@ impl Function {
     pub(super) fn raw(&self) -> sys::CUfunction {
         self.0.cu_function()
     }
+
+    /// The most threads, and the most bytes of dynamic shared memory, that a block can have.
+    pub fn block_limits(&self) -> Result<(u32, usize)> {
+        let shared = self.0.get_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?;
+        Ok((self.0.max_threads_per_block()? as u32, shared as usize))
+    }
 }
 
 /// A compiled translation unit.
@@ -44,6 +50,20 @@ impl Module {
         let dynamic = self.shared_per_block as i32 - function.shared_size_bytes()?;
         function.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)?;
         Ok(Function(function))
+    }
+
+    /// The bytes of an `extern "C" __device__` variable.
+    pub fn read_global(&self, name: &str) -> Result<Vec<u8>> {
+        // A stream of its own, so that this waits for no one's work.
+        let stream = self.context.new_stream()?;
+        let bytes = stream.clone_dtoh(&self.raw.get_global(name, &stream)?)?;
+        stream.synchronize()?;
+        Ok(bytes)
+    }
+
+    /// Waits for every stream that may still hold a launch from this module.
+    pub fn wait_for_launches(&self) -> Result<()> {
+        Ok(self.context.synchronize()?)
     }
 }
 
