@@ -4,7 +4,8 @@
 //   striped        thread t holds items t + i * THREADS
 //   warp-striped   lane l of warp w holds items w * 32 * ITEMS + l + i * 32
 //
-// Every thread of the block makes the call. Put a __syncthreads() between two uses of one storage.
+// The block is THREADS threads along x, and all of them make the call. Put a __syncthreads()
+// between two uses of one storage.
 #pragma once
 
 #include <stridekit/words.cuh>
@@ -41,25 +42,37 @@ template <u32 PERIOD, u32 GAP> struct Padded {
     }
 };
 
-// One step of a transpose: in each word, the odd fields of one lane trade places with the even
-// fields of the lane `DISTANCE` above. Half of each word travels, so two words share a shuffle.
-template <u32 FIELD_BYTES, u32 DISTANCE, u32 COUNT>
-STRIDEKIT_INLINE void trade_fields(u32 (&words)[COUNT], u32 rank) {
-    constexpr bool BYTES = FIELD_BYTES == 1;
-    bool upper = rank & DISTANCE;
-    u32 leaving = upper ? (BYTES ? 0x6240 : 0x5410) : (BYTES ? 0x7351 : 0x7632);
-    u32 first = upper ? (BYTES ? 0x3614 : 0x3254) : (BYTES ? 0x6240 : 0x5410);
-    u32 second = upper ? (BYTES ? 0x3715 : 0x3276) : (BYTES ? 0x7250 : 0x7610);
-    if constexpr (COUNT == 1) {
-        words[0] = __byte_perm(words[0], __shfl_xor_sync(ALL_LANES, words[0], DISTANCE), upper ? second : first);
-    } else {
+// Where `transpose_lanes` pays: GPUs with quick 8-bit integer matrix instructions.
+#if __CUDA_ARCH__ >= 800 && __CUDA_ARCH__ < 1000
+constexpr bool TRANSPOSES_LANES = true;
+#else
+constexpr bool TRANSPOSES_LANES = false;
+#endif
+
+// Each group of 4 / SIZE neighbouring lanes holds squares of items, a row in each of a lane's words.
+// This transposes the squares. Shuffles could too, but they queue for the same pipe as shared memory.
+// So the 16 bytes of four lanes are a row of a matrix, and a matrix of 0s and 1s picks from them.
+template <u32 SIZE, u32 COUNT> STRIDEKIT_INLINE void transpose_lanes(u32 (&words)[COUNT], u32 lane) {
+    constexpr u32 SIDE = BANK / SIZE;
+    u8 bytes[COUNT + 1][BANK];
+#pragma unroll
+    for (u32 half = 0; half < BANK; half += 2) {
+        // A product gives each lane half of two words. This lane holds the part of the picking
+        // matrix that leads from lane `lane % 4` of the four to one byte of lane `taker`.
+        u32 taker = lane / 8, byte = half + lane / 4 % 2;
+        u32 giver = taker / SIDE * SIDE + byte / SIZE;
+        u32 pick = u32(lane % 4 == giver) << 8 * (taker % SIDE * SIZE + byte % SIZE);
 #pragma unroll
         for (u32 k = 0; k < COUNT; k += 2) {
-            u32 arriving = __shfl_xor_sync(ALL_LANES, __byte_perm(words[k], words[k + 1], leaving), DISTANCE);
-            words[k] = __byte_perm(words[k], arriving, first);
-            words[k + 1] = __byte_perm(words[k + 1], arriving, second);
+            u32 picked[4];
+            asm volatile("mma.sync.aligned.m16n8k16.row.col.s32.u8.u8.s32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {0, 0, 0, 0};"
+                         : "=r"(picked[0]), "=r"(picked[1]), "=r"(picked[2]), "=r"(picked[3])
+                         : "r"(words[k]), "r"(k + 1 < COUNT ? words[k + 1] : 0), "r"(pick));
+#pragma unroll
+            for (u32 i = 0; i < 4; i++) bytes[k + i / 2][half + i % 2] = picked[i];
         }
     }
+    memcpy(words, bytes, sizeof(words));
 }
 
 }  // namespace detail
@@ -82,7 +95,7 @@ template <class T, u32 THREADS, u32 ITEMS> class BlockExchange {
 
     // How many items share a bank.
     static constexpr u32 PACK = SIZE <= 2 ? detail::BANK / SIZE : 1;
-    // Whether the striped side moves whole words too, and sorts out their items between lanes.
+    // Whether the striped side can move whole words too, and sort out their items between lanes.
     static constexpr bool PACKED = PACK > 1 && ITEMS % 4 == 0 && Row::COUNT == 1 && THREADS % detail::WARP == 0;
     // A warp then reaches into PACK stripes at once, and a gap keeps them in different banks.
     static constexpr u32 WARP_BYTES = detail::WARP * SIZE;
@@ -144,14 +157,14 @@ template <class T, u32 THREADS, u32 ITEMS> class BlockExchange {
 
     // The exchanges between blocked and striped within groups of `GROUP` threads: a warp or the block.
     template <u32 GROUP> static STRIDEKIT_INLINE void from_blocked(Storage& storage, T (&items)[ITEMS]) {
-        if constexpr (PACKED) {
+        if constexpr (PACKED && detail::TRANSPOSES_LANES) {
             Stripes<GROUP> stripes{storage.bytes};
             stripes.write(rank() * ROW, Row::of(items));
             synchronise<GROUP>();
             Banks banks;
 #pragma unroll
             for (u32 k = 0; k < Banks::COUNT; k++) banks.word[k] = stripes.template at<Bank>(offset_of_bank<GROUP>(k), 0);
-            transpose_lanes(banks);
+            detail::transpose_lanes<SIZE>(banks.word, rank() % detail::WARP);
             banks.unpack(items);
         } else if constexpr (ITEMS > 1) {
             Rows rows{storage.bytes};
@@ -163,10 +176,10 @@ template <class T, u32 THREADS, u32 ITEMS> class BlockExchange {
     }
 
     template <u32 GROUP> static STRIDEKIT_INLINE void to_blocked(Storage& storage, T (&items)[ITEMS]) {
-        if constexpr (PACKED) {
+        if constexpr (PACKED && detail::TRANSPOSES_LANES) {
             Stripes<GROUP> stripes{storage.bytes};
             Banks banks = Banks::of(items);
-            transpose_lanes(banks);
+            detail::transpose_lanes<SIZE>(banks.word, rank() % detail::WARP);
 #pragma unroll
             for (u32 k = 0; k < Banks::COUNT; k++) stripes.template at<Bank>(offset_of_bank<GROUP>(k), 0) = banks.word[k];
             synchronise<GROUP>();
@@ -205,12 +218,6 @@ template <class T, u32 THREADS, u32 ITEMS> class BlockExchange {
     template <u32 GROUP> static STRIDEKIT_INLINE u32 offset_of_bank(u32 k) {
         u32 lane = rank() % PACK;
         return (position<GROUP>(k * PACK + lane) - lane) * SIZE;
-    }
-
-    // Transposes the PACK by PACK items that neighbouring lanes hold in their `k`th words.
-    static STRIDEKIT_INLINE void transpose_lanes(Banks& banks) {
-        detail::trade_fields<SIZE, 1>(banks.word, rank());
-        if constexpr (SIZE == 1) detail::trade_fields<2, 2>(banks.word, rank());
     }
 };
 

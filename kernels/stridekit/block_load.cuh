@@ -1,7 +1,7 @@
 // Reads a tile of THREADS * ITEMS consecutive items into the registers of a block.
 //
-// Every thread of the block makes the call, with the same tile and count. Put a __syncthreads()
-// between two uses of one storage.
+// The block is THREADS threads along x, and all of them make the call, with the same tile and
+// count. Put a __syncthreads() between two uses of one storage.
 #pragma once
 
 #include <stridekit/block_method.cuh>

@@ -45,7 +45,10 @@ template <u32 BYTES, u32 WIDEST = VECTOR> struct Words {
 };
 
 template <u32 THREADS> STRIDEKIT_INLINE u32 thread_rank() {
-    u32 rank = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+#ifdef STRIDEKIT_CHECK_BOUNDS
+    assert(blockDim.x == THREADS && blockDim.y * blockDim.z == 1);
+#endif
+    u32 rank = threadIdx.x;
     __builtin_assume(rank < THREADS);
     return rank;
 }

@@ -32,11 +32,11 @@ template <class Primitive> __device__ typename Primitive::Storage& storage() {
 }
 
 template <class Item> __device__ void take(Item (&items)[ITEMS], View<const Item, 1> from) {
-    for (u32 i = 0; i < ITEMS; i++) items[i] = from((threadIdx.x + blockDim.x * threadIdx.y) * ITEMS + i);
+    for (u32 i = 0; i < ITEMS; i++) items[i] = from(threadIdx.x * ITEMS + i);
 }
 
 __device__ void show(const T (&items)[ITEMS], View<T, 1> to) {
-    for (u32 i = 0; i < ITEMS; i++) to((threadIdx.x + blockDim.x * threadIdx.y) * ITEMS + i) = items[i];
+    for (u32 i = 0; i < ITEMS; i++) to(threadIdx.x * ITEMS + i) = items[i];
 }
 
 constexpr bool WHOLE_WARPS = THREADS % 32 == 0;

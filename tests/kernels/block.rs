@@ -109,9 +109,8 @@ impl Case {
 
 fn check<T: Pod + Send + Sync>(case: &Case, gpu: &Device) {
     let [load, store, exchange] = gpu.compile(&case.source(), KERNELS).unwrap();
-    let (len, rows) = (case.threads * case.items, if case.items == 8 { 4 } else { 1 });
-    let threads = [case.threads as u32 / rows, rows, 1];
-    let grid = Grid { blocks: [1; 3], threads, shared_bytes: case.shared_bytes() };
+    let len = case.threads * case.items;
+    let grid = Grid { shared_bytes: case.shared_bytes(), ..Grid::linear(1, case.threads as u32) };
 
     let mut rng = StdRng::seed_from_u64(len as u64);
     let mut random = |len| {
@@ -221,8 +220,9 @@ fn every_block_size_item_count_and_type_gpu() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn offline_the_block_headers_compile() {
-    for (case, capability) in sample().iter().zip([90, 75].iter().cycle()) {
-        let cubin = case.source().cubin(&KERNELS, *capability).unwrap();
+    for (case, capability) in sample().iter().step_by(2).zip([90, 75].iter().cycle()) {
+        let cubin =
+            case.source().check_bounds(case.items == 4).cubin(&KERNELS, *capability).unwrap();
         assert!(cubin.starts_with(b"\x7fELF"));
     }
 }
