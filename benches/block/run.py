@@ -17,7 +17,9 @@ SIZES = (1, 2, 4, 8, 16)
 def build(size: int, folder: str) -> Path:
     program = Path(folder) / f"block{size}"
     options = ["-std=c++17", "-O3", "-arch=native", f"-I{HERE.parents[1] / 'kernels'}"]
-    subprocess.run(["nvcc", *options, f"-DELEMENT_BYTES={size}", "-o", program, HERE / "block.cu"], check=True)
+    subprocess.run(
+        ["nvcc", *options, f"-DELEMENT_BYTES={size}", "-o", program, HERE / "block.cu"], check=True
+    )
     return program
 
 
@@ -30,7 +32,9 @@ def summarise(rows: list[str]) -> None:
     for group, names in speeds.items():
         print(f"\n{group}: 1, 2, 3, 4, 7 and 8 items of " + " | ".join(f"{s} B" for s in SIZES))
         for name, cases in names.items():
-            cells = (" ".join(f"{v:.2f}" for (s, _), v in cases.items() if s == size) for size in SIZES)
+            cells = (
+                " ".join(f"{v:.2f}" for (s, _), v in cases.items() if s == size) for size in SIZES
+            )
             print(f"{name:24}" + " | ".join(cells))
         every = [(items, v) for cases in names.values() for (_, items), v in cases.items()]
         print(

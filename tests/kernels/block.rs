@@ -155,7 +155,8 @@ fn check<T: Pod + Send + Sync>(case: &Case, gpu: &Device) {
     shuffled.shuffle(&mut rng);
     let ranks = upload([len], shuffled.iter().map(|&rank| rank as u32), gpu);
     for (which, (from, to)) in (0u32..).zip(EXCHANGES) {
-        if matches!((from, to), (Some(WarpStriped), _) | (_, WarpStriped)) && case.threads % 32 > 0
+        if matches!((from, to), (Some(WarpStriped), _) | (_, WarpStriped))
+            && !case.threads.is_multiple_of(32)
         {
             continue;
         }
