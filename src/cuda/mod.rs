@@ -10,13 +10,11 @@ mod stream;
 
 use cudarc::driver::{CudaContext, DriverError, result};
 
-#[cfg(test)]
-pub(crate) use self::nvrtc::{Target, compile};
 pub(crate) use self::{
     gpu::{Gpu, Limits, Queue},
     memory::{DeviceMemory, PinnedMemory},
-    module::{Function, Geometry},
-    nvrtc::Source,
+    module::{Function, Geometry, Module},
+    nvrtc::{Source, Target, compile},
     staging::{LANE_BUFFER, Lane, MAX_LANES},
     stream::Stream,
 };
