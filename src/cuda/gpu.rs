@@ -8,13 +8,15 @@ use cudarc::driver::{
 };
 
 use super::{
-    DeviceMemory, PinnedMemory, Stream, memory::Pool, module::Modules, nvrtc::Target,
-    staging::Lanes,
+    DeviceMemory, Function, PinnedMemory, Source, Stream, memory::Pool, module::Modules,
+    nvrtc::Target, staging::Lanes,
 };
 use crate::{Error, Result};
 
 /// CUDA 12.0, as `cuDriverGetVersion` counts.
 const OLDEST_DRIVER: i32 = 12_000;
+/// How many generated translation units stay loaded on each GPU.
+const MAX_GENERATED: usize = 256;
 
 /// What a launch must fit, and what the tile model needs to know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +34,22 @@ pub(crate) struct Gpu {
     pub lanes: Lanes,
     pub(super) pool: Arc<Pool>,
     name: String,
+    /// The most recently used first.
+    generated: Mutex<Vec<Arc<Generated>>>,
+}
+
+/// The kernels of a translation unit that the crate wrote at run time.
+pub(crate) struct Generated {
+    text: String,
+    pub kernels: Vec<Function>,
+    context: Arc<CudaContext>,
+}
+
+impl Drop for Generated {
+    fn drop(&mut self) {
+        // Launches may still be queued, on any stream.
+        _ = self.context.synchronize();
+    }
 }
 
 impl Gpu {
@@ -65,6 +83,7 @@ impl Gpu {
             lanes: Lanes::new(&pool),
             pool,
             name: context.name()?,
+            generated: Mutex::default(),
         });
         open.push(Arc::downgrade(&gpu));
         Ok(gpu)
@@ -72,6 +91,28 @@ impl Gpu {
 
     pub fn context(&self) -> &Arc<CudaContext> {
         self.pool.context()
+    }
+
+    /// The kernels with these names, loaded on first use. The source's text must decide its
+    /// headers, its options and the names.
+    pub fn generated(&self, source: Source, names: &[&str]) -> Result<Arc<Generated>> {
+        let lock = || self.generated.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = lock();
+        if let Some(index) = recent.iter().position(|old| old.text == source.text) {
+            recent[..=index].rotate_right(1);
+            return Ok(recent[0].clone());
+        }
+        // Neither compiling nor unloading holds up other threads' launches.
+        drop(recent);
+        let module = self.modules.load(source)?;
+        let kernels = names.iter().map(|name| module.function(name)).collect::<Result<_>>()?;
+        let (text, context) = (source.text.into(), self.context().clone());
+        let new = Arc::new(Generated { text, kernels, context });
+        let mut recent = lock();
+        let _evicted = if recent.len() == MAX_GENERATED { recent.pop() } else { None };
+        recent.insert(0, new.clone());
+        drop(recent);
+        Ok(new)
     }
 
     /// Device memory with whatever it held before.

@@ -13,7 +13,7 @@ use cudarc::driver::DriverError;
 #[cfg(test)]
 pub(crate) use self::nvrtc::{Target, compile};
 pub(crate) use self::{
-    gpu::{Gpu, Limits, Queue},
+    gpu::{Generated, Gpu, Limits, Queue},
     memory::{DeviceMemory, PinnedMemory},
     module::{Function, Geometry, Modules},
     nvrtc::Source,

@@ -88,6 +88,8 @@ impl fmt::Debug for Device {
 impl MemSpace for Device {}
 
 impl sealed::MemSpace for Device {
+    const IS_DEVICE: bool = true;
+
     #[inline]
     fn place(&self) -> Place<'_> {
         Place::Device(&self.queue)

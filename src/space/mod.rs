@@ -41,6 +41,7 @@ mod sealed {
     use crate::Result;
 
     pub trait MemSpace {
+        const IS_DEVICE: bool = false;
         fn place(&self) -> Place<'_>;
         fn zeros(&self, layout: Layout) -> Result<Allocation>;
     }

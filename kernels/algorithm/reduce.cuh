@@ -1,0 +1,94 @@
+// Reductions. Each launch leaves partial results, side by side in `Pass::to`, for `again` to reduce,
+// until one is left for each output. Nothing depends on the order in which blocks run.
+#pragma once
+#include "algorithm/fold.cuh"
+#include "algorithm/walks.cuh"
+
+// Matches `Pass` in src/algorithm/device/reduce.rs.
+struct Pass {
+  const Out* from;
+  Out* to;      // null in the last pass
+  u64 extent;   // of what is reduced: tiles, or items along the axis
+  u64 group;    // how many of those one block takes
+  u64 lanes;    // the threads that share one output: a power of two
+  u64 spacing;  // between those threads: 1, or THREADS / lanes
+  u64 blocks;   // for each group
+};
+
+// Gives the first of each output's threads their total.
+INLINE Out fold_lanes(const Params& p, Out total, int lane, int lanes, int spacing) {
+  __shared__ Out totals[THREADS];
+  int half = lanes / 2;
+  for (; half * spacing >= WARP; half /= 2) {
+    if (lane >= half && lane < 2 * half) totals[threadIdx.x] = total;
+    __syncthreads();
+    if (lane < half) total = combine(p.constants, total, totals[threadIdx.x + half * spacing]);
+  }
+  for (; half > 0; half /= 2)
+    total = combine(p.constants, total, shuffle(total, threadIdx.x + half * spacing));
+  return total;
+}
+
+struct Accumulate {
+  Out total;
+
+  INLINE void put(const Params& p, const At&, const Out& out) {
+    total = combine(p.constants, total, out);
+  }
+  INLINE void put_vector(const Params& p, Offset, const Out (&out)[VECTOR]) {
+#pragma unroll
+    for (int v = 0; v < VECTOR; v++) total = combine(p.constants, total, out[v]);
+  }
+};
+
+template <class Walk> INLINE void reduce_all(const Params& p, const Pass& pass) {
+  Out total = identity(p.constants);
+#pragma unroll 1
+  for (u64 tile = blockIdx.x; tile < pass.extent; tile += gridDim.x) {
+    Accumulate sink = {identity(p.constants)};
+    Walk::walk(p, tile, sink);
+    total = combine(p.constants, total, sink.total);
+  }
+  total = fold_lanes(p, total, threadIdx.x, THREADS, 1);
+  if (threadIdx.x > 0) return;
+  if (pass.to) pass.to[blockIdx.x] = total;
+  else write(p, At{}, total);
+}
+
+// The axes in use are the kept ones, and the last of all is the reduced one.
+template <bool AGAIN> INLINE void reduce_along(const Params& p, const Pass& pass) {
+  const int lanes = pass.lanes, spacing = pass.spacing, outputs = THREADS / lanes;
+  const int lane = threadIdx.x / spacing & (lanes - 1);
+  const u32 group = blockIdx.x / u32(pass.blocks), block = blockIdx.x % u32(pass.blocks);
+  const Offset kept = Offset(block) * outputs + (spacing == 1 ? threadIdx.x / lanes : threadIdx.x & (spacing - 1));
+  const bool is_inside = kept < Offset(p.len);
+  const At base = locate(p, kept);
+  const Offset first = group * pass.group;
+  const Offset end = is_inside ? min(first + pass.group, pass.extent) : 0;
+  Accumulate sink = {identity(p.constants)};
+  if constexpr (AGAIN) {
+#pragma unroll 8
+    for (Offset i = first + lane; i < end; i += lanes) sink.put(p, base, pass.from[i * p.len + kept]);
+  } else {
+#pragma unroll 1
+    for (Offset i = first + lane; i < end; i += BATCH * lanes)
+      batch(p, sink, [&](int u, At& at) {
+        at = base.moved(p, RANK - 1, i + u * lanes);
+        return i + u * lanes < end;
+      });
+  }
+  const Out total = fold_lanes(p, sink.total, lane, lanes, spacing);
+  if (lane > 0 || !is_inside) return;
+  if (pass.to) pass.to[group * p.len + kept] = total;
+  else write(p, base, total);
+}
+
+#define KERNEL(name, function)                                                                 \
+  extern "C" __global__ void __launch_bounds__(THREADS) name(const Params p, const Pass pass) { \
+    function(p, pass);                                                                         \
+  }
+KERNEL(dense, reduce_all<Dense>)
+KERNEL(rows, reduce_all<Rows>)
+KERNEL(squares, reduce_all<Squares>)
+KERNEL(along, reduce_along<false>)
+KERNEL(again, reduce_along<true>)

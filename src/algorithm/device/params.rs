@@ -1,0 +1,84 @@
+//! A kernel's first argument, and the choice of how its blocks walk the nest.
+
+use std::ffi::c_void;
+
+use super::program::{Program, THREADS};
+use crate::algorithm::nest::{Nest, Operand, Role};
+
+/// The side of a tile of [`Walk::Squares`], and the least extent for which that pays.
+const SQUARE: usize = 64;
+const NARROWEST_SQUARE: usize = 12;
+
+/// The words of `Params` in `operands.cuh`.
+pub(super) struct Params(Vec<u64>);
+
+impl Params {
+    /// `digits` are the extents into which the kernel splits an index: one for each axis in use.
+    pub fn new(nest: &Nest, program: &Program, digits: &[usize]) -> Params {
+        let axes = 0..program.rank;
+        let mut words = Vec::with_capacity(256);
+        words.extend(nest.operands.iter().map(|operand| operand.start.expose_provenance() as u64));
+        for Operand { strides, .. } in &nest.operands {
+            words.extend(axes.clone().map(|axis| *strides.get(axis).unwrap_or(&0) as u64));
+        }
+        words.extend(axes.flat_map(|axis| divisor(*digits.get(axis).unwrap_or(&1) as u64)));
+        words.extend([digits.len(), digits.iter().product()].map(|count| count as u64));
+        words.extend([0, 1].map(|axis| *nest.extents.get(axis).unwrap_or(&1) as u64));
+        words.extend(program.constants.iter().chain(&[0]));
+        Params(words)
+    }
+
+    pub fn as_argument(&self) -> *const c_void {
+        self.0.as_ptr().cast()
+    }
+}
+
+/// With these, `n / value` is `((n * magic >> 32) + n) >> shift` for any `n` below 2^31.
+fn divisor(value: u64) -> [u64; 3] {
+    let shift = value.next_power_of_two().ilog2();
+    let magic = (((1u128 << shift) - value as u128) << 32) / value as u128 + 1;
+    [value, magic as u64, shift as u64]
+}
+
+/// Whether the operand is read or written at every index, unlike the result of a reduction.
+fn is_streamed(operand: &&Operand) -> bool {
+    operand.role != Role::Count && !(operand.is_output() && operand.strides[0] == 0)
+}
+
+pub(super) fn is_dense(nest: &Nest, program: &Program) -> bool {
+    nest.extents.len() == 1
+        && nest.operands.iter().filter(is_streamed).all(|operand| {
+            operand.strides[0] == 1
+                && operand.start.addr().is_multiple_of(program.vector * operand.kind.size)
+        })
+}
+
+/// The structs of `walks.cuh`, in the order of their kernels.
+#[derive(Clone, Copy)]
+pub(super) enum Walk {
+    Dense,
+    Rows,
+    Squares,
+}
+
+impl Walk {
+    /// The walk for a simplified nest, whose axes this may reorder, and its number of tiles.
+    pub fn choose(nest: &mut Nest, program: &Program) -> (Walk, usize, Params) {
+        let crosswise = nest.operands.iter().filter(is_streamed).filter(|o| o.is_crosswise());
+        let across = crosswise.max_by_key(|operand| operand.kind.size).map(|o| o.order()[0]);
+        if let Some(axis) = across
+            && nest.extents[0].min(nest.extents[axis]) >= NARROWEST_SQUARE
+        {
+            nest.extents[1..=axis].rotate_right(1);
+            nest.operands.iter_mut().for_each(|operand| operand.strides[1..=axis].rotate_right(1));
+            let mut grid = nest.extents.clone();
+            grid[..2].iter_mut().for_each(|extent| *extent = extent.div_ceil(SQUARE));
+            return (Walk::Squares, grid.iter().product(), Params::new(nest, program, &grid));
+        }
+        let (walk, per_thread) = match is_dense(nest, program) {
+            true => (Walk::Dense, program.unroll * program.vector),
+            false => (Walk::Rows, program.batch),
+        };
+        (walk, nest.len().div_ceil(THREADS * per_thread), Params::new(nest, program, &nest.extents))
+    }
+}

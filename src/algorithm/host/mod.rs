@@ -1,0 +1,60 @@
+//! Loops on the CPU.
+//!
+//! A body is compiled once, as a kernel over rows in which every operand is contiguous. The rest
+//! knows no types: it cuts the nest into tiles, and brings operands that run any other way through
+//! buffers, with the copy engine.
+
+mod reduce;
+mod rows;
+mod scan;
+mod tiles;
+
+use std::sync::Mutex;
+
+use self::tiles::{Stage, Tiling};
+pub(super) use self::{reduce::reduce, rows::Rows, scan::scan};
+use super::nest::{Nest, Role};
+use crate::{
+    Result,
+    engine::threads::{self, Claims},
+};
+
+/// Elements that make it worth waking one more thread.
+pub(super) const PER_THREAD: usize = 32 << 10;
+/// The elements in a tile of an element-wise loop.
+const TILE: usize = 8 << 10;
+
+/// Runs a body on rows that hold the operands of its nest.
+type Kernel<'a> = &'a (dyn Fn(&Rows) + Sync);
+
+pub(super) fn transform(mut nest: Nest, kernel: Kernel) -> Result<()> {
+    if nest.len() == 0 || !nest.has_extents() {
+        return Ok(());
+    }
+    nest.simplify(Role::Write);
+    let tiling = Tiling::new(&nest, TILE, false);
+    share(tiling.grid.iter().product(), nest.len(), &|claims| {
+        let mut stage = Stage::new(&tiling);
+        for tile in claims {
+            stage.enter(&tiling.position(tile))?;
+            stage.run(&mut |rows| kernel(rows));
+            stage.leave()?;
+        }
+        Ok(())
+    })
+}
+
+/// [`threads::share`], for work on so many `elements` that can fail.
+fn share(
+    items: usize,
+    elements: usize,
+    work: &(dyn Fn(Claims) -> Result<()> + Sync),
+) -> Result<()> {
+    let outcome = Mutex::new(Ok(()));
+    threads::share(items, threads::worth_using(elements, PER_THREAD), &|claims| {
+        if let Err(error) = work(claims) {
+            *threads::lock(&outcome) = Err(error);
+        }
+    });
+    std::mem::replace(&mut threads::lock(&outcome), Ok(()))
+}

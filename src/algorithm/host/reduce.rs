@@ -1,0 +1,134 @@
+//! Reductions as element-wise loops.
+//!
+//! A tile of accumulators takes in a group of tiles along the reduced axes, and is then folded in
+//! halves. If there are several groups, their results are reduced in the same way. No step depends
+//! on which thread does it.
+
+use std::slice;
+
+use super::{
+    Kernel,
+    rows::{Part, Rows},
+    share,
+    tiles::{Buffer, Stage, Tiling, copy, packed, unravel},
+};
+use crate::{
+    Result,
+    algorithm::{
+        nest::{Nest, Operand, Role},
+        value::trace::Term,
+    },
+    engine::plan::PerAxis,
+};
+
+/// The bytes of accumulators to aim for: they stay in the first-level cache.
+const ACCUMULATORS: usize = 8 << 10;
+/// The most items that one accumulator takes in a row, which bounds the rounding error.
+const MAX_GROUP: usize = 128;
+/// Groups are smaller, down to the second figure, until there are this many to share out.
+const WANTED_GROUPS: usize = 64;
+const MIN_GROUP: usize = 16;
+
+/// `take` combines the outputs with the nest's inputs, and `merge` with a second set like them.
+pub fn reduce(nest: &Nest, identity: &[Term], take: Kernel, merge: Kernel) -> Result<()> {
+    let (outputs, rank) = (nest.outputs(), nest.extents.len());
+    let bytes: usize = outputs.iter().map(|output| output.kind.size).sum();
+    let tiling = Tiling::new(nest, (ACCUMULATORS / bytes.next_power_of_two()).max(256), true);
+    let is_reduced: PerAxis<bool> = (0..rank).map(|axis| nest.is_reduced(axis)).collect();
+    let only = |reduced: bool, extents: &[usize]| -> PerAxis<usize> {
+        (0..rank).map(|axis| if is_reduced[axis] == reduced { extents[axis] } else { 1 }).collect()
+    };
+    let (kept_grid, reduced_grid) = (only(false, &tiling.grid), only(true, &tiling.grid));
+    let [kept_tiles, steps] =
+        [&kept_grid, &reduced_grid].map(|grid| grid.iter().product::<usize>());
+    let group = (kept_tiles * steps / WANTED_GROUPS).clamp(MIN_GROUP, MAX_GROUP);
+    let groups = steps.div_ceil(group);
+
+    // Each group's results lie along one more axis.
+    let mut next = Nest::default();
+    next.extents = only(false, &nest.extents);
+    next.extents.push(groups);
+    next.operands = outputs.to_vec();
+    next.operands.iter_mut().for_each(|output| output.strides.push(0));
+    let mut partials = Vec::new();
+    for output in outputs.iter().filter(|_| groups > 1) {
+        let mut buffer = Buffer::new(next.len() * output.kind.size)?;
+        let (start, strides) = (buffer.start(), packed(&next.extents));
+        next.operands.push(Operand { role: Role::Read, kind: output.kind, start, strides });
+        partials.push(buffer);
+    }
+    for partial in &mut next.operands[outputs.len()..] {
+        (0..rank).filter(|&axis| is_reduced[axis]).for_each(|axis| partial.strides[axis] = 0);
+    }
+    let targets = &next.operands[partials.len()..];
+
+    share(kept_tiles * groups, nest.len(), &|claims| {
+        let mut stage = Stage::new(&tiling);
+        for item in claims {
+            let (kept, group_index) = (unravel(item % kept_tiles, &kept_grid), item / kept_tiles);
+            let first = group_index * group;
+            for step in first..steps.min(first + group) {
+                let mut position = unravel(step, &reduced_grid);
+                position.iter_mut().zip(&kept).for_each(|(at, kept)| *at += kept);
+                stage.enter(&position)?;
+                if step == first {
+                    for (part, value) in stage.parts.iter().zip(identity) {
+                        // SAFETY: an output's part is a buffer of a whole tile.
+                        unsafe { fill(part, tiling.tile.iter().product(), value.bits) };
+                    }
+                }
+                stage.run(&mut |rows| take(rows));
+            }
+            let accumulators = &stage.parts[..outputs.len()];
+            // SAFETY: as above, and `fill` wrote all of each.
+            unsafe { fold(accumulators, &tiling.tile, &is_reduced, merge) };
+            for (target, accumulator) in targets.iter().zip(accumulators) {
+                let mut part = stage.part_of(target);
+                let group_step = target.strides[rank] * part.size as isize;
+                part.start = part.start.wrapping_offset(group_index as isize * group_step);
+                // SAFETY: these results of this group are this item's alone.
+                unsafe { copy(&only(false, &stage.extents), &part, accumulator) }?;
+            }
+        }
+        Ok(())
+    })?;
+    if groups == 1 {
+        return Ok(());
+    }
+    next.simplify(Role::Read);
+    reduce(&next, identity, merge, merge)
+}
+
+/// Leaves the results at index 0 of the reduced axes.
+///
+/// # Safety
+///
+/// The accumulators are this thread's, initialised over `tile`, and of `merge`'s types.
+unsafe fn fold(accumulators: &[Part], tile: &[usize], is_reduced: &[bool], merge: Kernel) {
+    let mut extents: PerAxis<usize> = tile.iter().copied().collect();
+    let mut halves = [accumulators, accumulators].concat();
+    for axis in (0..tile.len()).rev().filter(|&axis| is_reduced[axis]) {
+        while extents[axis] > 1 {
+            let lower = extents[axis].div_ceil(2);
+            for (upper, whole) in halves[accumulators.len()..].iter_mut().zip(accumulators) {
+                let offset = lower * whole.strides[axis] as usize * whole.size;
+                upper.start = whole.start.wrapping_add(offset);
+            }
+            extents[axis] -= lower;
+            // SAFETY: the two halves are disjoint parts of the accumulators.
+            unsafe { Rows::cover(&extents, &halves, &mut |rows| merge(rows)) };
+            extents[axis] = lower;
+        }
+    }
+}
+
+/// # Safety
+///
+/// The part starts a buffer of `len` elements, which is a whole number of words.
+unsafe fn fill(part: &Part, len: usize, value: u64) {
+    let bytes = value.to_ne_bytes();
+    let word = u64::from_ne_bytes(std::array::from_fn(|at| bytes[at & (part.size - 1)]));
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts_mut(part.start.cast(), (len * part.size).div_ceil(8)) }
+        .fill(std::mem::MaybeUninit::new(word));
+}

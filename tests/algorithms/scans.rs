@@ -1,0 +1,71 @@
+use stridekit::algorithm::{exclusive_scan, inclusive_scan, zip};
+
+use super::*;
+
+on_host_and_gpu!(order_is_kept, narrow_items_and_wide_totals, floats_are_accurate_and_repeat);
+
+/// Composing the maps `x -> a x + b` does not commute.
+fn order_is_kept<M: MemSpace>(space: &M) {
+    let rng = &mut seeded(9);
+    for len in [0, 1, 33, 2048, 8193, 70_001, 2_500_003] {
+        for round in [0, 2, 4] {
+            let [mut a, mut a_out] = [(); 2]
+                .map(|()| Scattered::new(rng, [len], round, space, |r| r.random::<u64>() | 1));
+            let [mut b, mut b_out] =
+                [(); 2].map(|()| Scattered::new(rng, [len], round, space, |r| r.random::<u16>()));
+            let (dst, src) = ((a_out.view_mut(), b_out.view_mut()), (a.view(), b.view()));
+            inclusive_scan(dst, src, (1, 0), |p, q| (p.0 * q.0, p.1 * q.0.cast::<u16>() + q.1))
+                .unwrap();
+            let mut total = (1u64, 0u16);
+            for i in all_indices([len]) {
+                let (a, b) = (*a.at(i), *b.at(i));
+                total = (total.0.wrapping_mul(a), total.1.wrapping_mul(a as u16).wrapping_add(b));
+                (*a_out.at(i), *b_out.at(i)) = total;
+            }
+            a_out.check();
+            b_out.check();
+        }
+    }
+}
+
+fn narrow_items_and_wide_totals<M: MemSpace>(space: &M) {
+    let mut out = flat(&[7i64; 3], space);
+    exclusive_scan(&mut out, &flat(&[i64::MAX - 1, 1, 0], space), 0, |p, q| p + q).unwrap();
+    assert_eq!(elements(&out), [0, i64::MAX - 1, i64::MAX]);
+
+    let counts: Vec<u8> = seeded(10).random_iter().take(300_007).collect();
+    let (src, mut starts) = (flat(&counts, space), flat(&vec![9u32; counts.len()], space));
+    exclusive_scan(&mut starts, zip(&src).map(|n| n.cast()), 0, |p, q| p + q).unwrap();
+    let next = |total: &mut u32, &n: &u8| Some(std::mem::replace(total, *total + n as u32));
+    assert!(counts.iter().scan(0, next).eq(elements(&starts)));
+    assert!(exclusive_scan(&mut out, &flat(&[1; 4], space), 0, |p, q| p + q).is_err());
+}
+
+fn floats_are_accurate_and_repeat<M: MemSpace>(space: &M) {
+    let values: Vec<f32> = seeded(11).random_iter().take(9_000_000).collect();
+    let src = flat(&values, space);
+    let scan = || {
+        let mut out = Flat::zeros_in([values.len()], space).unwrap();
+        inclusive_scan(&mut out, &src, 0.0, |p, q| p + q).unwrap();
+        elements(&out)
+    };
+    let (first, mut exact) = (with_threads(1, scan), 0.0);
+    for (&value, &found) in values.iter().zip(&first) {
+        exact += value as f64;
+        assert!((found as f64 - exact).abs() <= 1e-5 * exact);
+    }
+    assert!([2, 5].into_iter().all(|threads| with_threads(threads, scan) == first));
+}
+
+#[test]
+fn a_panic_in_one_block_reaches_the_caller() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    let scan = || {
+        let (src, calls) = (Flat::<u8, _>::zeros([500_000]).unwrap(), AtomicUsize::new(0));
+        inclusive_scan(&mut Flat::zeros([500_000]).unwrap(), &src, 0, |p, q| {
+            assert_ne!(calls.fetch_add(1, Relaxed), 200_000);
+            p + q
+        })
+    };
+    assert!(std::panic::catch_unwind(|| with_threads(3, scan)).is_err());
+}
