@@ -2,15 +2,17 @@
 // in the same way: events, L2 flushed before each run, the median of 7.
 //
 //     nvcc -O3 -std=c++17 -arch=native --extended-lambda benches/algorithms/peers.cu -o peers && ./peers
-#include <thrust/device_vector.h>
-#include <thrust/inner_product.h>
+#include <thrust/execution_policy.h>
+#include <thrust/functional.h>
 #include <thrust/iterator/zip_iterator.h>
+#include <thrust/system/cuda/execution_policy.h>
 #include <thrust/tabulate.h>
 #include <thrust/transform.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <cub/cub.cuh>
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
 
 #include "../../kernels/testing/evict.cu"
 
@@ -23,7 +25,7 @@ template <class T> struct Noise {
 template <class T> T* noise(size_t len) {
   T* data;
   cudaMalloc(&data, len * sizeof(T));
-  thrust::tabulate(thrust::device, data, data + len, Noise<T>());
+  thrust::tabulate(thrust::cuda::par, data, data + len, Noise<T>());
   return data;
 }
 

@@ -121,12 +121,14 @@ struct InVector {
   }
 };
 
-INLINE void write_vector(const Params& p, Offset index, const Out (&out)[VECTOR]) {
-#define WRITE(k, T)                                                                   \
-  {                                                                                   \
-    Vector<T> vector;                                                                 \
-    _Pragma("unroll") for (int v = 0; v < VECTOR; v++) vector.lane[v] = out[v].f##k;  \
-    reinterpret_cast<Vector<T>::Bits*>(p.start[k])[index] = vector.bits;              \
+// A template, since a reduction's results need not fit a vector.
+template <class Results>
+INLINE void write_vector(const Params& p, Offset index, const Results (&out)[VECTOR]) {
+#define WRITE(k, T)                                                                  \
+  {                                                                                  \
+    Vector<decltype(Results::f##k)> vector;                                          \
+    _Pragma("unroll") for (int v = 0; v < VECTOR; v++) vector.lane[v] = out[v].f##k; \
+    reinterpret_cast<decltype(vector.bits)*>(p.start[k])[index] = vector.bits;       \
   }
   WRITES(WRITE)
 #undef WRITE

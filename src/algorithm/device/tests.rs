@@ -65,6 +65,16 @@ fn a_value_from_another_trace_is_refused() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn offline_results_may_be_wider_than_a_vector_of_items() {
+    let mut nest = nest([8, 3], [1, 8]);
+    nest.operands[2].role = Role::Count;
+    let program = Program::new(Family::Reduce, &nest, 2, functions(1.0)).unwrap();
+    assert_eq!(program.vector, 16);
+    assert!(!compile(program.source(), Target::Cubin(90)).unwrap().is_empty());
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn offline_every_family_compiles() {
     for family in [Family::Transform, Family::Reduce, Family::Scan] {
         for (stride, target) in [(8, Target::Cubin(90)), (1 << 40, Target::Ptx(75))] {

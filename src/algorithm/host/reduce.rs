@@ -28,13 +28,22 @@ const MAX_GROUP: usize = 128;
 /// Groups are smaller, down to the second figure, until there are this many to share out.
 const WANTED_GROUPS: usize = 64;
 const MIN_GROUP: usize = 16;
+/// A long row along a reduced axis goes round this many accumulators, for about so many laps.
+const LANES: usize = 128;
+const LAPS: usize = 8;
 
 /// `take` combines the outputs with the nest's inputs, and `merge` with a second set like them.
 pub fn reduce(nest: &Nest, identity: &[Term], take: Kernel, merge: Kernel) -> Result<()> {
     let (outputs, rank) = (nest.outputs(), nest.extents.len());
     let bytes: usize = outputs.iter().map(|output| output.kind.size).sum();
-    let tiling = Tiling::new(nest, (ACCUMULATORS / bytes.next_power_of_two()).max(256), true);
     let is_reduced: PerAxis<bool> = (0..rank).map(|axis| nest.is_reduced(axis)).collect();
+    let laps = |row: usize| if is_reduced[0] { (row / LANES).max(1) } else { 1 };
+    let wanted = (ACCUMULATORS / bytes.next_power_of_two()).max(LANES);
+    let tiling = Tiling::new(nest, wanted * laps(nest.extents[0]).min(LAPS), true);
+    let mut held = tiling.tile.clone();
+    if laps(held[0]) > 1 {
+        held[0] = LANES;
+    }
     let only = |reduced: bool, extents: &[usize]| -> PerAxis<usize> {
         (0..rank).map(|axis| if is_reduced[axis] == reduced { extents[axis] } else { 1 }).collect()
     };
@@ -42,6 +51,7 @@ pub fn reduce(nest: &Nest, identity: &[Term], take: Kernel, merge: Kernel) -> Re
     let [kept_tiles, steps] =
         [&kept_grid, &reduced_grid].map(|grid| grid.iter().product::<usize>());
     let group = (kept_tiles * steps / WANTED_GROUPS).clamp(MIN_GROUP, MAX_GROUP);
+    let group = group.min(MAX_GROUP / laps(tiling.tile[0])).max(1);
     let groups = steps.div_ceil(group);
 
     // Each group's results lie along one more axis.
@@ -63,7 +73,7 @@ pub fn reduce(nest: &Nest, identity: &[Term], take: Kernel, merge: Kernel) -> Re
     let targets = &next.operands[partials.len()..];
 
     share(kept_tiles * groups, nest.len(), &|claims| {
-        let mut stage = Stage::new(&tiling);
+        let (mut stage, mut scratch) = (Stage::new(&tiling), Vec::new());
         for item in claims {
             let (kept, group_index) = (unravel(item % kept_tiles, &kept_grid), item / kept_tiles);
             let first = group_index * group;
@@ -72,16 +82,22 @@ pub fn reduce(nest: &Nest, identity: &[Term], take: Kernel, merge: Kernel) -> Re
                 position.iter_mut().zip(&kept).for_each(|(at, kept)| *at += kept);
                 stage.enter(&position)?;
                 if step == first {
-                    for (part, value) in stage.parts.iter().zip(identity) {
+                    for (part, value) in stage.parts.iter_mut().zip(identity) {
+                        part.strides = packed(&held);
                         // SAFETY: an output's part is a buffer of a whole tile.
-                        unsafe { fill(part, tiling.tile.iter().product(), value.bits) };
+                        unsafe { fill(part, held.iter().product(), value.bits) };
                     }
                 }
-                stage.run(&mut |rows| take(rows));
+                if held[0] == tiling.tile[0] {
+                    stage.run(&mut |rows| take(rows));
+                } else {
+                    // SAFETY: the stage is at a tile, and each row has `LANES` accumulators.
+                    unsafe { take_in_laps(&stage, outputs.len(), &mut scratch, take) };
+                }
             }
             let accumulators = &stage.parts[..outputs.len()];
-            // SAFETY: as above, and `fill` wrote all of each.
-            unsafe { fold(accumulators, &tiling.tile, &is_reduced, merge) };
+            // SAFETY: as above, and `fill` wrote the part that is held.
+            unsafe { fold(accumulators, &held, &is_reduced, merge) };
             for (target, accumulator) in targets.iter().zip(accumulators) {
                 let mut part = stage.part_of(target);
                 let group_step = target.strides[rank] * part.size as isize;
@@ -97,6 +113,31 @@ pub fn reduce(nest: &Nest, identity: &[Term], take: Kernel, merge: Kernel) -> Re
     }
     next.simplify(Role::Read);
     reduce(&next, identity, merge, merge)
+}
+
+/// Splits the first axis into laps of `LANES` elements, which all meet the same accumulators.
+///
+/// # Safety
+///
+/// The stage's parts are valid and `take`'s, but the first `outputs` are only `LANES` wide.
+unsafe fn take_in_laps(stage: &Stage, outputs: usize, parts: &mut Vec<Part>, take: Kernel) {
+    let (laps, rest) = (stage.extents[0] / LANES, stage.extents[0] % LANES);
+    let mut extents = stage.extents.clone();
+    extents.insert(0, LANES);
+    parts.clone_from(&stage.parts);
+    for (index, part) in parts.iter_mut().enumerate() {
+        part.strides.insert(1, if index < outputs { 0 } else { LANES as isize });
+    }
+    for (width, count) in [(LANES, laps), (rest, 1)] {
+        (extents[0], extents[1]) = (width, count);
+        if width * count > 0 {
+            // SAFETY: the caller's promise. One row is done before the next begins.
+            unsafe { Rows::cover(&extents, parts, &mut |rows| take(rows)) };
+        }
+        for part in &mut parts[outputs..] {
+            part.start = part.start.wrapping_add(width * count * part.size);
+        }
+    }
 }
 
 /// Leaves the results at index 0 of the reduced axes.
