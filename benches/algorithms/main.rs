@@ -44,6 +44,9 @@ fn main() -> Result<()> {
         println!("{}: a flat copy moves {:.0} GB/s", gpu.name(), copy_rate / 1e9);
         return run(&gpu, 16384, &mut |name, bytes, work| {
             if is_wanted(name) {
+                // The driver clears freed memory in the background, which takes bandwidth.
+                gpu.free_memory().unwrap();
+                std::thread::sleep(std::time::Duration::from_millis(40));
                 print(name, bytes, timer.time(|| work().unwrap()), copy_rate);
                 println!();
             }

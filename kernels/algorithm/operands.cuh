@@ -22,6 +22,7 @@ struct Params {
   u64 rank;  // of the axes in use
   u64 len;   // their product
   u64 side[2];  // the extents of the two axes that square tiles cut
+  i64 square[OPERANDS];  // where in shared memory, in words, such a tile is staged, or -1
   u64 constants[CONSTANTS + 1];
 };
 
@@ -66,18 +67,20 @@ template <int FIRST_AXIS = 0> INLINE At locate(const Params& p, Offset index) {
   return at;
 }
 
+// For code that has `p`, `at` and `in`.
+#define ELEMENT(k, T) reinterpret_cast<T*>(p.start[k])[at.of[k]]
+#define COUNT_AT(k, T) in.f##k = at.of[k];
+
 INLINE In read(const Params& p, const At& at) {
   In in;
-#define READ(k, T) in.f##k = reinterpret_cast<const T*>(p.start[k])[at.of[k]];
-#define COUNT(k, T) in.f##k = at.of[k];
-  READS(READ) COUNTS(COUNT)
+#define READ(k, T) in.f##k = ELEMENT(k, T);
+  READS(READ) COUNTS(COUNT_AT)
 #undef READ
-#undef COUNT
   return in;
 }
 
 INLINE void write(const Params& p, const At& at, const Out& out) {
-#define WRITE(k, T) reinterpret_cast<T*>(p.start[k])[at.of[k]] = out.f##k;
+#define WRITE(k, T) ELEMENT(k, T) = out.f##k;
   WRITES(WRITE)
 #undef WRITE
 }

@@ -16,13 +16,20 @@ struct Pass {
 };
 
 // Gives the first of each output's threads their total.
-INLINE Out fold_lanes(const Params& p, Out total, int lane, int lanes, int spacing) {
-  __shared__ Out totals[THREADS];
+INLINE Out fold_lanes(const Params& p, Out total, int lanes, int spacing) {
+  // One scalar at a time, so that any accumulator fits.
+  __shared__ u64 words[THREADS];
   int half = lanes / 2;
   for (; half * spacing >= WARP; half /= 2) {
-    if (lane >= half && lane < 2 * half) totals[threadIdx.x] = total;
-    __syncthreads();
-    if (lane < half) total = combine(p.constants, total, totals[threadIdx.x + half * spacing]);
+    Out other;
+#define EXCHANGE(k, T)                                                        \
+  words[threadIdx.x] = to_word(total.f##k);                                   \
+  __syncthreads();                                                            \
+  other.f##k = from_word<T>(words[(threadIdx.x + half * spacing) % THREADS]); \
+  __syncthreads();
+    WRITES(EXCHANGE)
+#undef EXCHANGE
+    total = combine(p.constants, total, other);
   }
   for (; half > 0; half /= 2)
     total = combine(p.constants, total, shuffle(total, threadIdx.x + half * spacing));
@@ -49,7 +56,7 @@ template <class Walk> INLINE void reduce_all(const Params& p, const Pass& pass) 
     Walk::walk(p, tile, sink);
     total = combine(p.constants, total, sink.total);
   }
-  total = fold_lanes(p, total, threadIdx.x, THREADS, 1);
+  total = fold_lanes(p, total, THREADS, 1);
   if (threadIdx.x > 0) return;
   if (pass.to) pass.to[blockIdx.x] = total;
   else write(p, At{}, total);
@@ -72,12 +79,13 @@ template <bool AGAIN> INLINE void reduce_along(const Params& p, const Pass& pass
   } else {
 #pragma unroll 1
     for (Offset i = first + lane; i < end; i += BATCH * lanes)
-      batch(p, sink, [&](int u, At& at) {
+      batch(p, sink, [&](int u, At& at, In& in) {
         at = base.moved(p, RANK - 1, i + u * lanes);
+        if (i + u * lanes < end) in = read(p, at);
         return i + u * lanes < end;
       });
   }
-  const Out total = fold_lanes(p, sink.total, lane, lanes, spacing);
+  const Out total = fold_lanes(p, sink.total, lanes, spacing);
   if (lane > 0 || !is_inside) return;
   if (pass.to) pass.to[group * p.len + kept] = total;
   else write(p, base, total);

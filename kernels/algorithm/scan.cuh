@@ -14,6 +14,10 @@ struct Post {
 };
 constexpr u64 POSTED = 1ull << 32;
 
+INLINE void load_pair(const volatile u64* from, u64& low, u64& high) {
+  asm volatile("ld.volatile.v2.u64 {%0, %1}, [%2];" : "=l"(low), "=l"(high) : "l"(from) : "memory");
+}
+
 // Holds each level's posts in turn, zeroed.
 struct Tree {
   volatile Post* posts;
@@ -35,19 +39,20 @@ struct Tree {
   INLINE Out await(int level, u32 node) const {
     volatile Post& post = at(level, node);
     Out out;
-    u64 flags;
-    do {
-      flags = POSTED;
+    for (;;) {
+      u64 flags = POSTED;
 #define RECEIVE(k, T)                                                                  \
   {                                                                                    \
-    const u64 low = post.word[k][0], high = sizeof(T) == 8 ? post.word[k][1] : POSTED; \
+    u64 low, high = POSTED;                                                            \
+    if (sizeof(T) == 8) load_pair(post.word[k], low, high);                            \
+    else low = post.word[k][0];                                                        \
     flags &= low & high;                                                               \
     out.f##k = from_word<T>(high << 32 | u32(low));                                    \
   }
       WRITES(RECEIVE)
 #undef RECEIVE
-    } while (!flags);
-    return out;
+      if (flags) return out;
+    }
   }
 };
 
@@ -142,8 +147,9 @@ template <bool DENSE> INLINE void scan_tile(const Params& p, const Tree& tree, b
   }
 }
 
-// The first `dense_tiles` tiles are whole, contiguous and aligned.
-extern "C" __global__ void __launch_bounds__(THREADS)
+// The first `dense_tiles` tiles are whole, contiguous and aligned. Three blocks to a processor keep
+// the memory busy while one of them waits.
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
     scan(const Params p, const Tree tree, u64 dense_tiles, u64 is_inclusive) {
   if (blockIdx.x < dense_tiles) scan_tile<true>(p, tree, is_inclusive);
   else scan_tile<false>(p, tree, is_inclusive);

@@ -35,7 +35,7 @@ pub(super) fn transform(mut nest: Nest, body: &dyn Fn() -> Vec<Term>) -> Result<
         let queue = nest.homes[0];
         let unit = program.load(queue)?;
         // SAFETY: the kernel was made for this nest, and its tiles cover it once.
-        unsafe { launch(queue, &unit.kernels[walk as usize], tiles, &[params.as_argument()]) }
+        unsafe { launch(queue, &unit.kernels[walk as usize], tiles, &params, &[]) }
     })
 }
 
@@ -52,13 +52,12 @@ pub(super) fn scan(nest: Nest, functions: Functions, is_inclusive: bool) -> Resu
         let (posts, _memory) =
             queue.device_zeros((tiles + tiles / 16) * nest.outputs().len() * 16)?;
         let arguments = [
-            params.as_argument(),
             (&raw const posts).cast(),
             (&raw const dense_tiles).cast(),
             (&raw const is_inclusive).cast(),
         ];
         // SAFETY: these are the kernel's parameters, and the posts are freed in the stream's order.
-        unsafe { launch(queue, &unit.kernels[0], tiles, &arguments) }
+        unsafe { launch(queue, &unit.kernels[0], tiles, &params, &arguments) }
     })
 }
 
@@ -102,12 +101,14 @@ unsafe fn launch(
     queue: &Queue,
     kernel: &Function,
     blocks: usize,
-    arguments: &[*const c_void],
+    params: &Params,
+    others: &[*const c_void],
 ) -> Result<()> {
     let too_many = |_| Error::InvalidArgument(format!("{blocks} blocks are too many for a GPU"));
     let blocks = i32::try_from(blocks).map_err(too_many)? as u32;
-    let geometry =
-        Geometry { grid: [blocks, 1, 1], block: [THREADS as u32, 1, 1], shared_bytes: 0 };
+    let shared_bytes = params.shared_bytes as u32;
+    let arguments = [&[params.as_argument()], others].concat();
+    let geometry = Geometry { grid: [blocks, 1, 1], block: [THREADS as u32, 1, 1], shared_bytes };
     // SAFETY: the caller's promise.
-    unsafe { queue.stream.launch(kernel, geometry, arguments) }
+    unsafe { queue.stream.launch(kernel, geometry, &arguments) }
 }

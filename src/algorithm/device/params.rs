@@ -8,13 +8,25 @@ use crate::algorithm::nest::{Nest, Operand, Role};
 /// The side of a tile of [`Walk::Squares`], and the least extent for which that pays.
 const SQUARE: usize = 64;
 const NARROWEST_SQUARE: usize = 12;
+/// The most shared memory for one block, and what the kernels may declare of it themselves.
+const MAX_SHARED: usize = 104 << 10;
+const STATIC_SHARED: usize = 4 << 10;
 
 /// The words of `Params` in `operands.cuh`.
-pub(super) struct Params(Vec<u64>);
+pub(super) struct Params {
+    words: Vec<u64>,
+    /// The dynamic shared memory that they refer to.
+    pub shared_bytes: usize,
+}
 
 impl Params {
     /// `digits` are the extents into which the kernel splits an index: one for each axis in use.
     pub fn new(nest: &Nest, program: &Program, digits: &[usize]) -> Params {
+        Params::staging(nest, program, digits, 0)
+    }
+
+    /// Also gives out `room` bytes of shared memory to operands that run along the second axis.
+    fn staging(nest: &Nest, program: &Program, digits: &[usize], room: usize) -> Params {
         let axes = 0..program.rank;
         let mut words = Vec::with_capacity(256);
         words.extend(nest.operands.iter().map(|operand| operand.start.expose_provenance() as u64));
@@ -24,12 +36,22 @@ impl Params {
         words.extend(axes.flat_map(|axis| divisor(*digits.get(axis).unwrap_or(&1) as u64)));
         words.extend([digits.len(), digits.iter().product()].map(|count| count as u64));
         words.extend([0, 1].map(|axis| *nest.extents.get(axis).unwrap_or(&1) as u64));
+        let mut shared_bytes = 0;
+        for operand in &nest.operands {
+            let (start, bytes) = (shared_bytes, SQUARE * (SQUARE + 1) * operand.kind.size);
+            let is_staged = start + bytes <= room
+                && operand.role == Role::Read
+                && operand.is_crosswise()
+                && operand.order()[0] == 1;
+            shared_bytes += if is_staged { bytes } else { 0 };
+            words.push(if is_staged { start as u64 / 8 } else { u64::MAX });
+        }
         words.extend(program.constants.iter().chain(&[0]));
-        Params(words)
+        Params { words, shared_bytes }
     }
 
     pub fn as_argument(&self) -> *const c_void {
-        self.0.as_ptr().cast()
+        self.words.as_ptr().cast()
     }
 }
 
@@ -73,7 +95,9 @@ impl Walk {
             nest.operands.iter_mut().for_each(|operand| operand.strides[1..=axis].rotate_right(1));
             let mut grid = nest.extents.clone();
             grid[..2].iter_mut().for_each(|extent| *extent = extent.div_ceil(SQUARE));
-            return (Walk::Squares, grid.iter().product(), Params::new(nest, program, &grid));
+            let room = nest.homes[0].gpu.limits.shared_per_block.min(MAX_SHARED) - STATIC_SHARED;
+            let params = Params::staging(nest, program, &grid, room);
+            return (Walk::Squares, grid.iter().product(), params);
         }
         let (walk, per_thread) = match is_dense(nest, program) {
             true => (Walk::Dense, program.unroll * program.vector),

@@ -22,7 +22,7 @@ const VECTOR: usize = 16;
 /// The bytes that each thread should be loading at once to keep the memory busy.
 const IN_FLIGHT: usize = 64;
 /// The bytes of results that a thread of a scan holds.
-const SCANNED: usize = 128;
+const SCANNED: usize = 192;
 /// 32-bit offsets serve up to here, which leaves room for a tile to overhang.
 const NARROW_LIMIT: usize = i32::MAX as usize - (1 << 20);
 /// With the strides, these fit the 32 KiB that a kernel's arguments may take.
@@ -134,8 +134,8 @@ impl Program {
         let fitting = |room: usize, each: usize| 1 << (room / each.max(1)).clamp(1, 8).ilog2();
         let unroll = fitting(IN_FLIGHT, vector * sizes(is_read).sum::<usize>().max(4));
         let batch = fitting(IN_FLIGHT, read).max(2);
-        let rounds =
-            fitting(SCANNED, vector * sizes(Operand::is_output).map(|s| s.max(4)).sum::<usize>());
+        let held: usize = sizes(Operand::is_output).map(|size| size.max(4)).sum();
+        let rounds = (SCANNED / (vector * held.max(4))).max(1);
         let rank = rank.max(2);
 
         let mut text = String::with_capacity(1024 + functions.len());

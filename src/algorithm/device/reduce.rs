@@ -94,10 +94,12 @@ pub fn reduce(mut nest: Nest, functions: Functions) -> Result<()> {
             let scratch = || queue.gpu.scratch(&queue.stream, groups * kept * result_bytes(&nest));
             let partials = (groups > 1).then(scratch).transpose()?;
             pass.to = partials.as_ref().map_or(ptr::null_mut(), DeviceMemory::as_ptr);
-            let arguments = [params.as_argument(), (&raw const pass).cast()];
+            let arguments = [(&raw const pass).cast()];
             // SAFETY: the kernel was made for this nest, `to` has room for each group's results, and
             // scratch memory is freed in the stream's order.
-            unsafe { launch(queue, &unit.kernels[kernel], groups * pass.blocks, &arguments) }?;
+            unsafe {
+                launch(queue, &unit.kernels[kernel], groups * pass.blocks, params, &arguments)
+            }?;
             if groups == 1 {
                 return Ok(());
             }

@@ -30,6 +30,9 @@ pub struct Rows {
     steps: [isize; MAX_OPERANDS],
     pub(super) len: usize,
     count: usize,
+    /// Mixed into each result. If the compiler can see that one may be the old value, it emits a
+    /// masked store, which on some processors takes several times as long as the whole loop.
+    zero: u64,
 }
 
 impl Rows {
@@ -47,7 +50,7 @@ impl Rows {
             len *= extents[axis];
         }
         let (starts, steps) = ([ptr::null_mut(); MAX_OPERANDS], [0; MAX_OPERANDS]);
-        let mut rows = Rows { starts, steps, len, count: 1 };
+        let mut rows = Rows { starts, steps, len, count: 1, zero: std::hint::black_box(0) };
         if let Some(axis) = axes.next() {
             rows.count = extents[axis];
             for (step, part) in rows.steps.iter_mut().zip(parts) {
@@ -134,7 +137,8 @@ impl<M: MemSpace> Reader<M> for Cursor<'_> {
 impl<M: MemSpace> Writer<M> for Cursor<'_> {
     #[inline(always)]
     fn write<T: Scalar>(&mut self, value: Val<T, M>) {
+        let value = T::from_word(value.value().to_word() ^ self.rows.zero);
         // SAFETY: as above.
-        unsafe { self.next::<T>().write(value.value()) }
+        unsafe { self.next::<T>().write(value) }
     }
 }
