@@ -7,7 +7,6 @@ use std::{error::Error, f64::consts::TAU, time::Instant};
 use stridekit::{
     Device, Host, LayoutRight, MemSpace, Result, View,
     algorithm::{Source, Val, indices, max, reduce, transform, zip},
-    deep_copy,
 };
 
 /// The points of the cube, with one layer of halo on each side.
@@ -79,12 +78,11 @@ fn laplacian<M: MemSpace>(u: &Field<M>) -> impl Source<3, M, Item = (Val<f64, M>
 /// Copies each outermost layer of inner points to the halo on the far side.
 fn wrap_halos<M: MemSpace>(u: &mut Field<M>) -> Result<()> {
     let n = u.extent(0) - 2;
-    for axis in 0..3 {
-        let mut face = Field::zeros_in(u.narrow(axis, 0..1).extents(), u.space())?;
-        for (halo, inner) in [(0, n), (n + 1, 1)] {
-            deep_copy(&mut face, &u.narrow(axis, inner..=inner))?;
-            deep_copy(&mut u.narrow_mut(axis, halo..=halo), &face)?;
-        }
+    // The stencil never reads the edges of the halo, so the order of the faces does not matter.
+    for (halo, inner) in [(0, n), (n + 1, 1)] {
+        u.copy_within((halo, .., ..), (inner, .., ..))?;
+        u.copy_within((.., halo, ..), (.., inner, ..))?;
+        u.copy_within((.., .., halo), (.., .., inner))?;
     }
     Ok(())
 }

@@ -2,12 +2,11 @@
 
 use std::{iter::FusedIterator, ops::Range};
 
-use super::{for_tuples, host::PER_THREAD};
+use super::{for_tuples, host::PER_THREAD, nest::unequal};
 use crate::{
-    Described, Element, Error, HostSpace, Layout, Order, Result, Subview, SubviewMut, View,
-    ViewRef,
+    Described, Element, HostSpace, Layout, Order, Result, Subview, SubviewMut, View, ViewRef,
     engine::threads,
-    layout::{Mapping, for_each_index},
+    layout::{Mapping, fold_indices, for_each_index, index_at},
 };
 
 /// Calls `body` once for each index of a box, on the threads of the current rayon pool.
@@ -84,7 +83,7 @@ macro_rules! borrows {
                     return Ok(());
                 }
                 let (first, other) = (Described::new(first.label, &first.extents), self.described());
-                Err(Error::InvalidArgument(format!("extents differ: {first} is zipped with {other}")))
+                Err(unequal(first, other))
             }
 
             #[inline(always)]
@@ -180,14 +179,6 @@ impl<B: Borrows<R>, const R: usize> ZipIter<B, R> {
             })
         });
     }
-
-    fn index_at(&self, mut position: usize) -> [usize; R] {
-        let mut index = self.extents;
-        for extent in index.iter_mut().rev() {
-            (position, *extent) = (position / *extent, position % *extent);
-        }
-        index
-    }
 }
 
 impl<B: Borrows<R>, const R: usize> Iterator for ZipIter<B, R> {
@@ -209,7 +200,7 @@ impl<B: Borrows<R>, const R: usize> Iterator for ZipIter<B, R> {
 
     fn nth(&mut self, skipped: usize) -> Option<B::Item> {
         self.left.start = self.left.nth(skipped)?;
-        self.front = self.index_at(self.left.start);
+        self.front = index_at(self.extents, Order::RowMajor, self.left.start);
         self.next()
     }
 
@@ -218,13 +209,14 @@ impl<B: Borrows<R>, const R: usize> Iterator for ZipIter<B, R> {
     }
 
     #[inline]
-    fn for_each<F: FnMut(B::Item)>(self, mut body: F) {
-        if !self.left.is_empty() {
-            for_each_index(self.extents, Order::RowMajor, self.left, |_, index| {
-                // SAFETY: each remaining position is visited once.
-                body(unsafe { self.views.item(index) })
-            })
+    fn fold<A, F: FnMut(A, B::Item) -> A>(self, first: A, mut body: F) -> A {
+        if self.left.is_empty() {
+            return first;
         }
+        fold_indices(self.extents, Order::RowMajor, self.left, first, |so_far, _, index| {
+            // SAFETY: each remaining position is visited once.
+            body(so_far, unsafe { self.views.item(index) })
+        })
     }
 }
 
@@ -245,7 +237,8 @@ impl<B: Borrows<R>, const R: usize> DoubleEndedIterator for ZipIter<B, R> {
 
     fn nth_back(&mut self, skipped: usize) -> Option<B::Item> {
         let position = self.left.nth_back(skipped)?;
-        (self.left.end, self.back) = (position + 1, self.index_at(position));
+        (self.left.end, self.back) =
+            (position + 1, index_at(self.extents, Order::RowMajor, position));
         self.next_back()
     }
 }

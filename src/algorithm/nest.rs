@@ -82,7 +82,7 @@ impl<'a> Nest<'a> {
         }
         let (first, other) = (Described::new(first, &self.extents), Described::new(label, extents));
         Err(match self.outputs() {
-            [] => Error::InvalidArgument(format!("extents differ: {first} is zipped with {other}")),
+            [] => unequal(first, other),
             _ => Error::ExtentMismatch { destination: first, source_view: other },
         })
     }
@@ -175,4 +175,8 @@ impl<'a> Nest<'a> {
         }
         self.extents = extents;
     }
+}
+
+pub(super) fn unequal(first: Described, other: Described) -> Error {
+    Error::InvalidArgument(format!("extents differ: {first} is zipped with {other}"))
 }

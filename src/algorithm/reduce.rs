@@ -10,8 +10,9 @@ use super::{
     value::{Internal, terms, trace::Term},
 };
 use crate::{
-    Error, MemSpace, Result,
+    Error, MemSpace, Order, Result,
     engine::{self, Memory, plan::Plan},
+    layout::index_at,
     space::Place,
 };
 
@@ -156,23 +157,17 @@ fn best<T: Arithmetic, const R: usize, M: MemSpace>(
     worst: T,
     beats: impl Fn(Val<T, M>, Val<T, M>) -> Val<bool, M> + Sync,
 ) -> Result<Option<([usize; R], T)>> {
-    let mut index: [usize; R] = {
+    let extents: [usize; R] = {
         let mut nest = Nest::default();
         src.join(&mut nest)?;
         extents_of(&nest)?
     };
     // An item enters as `q`, so a NaN is never taken.
-    let (value, mut position) = reduce((src, Numbering), (worst, usize::MAX), |p, q| {
+    let (value, position) = reduce((src, Numbering), (worst, usize::MAX), |p, q| {
         let take = beats(q.0, p.0) | (q.0.eq(p.0) & q.1.lt(p.1));
         (take.select(q.0, p.0), take.select(q.1, p.1))
     })?;
-    if position == usize::MAX {
-        return Ok(None);
-    }
-    for extent in index.iter_mut().rev() {
-        (position, *extent) = (position / *extent, position % *extent);
-    }
-    Ok(Some((index, value)))
+    Ok((position != usize::MAX).then(|| (index_at(extents, Order::RowMajor, position), value)))
 }
 
 fn into_views<S: Source<R, M>, const R: usize, const K: usize, M: MemSpace>(

@@ -47,7 +47,7 @@ fn integers_wrap_and_never_trap<M: MemSpace>(space: &M) {
                 let (quotient, rest) = if b == 0 { (0, a) } else { (a.wrapping_div(b), a.wrapping_rem(b)) };
                 let expected = [
                     a.wrapping_add(b), a.wrapping_sub(b), a.wrapping_mul(b), quotient, rest,
-                    a.wrapping_neg(), (a as i128).abs() as $T, a.wrapping_shl(b as u32),
+                    a.wrapping_neg(), (a as i128).unsigned_abs() as $T, a.wrapping_shl(b as u32),
                     a.wrapping_shr(b as u32), a & b, a | b, a ^ b, !a, a.min(b), a.max(b),
                     a.saturating_add(b), a.saturating_sub(b), (a < b) as $T, (a > b) as $T,
                     a as i8 as $T, a as f32 as $T, a as f64 as $T,

@@ -7,7 +7,7 @@ mod reduce;
 #[cfg(test)]
 mod tests;
 
-use std::{ffi::c_void, sync::Arc};
+use std::ffi::c_void;
 
 use self::{
     params::{Params, Walk},
@@ -22,6 +22,9 @@ use crate::{
     Error, Result,
     cuda::{Function, Geometry, Queue},
 };
+
+/// What `Post` in `scan.cuh` takes for each scalar.
+const POST_BYTES: usize = 16;
 
 pub(super) fn transform(mut nest: Nest, body: &dyn Fn() -> Vec<Term>) -> Result<()> {
     if nest.len() == 0 || !nest.has_extents() {
@@ -49,8 +52,8 @@ pub(super) fn scan(nest: Nest, functions: Functions, is_inclusive: bool) -> Resu
         let queue = nest.homes[0];
         let unit = program.load(queue)?;
         // All the levels above the tiles hold fewer nodes than a sixteenth of them.
-        let (posts, _memory) =
-            queue.device_zeros((tiles + tiles / 16) * nest.outputs().len() * 16)?;
+        let bytes = (tiles + tiles / 16) * nest.outputs().len() * POST_BYTES;
+        let (posts, _memory) = queue.device_memory(bytes, true)?;
         let arguments = [
             (&raw const posts).cast(),
             (&raw const dense_tiles).cast(),
@@ -83,7 +86,7 @@ pub(super) fn in_order(homes: &[&Queue], enqueue: impl FnOnce() -> Result<()>) -
 }
 
 fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
-    match homes.iter().find(|home| !Arc::ptr_eq(&home.gpu, &homes[0].gpu)) {
+    match homes.iter().find(|home| !home.shares_memory_with(homes[0])) {
         None => Ok(()),
         Some(other) => Err(Error::InvalidArgument(format!(
             "the operands are on different GPUs or contexts, of ordinals {} and {}: \
