@@ -1,7 +1,7 @@
 // Times Thrust, CUB and hand-written stencils on the work of `cargo bench --bench algorithms -- gpu`,
 // in the same way: events, L2 flushed before each run, the median of 7.
 //
-//     nvcc -O3 -std=c++17 -arch=native --extended-lambda benches/algorithms/peers.cu -o peers && ./peers
+//     nvcc -O3 -std=c++17 -arch=native benches/algorithms/peers.cu -o peers && ./peers
 #include <thrust/execution_policy.h>
 #include <thrust/functional.h>
 #include <thrust/iterator/zip_iterator.h>
