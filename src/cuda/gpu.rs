@@ -48,7 +48,7 @@ pub(crate) struct Generated {
 impl Drop for Generated {
     fn drop(&mut self) {
         // Launches may still be queued, on any stream.
-        _ = self.context.synchronize();
+        _ = super::bind(&self.context).and_then(|()| result::ctx::synchronize());
     }
 }
 
