@@ -43,6 +43,7 @@ mod sealed {
     use crate::Result;
 
     pub trait MemSpace {
+        const IS_DEVICE: bool = false;
         fn place(&self) -> Place<'_>;
         fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation>;
     }
