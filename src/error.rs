@@ -92,6 +92,12 @@ pub enum Error {
         /// What went wrong.
         cause: std::io::Error,
     },
+    /// Another MPI process could not do its part. Its own error names the cause.
+    #[error("rank {rank} could not do its part: see the error on that rank")]
+    PeerFailed {
+        /// That process' rank in the communicator.
+        rank: i32,
+    },
     /// The NVIDIA driver is missing or too old.
     #[error("no usable CUDA driver ({0}): install NVIDIA's driver, version 525 or later")]
     NoDriver(String),

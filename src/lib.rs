@@ -47,6 +47,8 @@ mod interop;
 #[cfg(feature = "cuda")]
 pub mod kernel;
 mod layout;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 mod space;
 mod view;
 

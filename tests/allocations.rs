@@ -1,39 +1,13 @@
 //! Small copies allocate nothing. A binary of its own, because it replaces the allocator.
 
+#[path = "support/counting.rs"]
+mod counting;
 #[path = "support/mod.rs"]
 mod support;
-
-use std::{
-    alloc::{GlobalAlloc, Layout, System},
-    cell::Cell,
-};
 
 use bytemuck::Pod;
 use stridekit::{Host, MemSpace};
 use support::{Buffers, Case, Visit, built_in, for_element, seeded, wild_case};
-
-struct Counting;
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-// SAFETY: every call goes on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 struct Count<'a, D, S> {
     case: &'a Case,
@@ -47,9 +21,9 @@ impl<D: MemSpace, S: MemSpace> Visit for Count<'_, D, S> {
     fn visit<T: Pod + Send + Sync>(self) -> usize {
         let mut buffers = Buffers::<T, D, S>::new(self.case, self.spaces.0, self.spaces.1).unwrap();
         buffers.copy(self.warm_up).unwrap();
-        let before = ALLOCATIONS.get();
+        let before = counting::allocations();
         buffers.copy(2).unwrap();
-        ALLOCATIONS.get() - before
+        counting::allocations() - before
     }
 }
 

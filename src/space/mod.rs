@@ -36,7 +36,7 @@ pub(crate) enum Owner {
 }
 
 #[expect(private_interfaces, reason = "users cannot name these items")]
-mod sealed {
+pub(crate) mod sealed {
     use std::alloc::Layout;
 
     use super::{Owner, Queue};

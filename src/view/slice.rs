@@ -86,7 +86,7 @@ pub(super) fn or_panic<V>(result: Result<V>) -> V {
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// `K` must be the number of ranges, and `L2` a layout that the cuts keep.
     #[inline(always)]
-    pub(super) fn cut<const K: usize, L2>(&self, cuts: [Cut; R]) -> Result<RawView<T, K, L2, M>> {
+    pub(crate) fn cut<const K: usize, L2>(&self, cuts: [Cut; R]) -> Result<RawView<T, K, L2, M>> {
         match self.raw.mapping.sliced(cuts) {
             Ok((mapping, offset)) => Ok(self.raw.remapped(mapping, offset)),
             Err((axis, cut)) => {

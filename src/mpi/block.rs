@@ -1,0 +1,149 @@
+//! What ranks tell each other of their views, so that all work out the same messages.
+
+use bytemuck::{Pod, Zeroable};
+use mpi::{collective::SystemOperation, topology::SimpleCommunicator, traits::*};
+
+use crate::{Element, Error, Layout, MAX_RANK, MemSpace, Result, ViewRef, space::Place};
+
+/// One number for each axis. Its size does not depend on the rank, on which processes may disagree.
+pub(super) type Point = [i64; MAX_RANK];
+
+pub(super) fn point<const R: usize>(values: [usize; R]) -> Point {
+    std::array::from_fn(|axis| values.get(axis).map_or(0, |&value| value.min(1 << 61) as i64))
+}
+
+/// A box of a global array, as one rank holds it.
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Block {
+    pub rank: usize,
+    pub element_size: usize,
+    /// The end of the type's name, which tells most types of one size apart.
+    element_name: [u8; 64],
+    pub on_host: usize,
+    /// The global index of the first element.
+    pub start: Point,
+    pub extents: Point,
+    pub strides: [isize; MAX_RANK],
+}
+
+impl Block {
+    pub fn of<T: Element, const R: usize>(
+        view: &ViewRef<T, R, impl Layout, impl MemSpace>,
+        start: [usize; R],
+    ) -> Block {
+        let mut block = Block {
+            rank: R,
+            element_size: size_of::<T>(),
+            on_host: !matches!(view.space().place(), Place::Device(_)) as usize,
+            start: point(start),
+            extents: point(view.extents()),
+            ..Zeroable::zeroed()
+        };
+        let name = std::any::type_name::<T>().as_bytes();
+        let name = &name[name.len().saturating_sub(64)..];
+        block.element_name[..name.len()].copy_from_slice(name);
+        block.strides[..R].copy_from_slice(&view.strides());
+        block
+    }
+
+    pub fn len(&self) -> usize {
+        self.extents[..self.rank].iter().map(|&extent| extent as usize).product()
+    }
+
+    pub fn has_type_of(&self, other: &Block) -> bool {
+        (self.rank, self.element_size, self.element_name)
+            == (other.rank, other.element_size, other.element_name)
+    }
+
+    /// The part of this block that `other` covers once moved by `shift`, and that part's offset in
+    /// elements.
+    pub fn part(&self, other: &Block, shift: impl Fn(usize) -> i64) -> Option<(Block, isize)> {
+        let (mut part, mut offset) = (*self, 0);
+        for axis in 0..self.rank {
+            let theirs = other.start[axis] + shift(axis);
+            part.start[axis] = self.start[axis].max(theirs);
+            part.extents[axis] = (self.start[axis] + self.extents[axis])
+                .min(theirs + other.extents[axis])
+                - part.start[axis];
+            if part.extents[axis] <= 0 || self.len() == 0 {
+                return None;
+            }
+            offset += (part.start[axis] - self.start[axis]) as isize * self.strides[axis];
+        }
+        Some((part, offset))
+    }
+
+    /// Strides with no gaps, in this block's order of axes.
+    pub fn packed_strides(&self) -> [isize; MAX_RANK] {
+        let mut axes: [usize; MAX_RANK] = std::array::from_fn(|axis| axis);
+        axes[..self.rank].sort_unstable_by_key(|&axis| {
+            (self.strides[axis].unsigned_abs().wrapping_sub(1), axis)
+        });
+        let (mut strides, mut stride) = ([0; MAX_RANK], 1);
+        for &axis in &axes[..self.rank] {
+            strides[axis] = stride;
+            stride *= self.extents[axis] as isize;
+        }
+        strides
+    }
+
+    /// Whether MPI can use the block's own memory for a message with these strides.
+    pub fn lies_as(&self, strides: &[isize; MAX_RANK]) -> bool {
+        self.on_host == 1
+            && (0..self.rank)
+                .all(|axis| self.extents[axis] == 1 || self.strides[axis] == strides[axis])
+    }
+
+    /// Checks that a view is the one that a plan was made for.
+    pub fn check_is(&self, planned: &Block) -> Result<()> {
+        if (self.extents, self.strides, self.on_host)
+            == (planned.extents, planned.strides, planned.on_host)
+        {
+            return Ok(());
+        }
+        let (found, wanted) = (&self.strides[..self.rank], &planned.strides[..self.rank]);
+        Err(Error::InvalidArgument(format!(
+            "the plan is for {planned} and strides {wanted:?}, not {self} and strides {found:?}, in the same kind of space"
+        )))
+    }
+}
+
+impl std::fmt::Display for Block {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let name = String::from_utf8_lossy(&self.element_name);
+        write!(f, "{} with extents {:?}", name.trim_end_matches('\0'), &self.extents[..self.rank])
+    }
+}
+
+pub(super) fn disagreement(problem: String) -> Error {
+    Error::InvalidArgument(format!("the ranks disagree: {problem}"))
+}
+
+/// Every rank's `value`.
+pub(super) fn from_all<V: Pod>(communicator: &SimpleCommunicator, value: V) -> Vec<V> {
+    let mut all = vec![V::zeroed(); communicator.size() as usize];
+    communicator
+        .all_gather_into(bytemuck::bytes_of(&value), bytemuck::cast_slice_mut::<V, u8>(&mut all));
+    all
+}
+
+/// Checks that all blocks have one element type and rank. Every rank gets the same answer.
+pub(super) fn check_types(blocks: &[Block]) -> Result<()> {
+    match blocks.iter().position(|block| !block.has_type_of(&blocks[0])) {
+        Some(rank) => Err(disagreement(format!(
+            "rank 0 has {}, and rank {rank} has {}",
+            blocks[0], blocks[rank]
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Fails on every rank if `outcome` is an error on any.
+pub(super) fn on_all<V>(communicator: &SimpleCommunicator, outcome: Result<V>) -> Result<V> {
+    let (own, mut first) = (if outcome.is_ok() { i32::MAX } else { communicator.rank() }, 0);
+    communicator.all_reduce_into(&own, &mut first, SystemOperation::min());
+    outcome.and_then(|value| {
+        if first == i32::MAX { Ok(value) } else { Err(Error::PeerFailed { rank: first }) }
+    })
+}
