@@ -79,6 +79,7 @@ fn everything(world: &World, space: &impl MemSpace) {
     {
         halos(world, space, periodic, widths);
     }
+    long_rows(world, space);
     pencils(world, space);
     if world.size() > 1 {
         disagreements(world, space);
@@ -136,6 +137,31 @@ fn ring<M: MemSpace>(world: &World, space: &M) {
     }
     let one = block([0; 3], [1; 3]);
     assert!(channel.send(&one, size).is_err() && channel.send(&one, rank).is_err());
+}
+
+/// Rows with gaps between them, which MPI walks itself: forwards and backwards.
+fn long_rows<M: MemSpace>(world: &World, space: &M) {
+    let (rank, size) = (world.rank(), world.size());
+    let (before, after) = ((rank + size - 1) % size, (rank + 1) % size);
+    let mut channel = Channel::new(world);
+    let ours = block([rank as usize, 0, 0], [4, 9, 210]).copy_to(space).unwrap();
+    let mut padded = View::<u32, 3, LayoutRight, M>::zeros_in([3, 6, 203], space).unwrap();
+    let (mut dst, src) =
+        (padded.subview_mut((step(.., -1), 1.., 3..)), ours.subview((1.., step(.., -2), 5..205)));
+    channel.send_receive((&mut dst, before), (&src, after)).unwrap();
+    let expected = View::<u32, 3>::from_fn([3, 6, 203], |[i, j, k]| {
+        if j < 1 || k < 3 { 0 } else { value([before as usize + 3 - i, 10 - 2 * j, k + 2]) }
+    });
+    assert!(padded.equals(&expected.unwrap()).unwrap());
+
+    if size > 1 {
+        let grid = world.create_cartesian_communicator(&[size], &[true], false).unwrap();
+        let zeros =
+            |columns| View::<u32, 2, LayoutRight, M>::zeros_in([8, columns], space).unwrap();
+        let mut halo = Halo::new(&grid, &zeros(300), [2, 1]).unwrap();
+        let outcome = halo.exchange(&mut zeros(300 + (rank == 1) as usize));
+        assert_eq!(outcome.is_err(), rank <= 2, "{outcome:?}");
+    }
 }
 
 fn halos<M: MemSpace>(world: &World, space: &M, periodic: [bool; 3], widths: [usize; 3]) {

@@ -1,14 +1,17 @@
 //! Whole views between two ranks.
 
+use std::mem::offset_of;
+
 use bytemuck::{Pod, Zeroable};
 use mpi::{ffi, topology::SimpleCommunicator, traits::*};
 
 use super::{
-    block::{Block, disagreement},
+    block::{Block, Kind, disagreement},
     exchange::{Exchange, InFlight, Staging},
+    message::Piece,
 };
 use crate::{
-    Element, Error, Layout, MemSpace, Result, ViewRef,
+    Element, Error, Layout, MAX_RANK, MemSpace, Result, ViewRef,
     engine::{Memory, plan::Side},
     space::Place,
 };
@@ -60,11 +63,32 @@ impl<'a> End<'a> {
     }
 }
 
+/// A block with no start. Only the axes in use travel, since MPI has a faster path for short messages.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Header {
-    block: Block,
     is_ready: usize,
+    kind: Kind,
+    extents_and_strides: [[i64; 2]; MAX_RANK],
+}
+
+impl Header {
+    fn new(block: &Block, is_ready: bool) -> Header {
+        let extents_and_strides =
+            std::array::from_fn(|axis| [block.extents[axis], block.strides[axis] as i64]);
+        Header { is_ready: is_ready as usize, kind: block.kind, extents_and_strides }
+    }
+
+    fn bytes_in_use(&self) -> usize {
+        offset_of!(Header, extents_and_strides)
+            + size_of_val(&self.extents_and_strides[..self.kind.rank])
+    }
+
+    fn block(&self) -> Block {
+        let extents = self.extents_and_strides.map(|axis| axis[0]);
+        let strides = self.extents_and_strides.map(|axis| axis[1] as isize);
+        Block { kind: self.kind, start: [0; _], extents, strides }
+    }
 }
 
 impl Channel {
@@ -94,7 +118,8 @@ impl Channel {
         unsafe { self.transfer(End::of(dst, from), None) }
     }
 
-    /// Receives into `dst` from rank `from` while it sends `src` to rank `to`.
+    /// Receives into `dst` from rank `from` while it sends `src` to rank `to`. If one of the two is
+    /// refused, the other still takes place, since its peer counts on it.
     pub fn send_receive<T: Element + Pod, const R: usize>(
         &mut self,
         (dst, from): (&mut ViewRef<T, R, impl Layout, impl MemSpace>, i32),
@@ -122,7 +147,7 @@ impl Channel {
         let places = [dst, src].map(|end| end.map_or(Place::Host, |end| end.memory.place));
         let must_stage = dst.filter(|end| !end.block.lies_as(&end.block.packed_strides()));
         let ready = self.staging.reserve(
-            must_stage.map_or(0, |end| end.block.len() * end.block.element_size + 256),
+            must_stage.map_or(0, |end| end.block.len() * end.block.kind.element_size + 256),
             places,
         );
         let is_ready = ready.is_ok();
@@ -132,19 +157,17 @@ impl Channel {
         let mut agreed = ready;
         for (side, end, theirs) in [(Side::Dst, dst, &theirs[0]), (Side::Src, src, &theirs[1])] {
             let Some(End { block, peer, .. }) = end else { continue };
-            if !block.has_type_of(&theirs.block) || block.extents != theirs.block.extents {
+            let other = theirs.block();
+            if !block.has_type_of(&other) || block.extents != other.extents {
                 agreed = Err(disagreement(format!(
                     "rank {own} has {block}, and rank {peer} has {}",
-                    theirs.block
+                    other
                 )));
             } else if theirs.is_ready == 0 {
                 agreed = agreed.and(Err(Error::PeerFailed { rank: peer }));
             } else if is_ready {
-                let (target, source) = if side == Side::Dst {
-                    (&block, &theirs.block)
-                } else {
-                    (&theirs.block, &block)
-                };
+                let (target, source) =
+                    if side == Side::Dst { (&block, &other) } else { (&other, &block) };
                 self.exchange.add(Some(peer as usize), side, target, source, &[0; _]);
             }
         }
@@ -166,31 +189,22 @@ impl Channel {
 
     /// What the sender and the receiver at the other ends say.
     fn shake_hands(&mut self, dst: Option<End>, src: Option<End>, is_ready: bool) -> [Header; 2] {
-        let mut ours = [dst, src].map(|end| Header {
-            block: end.map_or(Block::zeroed(), |end| end.block),
-            is_ready: is_ready as usize,
-        });
+        let mut ours = [dst, src]
+            .map(|end| end.map_or(Header::zeroed(), |end| Header::new(&end.block, is_ready)));
         let mut theirs = [Header::zeroed(); 2];
         let mut in_flight = InFlight { requests: &mut self.requests, statuses: &mut self.statuses };
         let ends = [(dst, REQUEST_TAG, OFFER_TAG), (src, OFFER_TAG, REQUEST_TAG)];
         for ((end, says, hears), (ours, theirs)) in
             ends.into_iter().zip(ours.iter_mut().zip(&mut theirs))
         {
-            for (side, tag, header) in [(Side::Dst, hears, theirs), (Side::Src, says, ours)]
-                .into_iter()
-                .filter(|_| end.is_some())
+            let Some(End { peer, .. }) = end else { continue };
+            let (heard, said) = (size_of::<Header>(), ours.bytes_in_use());
+            for (side, tag, header, bytes) in
+                [(Side::Dst, hears, theirs, heard), (Side::Src, says, ours, said)]
             {
-                let peer = end.map_or(0, |end| end.peer);
+                let (start, piece) = (std::ptr::from_mut(header).cast(), Piece::bytes(0, bytes));
                 // SAFETY: the headers are left alone until `in_flight` is dropped.
-                unsafe {
-                    in_flight.start(
-                        &self.communicator,
-                        side,
-                        (peer, tag),
-                        std::ptr::from_mut(header).cast(),
-                        size_of::<Header>() as i32,
-                    )
-                };
+                unsafe { in_flight.start(&self.communicator, side, (peer, tag), start, piece) };
             }
         }
         drop(in_flight);

@@ -4,7 +4,10 @@ use std::alloc::Layout;
 
 use mpi::{ffi, topology::SimpleCommunicator, traits::*};
 
-use super::block::{Block, Point};
+use super::{
+    block::{Block, Point},
+    message::{Message, Piece, Route},
+};
 use crate::{
     Error, Host, Result,
     cuda::Queue,
@@ -15,61 +18,7 @@ use crate::{
     space::{Allocation, Contents, Owner, Place, sealed::MemSpace},
 };
 
-/// MPI counts in 31 bits, so longer messages go in pieces.
-const PIECE: usize = 1 << 30;
 const DATA_TAG: i32 = 0;
-
-struct Message {
-    peer: i32,
-    bytes: usize,
-    /// Where the part starts in the view.
-    in_view: isize,
-    /// The copy to or from the staging buffer and the place there, unless MPI uses the view.
-    staged: Option<(Plan, usize)>,
-}
-
-impl Message {
-    /// `side` says which of the two parts is this rank's.
-    fn new(
-        peer: usize,
-        side: Side,
-        (dst, src): (&Block, &Block),
-        offset: isize,
-        staging: &mut usize,
-    ) -> Message {
-        // The receiver's order if it can then receive in place, or else the sender's.
-        let packed = dst.packed_strides();
-        let wire = if dst.lies_as(&packed) { packed } else { src.packed_strides() };
-        let own = if side == Side::Src { src } else { dst };
-        let bytes = own.len() * own.element_size;
-        let staged = (!own.lies_as(&wire)).then(|| {
-            let place = *staging;
-            *staging = place.saturating_add(bytes.next_multiple_of(256));
-            (
-                if side == Side::Src {
-                    plan(own, &wire, &own.strides)
-                } else {
-                    plan(own, &own.strides, &wire)
-                },
-                place,
-            )
-        });
-        Message { peer: peer as i32, bytes, in_view: offset * own.element_size as isize, staged }
-    }
-
-    fn pieces(&self) -> impl Iterator<Item = (usize, i32)> {
-        (0..self.bytes).step_by(PIECE).map(|first| (first, (self.bytes - first).min(PIECE) as i32))
-    }
-}
-
-fn plan(part: &Block, dst: &[isize], src: &[isize]) -> Plan {
-    Plan::between(
-        part.element_size,
-        &part.extents.map(|extent| extent as usize)[..part.rank],
-        dst,
-        src,
-    )
-}
 
 fn at(memory: Memory, offset: isize) -> Memory {
     Memory { start: memory.start.wrapping_offset(offset), ..memory }
@@ -172,12 +121,8 @@ impl Exchange {
         let (src, from) = source.part(target, |axis| -shift[axis]).expect("overlap is mutual");
         self.received += if side == Side::Dst { dst.len() } else { 0 };
         let Some(peer) = peer else {
-            let size = dst.element_size as isize;
-            return self.local.push((
-                plan(&dst, &dst.strides, &src.strides),
-                to * size,
-                from * size,
-            ));
+            let size = dst.kind.element_size as isize;
+            return self.local.push((dst.plan(&dst.strides, &src.strides), to * size, from * size));
         };
         let (messages, offset) =
             if side == Side::Dst { (&mut self.receives, to) } else { (&mut self.sends, from) };
@@ -211,40 +156,33 @@ impl Exchange {
             .and_then(|views| unsafe { self.stage(Side::Src, staging, views.1) }.map(|()| views));
         let mut discarded = Vec::<u8>::new();
         if views.is_err() {
-            discarded.reserve(
-                self.receives
-                    .iter()
-                    .filter(|message| message.staged.is_none())
-                    .map(|message| message.bytes)
-                    .sum(),
-            );
+            let unstaged =
+                self.receives.iter().filter(|each| !matches!(each.route, Route::Staged(..)));
+            discarded.reserve(unstaged.map(|message| message.bytes).sum());
         }
         let mut unused = discarded.as_mut_ptr();
         let mut in_flight = InFlight { requests: &mut self.requests, statuses: &mut self.statuses };
         for (messages, side) in [(&self.receives, Side::Dst), (&self.sends, Side::Src)] {
             for message in messages {
-                let start = match (&message.staged, &views) {
-                    (Some((_, place)), _) => staging.at(*place).start,
-                    (None, Ok((dst, src))) => {
+                let start = match (&message.route, &views) {
+                    (Route::Staged(_, place), _) => staging.at(*place).start,
+                    (_, Ok((dst, src))) => {
                         at(if side == Side::Dst { *dst } else { *src }, message.in_view).start
                     }
-                    (None, Err(_)) => {
+                    (_, Err(_)) => {
                         unused = unused.wrapping_add(message.bytes);
                         unused.wrapping_sub(message.bytes)
                     }
                 };
-                for (first, bytes) in message.pieces() {
-                    let bytes = if side == Side::Src && views.is_err() { 0 } else { bytes };
-                    // SAFETY: the view, the staging and `discarded` all outlive `in_flight`.
-                    unsafe {
-                        in_flight.start(
-                            communicator,
-                            side,
-                            (message.peer, DATA_TAG),
-                            start.wrapping_add(first),
-                            bytes,
-                        )
+                for piece in message.pieces(views.is_ok()) {
+                    let piece = if side == Side::Src && views.is_err() {
+                        Piece::bytes(0, 0)
+                    } else {
+                        piece
                     };
+                    let envelope = (message.peer, DATA_TAG);
+                    // SAFETY: the view, the staging and `discarded` all outlive `in_flight`.
+                    unsafe { in_flight.start(communicator, side, envelope, start, piece) };
                 }
             }
         }
@@ -259,12 +197,12 @@ impl Exchange {
         let expected = self
             .receives
             .iter()
-            .flat_map(|message| message.pieces().map(|piece| (message.peer, piece.1)));
-        for ((rank, bytes), status) in expected.zip(&self.statuses) {
+            .flat_map(|message| message.pieces(true).map(|piece| (message.peer, piece)));
+        for ((rank, piece), status) in expected.zip(&self.statuses) {
             let mut arrived = 0;
             // SAFETY: the status is that of a finished receive.
-            unsafe { ffi::MPI_Get_count(status, ffi::RSMPI_UINT8_T, &mut arrived) };
-            if arrived != bytes {
+            unsafe { ffi::MPI_Get_count(status, piece.datatype, &mut arrived) };
+            if arrived != piece.count {
                 return Err(Error::PeerFailed { rank });
             }
         }
@@ -276,7 +214,7 @@ impl Exchange {
     unsafe fn stage(&mut self, side: Side, staging: &Staging, view: Memory) -> Result<()> {
         let messages = if side == Side::Src { &self.sends } else { &self.receives };
         let started = messages.iter().try_for_each(|message| {
-            let Some((plan, place)) = &message.staged else { return Ok(()) };
+            let Route::Staged(plan, place) = &message.route else { return Ok(()) };
             let (part, packed) = (at(view, message.in_view), staging.at(*place));
             let (dst, src, host_side) = if side == Side::Src {
                 (packed, part, Side::Dst)
@@ -313,19 +251,15 @@ impl InFlight<'_> {
         side: Side,
         (peer, tag): (i32, i32),
         start: *mut u8,
-        bytes: i32,
+        Piece { offset, count, datatype }: Piece,
     ) {
         // SAFETY: the caller's promise. MPI's own errors are fatal, as its default handler has it.
         unsafe {
-            let (mut request, byte, communicator) =
-                (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T, communicator.as_raw());
+            let (mut request, on) = (ffi::RSMPI_REQUEST_NULL, communicator.as_raw());
+            let start = start.wrapping_add(offset).cast();
             match side {
-                Side::Src => {
-                    ffi::MPI_Isend(start.cast(), bytes, byte, peer, tag, communicator, &mut request)
-                }
-                Side::Dst => {
-                    ffi::MPI_Irecv(start.cast(), bytes, byte, peer, tag, communicator, &mut request)
-                }
+                Side::Src => ffi::MPI_Isend(start, count, datatype, peer, tag, on, &mut request),
+                Side::Dst => ffi::MPI_Irecv(start, count, datatype, peer, tag, on, &mut request),
             };
             self.requests.push(request);
         }

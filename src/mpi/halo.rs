@@ -132,7 +132,7 @@ fn place_blocks(
     fields: &mut [Block],
     widths: &Point,
 ) -> Result<(Vec<Block>, Point)> {
-    let (layout, rank) = (grid.get_layout(), fields[0].rank);
+    let (layout, rank) = (grid.get_layout(), fields[0].kind.rank);
     if layout.dims.len() > rank {
         return Err(Error::InvalidArgument(format!(
             "a grid of {:?} has more axes than {}",

@@ -5,7 +5,7 @@
 //! - [`Redistribution`] moves an array from one decomposition to another, and [`gather`] to one rank.
 //!
 //! All take any layout and space, and each rank may have its own. Device data goes through pinned
-//! buffers, so MPI need not know of CUDA. A part that is dense on the host goes without a copy.
+//! buffers, so MPI need not know of CUDA. A part that is dense on the host, or long rows, goes unpacked.
 //! Each works on a duplicate of your communicator, so its messages never meet yours, and like a
 //! communicator it must be dropped before MPI is finalised. Large parts are packed on the rayon pool,
 //! and only the calling thread calls MPI, so ask for `Threading::Funneled`.
@@ -14,6 +14,7 @@ mod block;
 mod channel;
 mod exchange;
 mod halo;
+mod message;
 mod redistribution;
 
 pub use ::mpi as rsmpi;
