@@ -119,6 +119,12 @@ impl Gpu {
     pub fn scratch(&self, home: &Arc<Stream>, bytes: usize) -> Result<DeviceMemory> {
         DeviceMemory::new(&self.pool, home, bytes)
     }
+
+    /// Scratch for a kernel to read by whole vectors, so with its padding zeroed.
+    pub fn padded_scratch(&self, home: &Arc<Stream>, bytes: usize) -> Result<DeviceMemory> {
+        let memory = self.scratch(home, bytes)?;
+        memory.clear_from(bytes).map(|()| memory)
+    }
 }
 
 /// A GPU with one stream: what a `Device` handle stands for.

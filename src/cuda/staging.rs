@@ -28,6 +28,7 @@ impl Lane {
         let context = pool.context();
         let stream = Arc::new(Stream::adopt(context.new_stream()?)?);
         let on_device = DeviceMemory::new(pool, &stream, LANE_BUFFER)?;
+        on_device.clear_from(0)?;
         // From here on, other streams may use the buffer too.
         stream.fence()?;
         let done = [Event::new(context)?, Event::new(context)?];

@@ -112,9 +112,9 @@ pub(super) unsafe fn enqueue_unstaged(
     }
     device::prepare(gpu, plan)?;
     let mut chunk_bytes = plan.bytes().min(SCRATCH);
-    let scratch = gpu.scratch(stream, chunk_bytes).or_else(|_| {
+    let scratch = gpu.padded_scratch(stream, chunk_bytes).or_else(|_| {
         chunk_bytes = chunk_bytes.min(LANE_BUFFER);
-        gpu.scratch(stream, chunk_bytes)
+        gpu.padded_scratch(stream, chunk_bytes)
     })?;
     let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
     (0..chunks.len()).try_for_each(|index| {
@@ -214,8 +214,10 @@ pub(super) unsafe fn between_devices(
     device::prepare(&to.gpu, plan)?;
     device::prepare(&from.gpu, &plan.through_buffer(Side::Src, Side::Src).0)?;
     let buffer_bytes = plan.bytes().min(SCRATCH);
-    let (outbox, inbox) =
-        (from.gpu.scratch(&from.stream, buffer_bytes)?, to.gpu.scratch(&to.stream, buffer_bytes)?);
+    let (outbox, inbox) = (
+        from.gpu.scratch(&from.stream, buffer_bytes)?,
+        to.gpu.padded_scratch(&to.stream, buffer_bytes)?,
+    );
     let chunks = Chunks::new(plan, Side::Src, DEVICE_RUN, buffer_bytes);
     for index in 0..chunks.len() {
         let (pack, unpack) = chunks.get(index).through_buffer(Side::Src, Side::Src);

@@ -40,7 +40,7 @@ fn random_cases() {
     }
 }
 
-/// Shares the cases among eight threads, each with a stream of its own.
+/// Shares the cases among up to eight threads, each with a stream of its own.
 fn check_with_gpu(cases: impl Iterator<Item = Case> + Send) {
     let cases = std::sync::Mutex::new(cases);
     let work = || {
@@ -57,7 +57,8 @@ fn check_with_gpu(cases: impl Iterator<Item = Case> + Send) {
             }
         }
     };
-    std::thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(work)));
+    let threads = rayon::current_num_threads().min(8);
+    std::thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
 }
 
 #[test]
