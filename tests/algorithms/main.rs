@@ -1,22 +1,8 @@
 //! The loops of `stridekit::algorithm`, against plain Rust, on the host and on a GPU.
 
-/// Makes two tests of each function that is generic over a space: on the host, and on a GPU.
-macro_rules! on_host_and_gpu {
-    ($($name:ident),* $(,)?) => {$(
-        mod $name {
-            #[test]
-            fn host() {
-                super::$name(&stridekit::Host);
-            }
-
-            #[test]
-            #[ignore = "needs a CUDA GPU"]
-            fn gpu() {
-                super::$name(&crate::gpu());
-            }
-        }
-    )*};
-}
+#[macro_use]
+#[path = "../support/mod.rs"]
+mod support;
 
 mod indexed;
 mod iterators;
@@ -25,37 +11,12 @@ mod scans;
 mod transforms;
 mod values;
 
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng, seq::SliceRandom};
-use stridekit::{
-    Device, Element, Layout, LayoutRight, MemSpace, Strided, Subview, SubviewMut, View, ViewRef,
-    deep_copy,
-};
-
-type Flat<T, M> = View<T, 1, LayoutRight, M>;
-
-/// Panics without one: a GPU test never passes unrun.
-fn gpu() -> Device {
-    static FIRST: std::sync::OnceLock<Device> = std::sync::OnceLock::new();
-    FIRST.get_or_init(|| Device::new(0).unwrap()).new_stream().unwrap()
-}
-
-fn seeded(seed: u64) -> Rng {
-    Rng::seed_from_u64(seed)
-}
+use rand::{RngExt, rngs::Xoshiro256PlusPlus as Rng, seq::SliceRandom};
+use stridekit::{Element, LayoutRight, MemSpace, Strided, Subview, SubviewMut, View};
+use support::{Flat, elements, gpu, holding, seeded};
 
 fn flat<T: Element, M: MemSpace>(values: &[T], space: &M) -> Flat<T, M> {
-    let mut view = View::zeros_in([values.len()], space).unwrap();
-    deep_copy(&mut view, &Subview::from_slice(values, [values.len()], [1], 0).unwrap()).unwrap();
-    view
-}
-
-/// The elements in row-major order.
-fn elements<T: Element, const R: usize>(
-    view: &ViewRef<T, R, impl Layout, impl MemSpace>,
-) -> Vec<T> {
-    let mut on_host = View::<T, R>::zeros(view.extents()).unwrap();
-    deep_copy(&mut on_host, view).unwrap();
-    on_host.as_slice().unwrap().to_vec()
+    holding([values.len()], values.iter().copied(), space)
 }
 
 /// Every index, in row-major order.

@@ -123,7 +123,7 @@ fn gpu_offsets_pass_32_bits() {
 #[ignore = "needs a CUDA GPU"]
 fn gpu_contexts_do_not_mix() {
     let context = stridekit::cudarc::driver::CudaContext::new_non_primary(0, 0).unwrap();
-    let other = Device::from_cuda_stream(context.new_stream().unwrap()).unwrap();
+    let other = stridekit::Device::from_cuda_stream(context.new_stream().unwrap()).unwrap();
     let (mut here, there) = (flat(&[1, 2], &gpu()), flat(&[3, 4], &other));
     let error = transform(&mut here, &there, |x| x).unwrap_err();
     assert!(error.to_string().contains("different GPUs"));

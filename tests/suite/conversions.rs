@@ -7,7 +7,10 @@ use stridekit::{
     half::{bf16, f16},
 };
 
-use crate::{elements, holding, support};
+use crate::{
+    elements, holding,
+    support::{self, padded},
+};
 
 on_host_and_gpu!(values_follow_as, half_types_round_once, shapes_and_spaces);
 
@@ -121,11 +124,11 @@ fn shapes_and_spaces<M: MemSpace>(space: &M) {
     ) where
         usize: AsPrimitive<S> + AsPrimitive<D>,
     {
-        fn padded<N: Copy>(values: &[N], filler: N) -> [N; 6] {
-            std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(filler))
-        }
-        let (shape, to, from) =
-            (padded(&case.shape, 1), padded(&case.dst_strides, 0), padded(&case.src_strides, 0));
+        let (shape, to, from) = (
+            padded::<_, 6>(&case.shape, 1),
+            padded(&case.dst_strides, 0),
+            padded(&case.src_strides, 0),
+        );
         let values = View::<S, 1>::from_fn([case.src_len()], |[i]| {
             (i.wrapping_mul(2654435761) >> 9 & 0xFFFFF).as_()
         })

@@ -36,7 +36,7 @@ pub struct Buffers<'a, T, D, S> {
     pub src: Flat<T, S>,
 }
 
-fn padded<N: Copy, const R: usize>(values: &[N], filler: N) -> [N; R] {
+pub fn padded<N: Copy, const R: usize>(values: &[N], filler: N) -> [N; R] {
     std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(filler))
 }
 

@@ -1,5 +1,5 @@
 //! Copy cases, the oracle and timers, shared by tests, benchmarks and examples.
-#![allow(dead_code, unused_imports, reason = "each user needs only a part")]
+#![allow(dead_code, unused_imports, unused_macros, reason = "each user needs only a part")]
 
 mod buffers;
 mod case;
@@ -7,13 +7,16 @@ mod case;
 mod gpu_timer;
 mod host_timer;
 mod random;
+#[macro_use]
+mod spaces;
 
-pub use buffers::{Buffers, Flat, Visit, check, for_element};
+pub use buffers::{Buffers, Flat, Visit, check, for_element, padded};
 pub use case::{BUILT_IN, COLUMNS, Case, POISON, built_in, read_cases};
 #[cfg(feature = "cuda")]
 pub use gpu_timer::GpuTimer;
 pub use host_timer::{Memcpy, compare, geometric_mean, race, repeated, timed};
 pub use random::{benchmark_cases, realistic_case, seeded, wild_case};
+pub use spaces::{elements, holding};
 
 /// Panics without one: a GPU test never passes unrun.
 pub fn gpu() -> stridekit::Device {
