@@ -86,6 +86,18 @@ pub enum Error {
     /// An argument does not suit the operation. The message names it.
     #[error("{0}")]
     InvalidArgument(String),
+    /// A loop's body failed on a GPU, where the host would have panicked: a bad index, a division by
+    /// zero or an assertion. The first call that waits for the loop returns this. What the loop
+    /// wrote is unspecified, and the GPU stays usable.
+    #[error("the loop body at {file}:{line} failed on the GPU: {problem}")]
+    BodyFailed {
+        /// The source file of the words that failed.
+        file: &'static str,
+        /// Their line.
+        line: u32,
+        /// What went wrong. For an index, that names the view's label, the axis and the index.
+        problem: String,
+    },
     /// Memory could not be allocated. Nothing is lost, and work can go on.
     #[error("out of {space} memory: cannot allocate {bytes} bytes")]
     OutOfMemory {

@@ -38,10 +38,8 @@ extern crate self as stridekit;
 mod support;
 
 pub mod algorithm;
-#[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
-mod cuda;
+mod copy;
 mod element;
-mod engine;
 mod error;
 mod interop;
 #[cfg(feature = "cuda")]
@@ -49,8 +47,9 @@ pub mod kernel;
 mod layout;
 #[cfg(feature = "mpi")]
 pub mod mpi;
+mod runtime;
 mod space;
-mod sync;
+mod traverse;
 mod view;
 
 pub use bytemuck;
@@ -67,8 +66,8 @@ pub use crate::interop::DlpackElement;
 #[cfg(feature = "npy")]
 pub use crate::interop::NpyElement;
 pub use crate::{
-    element::Element,
-    engine::plan::Strategy,
+    copy::plan::Strategy,
+    element::{Element, Number},
     error::{Described, Error, Result},
     interop::{BlasMatrix, BlasVector, NdarrayRank},
     layout::{
@@ -77,8 +76,7 @@ pub use crate::{
     },
     space::{Device, Host, HostSpace, MemSpace, Pinned},
     view::{
-        Atomic, AtomicAdd, CopyPlan, DualView, Iter, Number, ParIter, Subview, SubviewMut,
-        TransferScope, View, ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy,
-        transfer_scope,
+        Atomic, AtomicAdd, CopyPlan, DualView, Iter, ParIter, Subview, SubviewMut, TransferScope,
+        View, ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy, transfer_scope,
     },
 };

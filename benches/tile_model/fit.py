@@ -1,4 +1,4 @@
-"""Fits the GPU tile model to exported features, and prints src/engine/device/weights.rs."""
+"""Fits the GPU tile model to exported features, and prints src/copy/device/weights.rs."""
 
 import sys
 from dataclasses import dataclass

@@ -1,5 +1,5 @@
 // Index arithmetic and words, shared by the copy kernels. The structs that kernels take are
-// mirrored field by field in src/engine/device/params.rs.
+// mirrored field by field in src/copy/device/params.rs.
 #pragma once
 #include <stridekit/numbers.cuh>
 

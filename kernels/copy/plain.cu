@@ -17,7 +17,7 @@ COPY_KERNELS(2, 8, Unchanged<2>)
 COPY_KERNELS(4, 4, Unchanged<4>)
 COPY_KERNELS(8, 2, Unchanged<8>)
 
-// DEVICE_PATTERN bytes, as src/engine/fill.rs sets it.
+// DEVICE_PATTERN bytes, as src/copy/fill.rs sets it.
 struct Message {
     uint4 vectors[2048 / VECTOR];
 };

@@ -67,7 +67,7 @@ template <class To, class From> STRIDEKIT_INLINE To convert(From x) {
     }
 }
 
-// Divides a number below 2^31, with the constants of `Divisor` in src/engine/device/params.rs.
+// Divides a number below 2^31, with the constants of `Divisor` in src/copy/device/params.rs.
 STRIDEKIT_INLINE u32 divide(u32 n, u32 magic, u32 shift) { return (__umulhi(n, magic) + n) >> shift; }
 
 }  // namespace stridekit::detail

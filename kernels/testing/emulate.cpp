@@ -55,7 +55,7 @@ template <class T> static void store(T* to, T value) {
 constexpr unsigned MOST_SHARED = 256 << 10, GUARD = 4096, BARRIERS = 3;
 thread_local uint4 tile_memory[(MOST_SHARED + GUARD) / sizeof(uint4)];
 
-// As in src/engine/device/kernels.rs.
+// As in src/copy/device/kernels.rs.
 enum Kind { ROWS, DEEP_ROWS, TILES };
 
 template <class Plan> static void call(void (*kernel)(), const void* plan) {

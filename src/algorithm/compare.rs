@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use super::{Scalar, reduce, zip};
 use crate::{
     Device, Element, Host, HostSpace, Layout, MemSpace, Result, Strided, Subview, SubviewMut, View,
-    ViewRef, deep_copy, engine::threads, space::Place, view::RawView,
+    ViewRef, deep_copy, runtime::threads, space::Place, view::RawView,
 };
 
 /// The bytes of each view that are put in one order on the host and compared at a time: what fits

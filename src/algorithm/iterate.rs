@@ -2,11 +2,12 @@
 
 use std::{marker::PhantomData, ops::Range};
 
-use super::{for_tuples, host::PER_THREAD, nest::unequal};
+use super::{for_tuples, nest::unequal};
 use crate::{
     Described, Element, HostSpace, Layout, Order, Result, Subview, SubviewMut, View, ViewRef,
-    engine::threads,
-    layout::{Indices, Mapping, for_each_index, iterates_over_indices},
+    layout::Mapping,
+    runtime::threads,
+    traverse::{Indices, for_each_index, iterates_over_indices},
     view::RawView,
 };
 
@@ -42,12 +43,8 @@ pub fn parallel_for<const R: usize>(
 
 /// A body may do any amount of work, so even a few indices are shared out.
 fn share_out(all: Range<usize>, work: &(dyn Fn(Range<usize>) + Sync)) {
-    let threads = rayon::current_num_threads();
-    let part = (all.len() / (16 * threads)).clamp(1, PER_THREAD);
-    threads::share(all.len().div_ceil(part), threads, &|claims| {
-        for first in claims.map(|item| all.start + item * part) {
-            work(first..all.end.min(first + part));
-        }
+    threads::for_each_part(all.len(), threads::available(), &|part| {
+        work(all.start + part.start..all.start + part.end)
     });
 }
 

@@ -2,8 +2,8 @@
 
 use super::value::{Kind, Scalar};
 use crate::{
-    Described, Error, Layout, MemSpace, Result, ViewRef, cuda::Queue, engine::plan::PerAxis,
-    layout::fastest_first, space::Place,
+    Described, Error, Layout, MemSpace, Result, ViewRef, copy::plan::PerAxis,
+    layout::fastest_first, runtime::cuda::Queue, space::Place,
 };
 
 /// The most scalars that one pass reads and writes for each element.

@@ -11,9 +11,9 @@ use super::{
 };
 use crate::{
     Error, MemSpace, Order, Result,
-    engine::{self, Memory, plan::Plan},
-    layout::index_at,
+    copy::{self, Memory, plan::Plan},
     space::Place,
+    traverse::index_at,
 };
 
 /// The plain form of a source's item.
@@ -252,7 +252,7 @@ fn fill(nest: &Nest, values: &[Term]) -> Result<()> {
             let plan = Plan::between(kind.size, &nest.extents, strides, strides);
             // SAFETY: the plan covers an exclusive view, and is in order with its home stream.
             unsafe {
-                engine::fill(&plan, Memory { start, place }, &value.bits.to_ne_bytes()[..kind.size])
+                copy::fill(&plan, Memory { start, place }, &value.bits.to_ne_bytes()[..kind.size])
             }
         })
     };

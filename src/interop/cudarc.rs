@@ -7,7 +7,7 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice
 
 use crate::{
     DenseLayout, Device, Element, LayoutRight, Order, Result, Subview, SubviewMut, View, ViewGuard,
-    ViewGuardMut, ViewRef, cuda::Queue, layout::Mapping,
+    ViewGuardMut, ViewRef, layout::Mapping, runtime::cuda::Queue,
 };
 
 impl Device {

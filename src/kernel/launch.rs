@@ -8,9 +8,8 @@ use super::{
     signature::{Role, Type},
 };
 use crate::{
-    Described, Device, Error, LayoutRight, Result, View,
-    cuda::{Function, Geometry, Module},
-    deep_copy,
+    Described, Device, Error, LayoutRight, Result, View, deep_copy,
+    runtime::cuda::{Function, Geometry, Module},
 };
 
 /// What every CUDA GPU allows along each axis.

@@ -1,16 +1,24 @@
 //! What a kernel's parameters are, as the C++ compiler saw them, and what may be passed for each.
 
-use std::{any::TypeId, fmt};
+use std::fmt;
 
-use half::{bf16, f16};
-
-use crate::{Element, Order, Result, cuda::Module};
+use crate::{
+    Element, Order, Result,
+    element::{Family, NumberType},
+    runtime::cuda::Module,
+};
 
 // These three lists are in the order of the enums in signature.cuh and view.cuh.
 const ROLES: [Role; 5] =
     [Role::Value, Role::SharedView, Role::MutableView, Role::Range, Role::Pointer];
-const CLASSES: [Class; 6] =
-    [Class::Struct, Class::Bool, Class::Signed, Class::Unsigned, Class::Float, Class::BrainFloat];
+const CLASSES: [Option<Family>; 6] = [
+    None,
+    Some(Family::Bool),
+    Some(Family::Signed),
+    Some(Family::Unsigned),
+    Some(Family::Float),
+    Some(Family::BrainFloat),
+];
 const LAYOUTS: [Option<Order>; 3] = [Some(Order::RowMajor), Some(Order::ColumnMajor), None];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,38 +30,12 @@ pub(super) enum Role {
     Pointer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Class {
-    /// Anything but a number, known by its size alone.
-    Struct,
-    Bool,
-    Signed,
-    Unsigned,
-    Float,
-    BrainFloat,
-}
-
-impl Class {
-    fn of<T: 'static>() -> Class {
-        macro_rules! any_of {
-            ($($type:ty),*) => { $(TypeId::of::<T>() == TypeId::of::<$type>())||* };
-        }
-        match () {
-            _ if any_of!(bool) => Class::Bool,
-            _ if any_of!(i8, i16, i32, i64, i128, isize) => Class::Signed,
-            _ if any_of!(u8, u16, u32, u64, u128, usize) => Class::Unsigned,
-            _ if any_of!(f16, f32, f64) => Class::Float,
-            _ if any_of!(bf16) => Class::BrainFloat,
-            _ => Class::Struct,
-        }
-    }
-}
-
 /// The type of a parameter or of an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Type {
     pub role: Role,
-    class: Class,
+    /// `None` for anything but a number, which is known by its size alone.
+    class: Option<Family>,
     size: usize,
     /// Of an element, in C++. It may be more than Rust's.
     pub alignment: usize,
@@ -65,7 +47,14 @@ pub(super) struct Type {
 impl Type {
     pub fn new<T: Element>(role: Role, rank: usize, order: Option<Order>) -> Type {
         let (size, alignment) = (size_of::<T>(), align_of::<T>());
-        Type { role, class: Class::of::<T>(), size, alignment, rank, order }
+        Type {
+            role,
+            class: NumberType::of::<T>().map(NumberType::family),
+            size,
+            alignment,
+            rank,
+            order,
+        }
     }
 
     /// What keeps `given` from being passed for a parameter of this type.
@@ -94,12 +83,12 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (rank, bits) = (self.rank, 8 * self.size);
         let element = match self.class {
-            Class::Struct => format!("{}-byte struct", self.size),
-            Class::Bool => "bool".into(),
-            Class::Signed => format!("i{bits}"),
-            Class::Unsigned => format!("u{bits}"),
-            Class::Float => format!("f{bits}"),
-            Class::BrainFloat => "bf16".into(),
+            None => format!("{}-byte struct", self.size),
+            Some(Family::Bool) => "bool".into(),
+            Some(Family::Signed) => format!("i{bits}"),
+            Some(Family::Unsigned) => format!("u{bits}"),
+            Some(Family::Float) => format!("f{bits}"),
+            Some(Family::BrainFloat) => "bf16".into(),
         };
         let layout = match self.order {
             Some(Order::RowMajor) => "LayoutRight",
@@ -146,6 +135,8 @@ pub(super) fn read(module: &Module, position: usize) -> Result<Vec<Type>> {
 
 #[cfg(test)]
 mod tests {
+    use half::{bf16, f16};
+
     use super::{Role::*, *};
 
     const RIGHT: Option<Order> = Some(Order::RowMajor);

@@ -3,7 +3,7 @@
 use super::{Kernel, signature};
 use crate::{
     Device, Error, Result,
-    cuda::{self, Target, embedded},
+    runtime::cuda::{self, Target, embedded},
 };
 
 const HEADERS: &[(&str, &str)] = embedded![

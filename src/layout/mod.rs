@@ -1,13 +1,11 @@
 //! Extents, strides and slicing rules. Nothing here knows of memory.
 
-mod indices;
 mod mapping;
 mod reshaping;
 pub(crate) mod slicing;
 
 use std::fmt::Debug;
 
-pub(crate) use indices::{Indices, for_each_index, index_at, iterates_over_indices};
 pub(crate) use mapping::{Mapping, check_permutation, fastest_first};
 pub use reshaping::{OneLess, OneMore};
 pub use slicing::{AxisSlice, Rank, Slices, Step, step};

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use bytemuck::{Pod, Zeroable};
 
 use crate::{
-    Element, Error, Layout, MAX_RANK, MemSpace, Result, ViewRef, engine::plan::Plan,
+    Element, Error, Layout, MAX_RANK, MemSpace, Result, ViewRef, copy::plan::Plan,
     layout::fastest_first, space::Place,
 };
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Element, Error, Layout, MAX_RANK, MemSpace, Result, ViewRef,
-    engine::{Memory, plan::Side},
+    copy::{Memory, plan::Side},
 };
 
 /// What a sender tells its receiver, and what a receiver tells its sender.

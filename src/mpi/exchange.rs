@@ -10,11 +10,11 @@ use super::{
 };
 use crate::{
     Error, Host, Result,
-    cuda::Queue,
-    engine::{
+    copy::{
         self, Memory, Pending,
         plan::{Plan, Side},
     },
+    runtime::cuda::Queue,
     space::{Allocation, Contents, Owner, Place, sealed::MemSpace},
 };
 
@@ -189,7 +189,7 @@ impl Exchange {
         let (dst, src) = views?;
         for (plan, to, from) in &self.local {
             // SAFETY: the caller's promise.
-            unsafe { engine::copy(plan, at(dst, *to), at(src, *from)) }?;
+            unsafe { copy::copy(plan, at(dst, *to), at(src, *from)) }?;
         }
         let outcome = meanwhile();
         drop(in_flight);
@@ -229,7 +229,7 @@ impl Exchange {
             unsafe {
                 match view.place {
                     Place::Device(home) => self.transfers.start(home, plan, host_side, dst, src),
-                    _ => engine::copy(plan, dst, src),
+                    _ => copy::copy(plan, dst, src),
                 }
             }
         });

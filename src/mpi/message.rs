@@ -3,7 +3,7 @@
 use mpi::{datatype::UserDatatype, ffi, traits::*};
 
 use super::block::Block;
-use crate::engine::plan::{Plan, Side};
+use crate::copy::plan::{Plan, Side};
 
 /// MPI counts in 31 bits, so longer messages go in pieces.
 const PIECE: usize = 1 << 30;

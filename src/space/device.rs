@@ -3,7 +3,7 @@
 use std::{alloc::Layout, fmt, sync::Arc};
 
 use super::{Allocation, Contents, HostSpace, MemSpace, Owner, Place, sealed};
-use crate::{Result, cuda::Queue};
+use crate::{Result, runtime::cuda::Queue};
 
 /// What the CUDA driver aligns every allocation to.
 const DRIVER_ALIGNMENT: usize = 256;

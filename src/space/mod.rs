@@ -13,7 +13,7 @@ pub(crate) use self::{
     host::{CacheLine, HostMemory},
     sealed::{Allocation, Contents, Place},
 };
-use crate::cuda::{DeviceMemory, PinnedMemory, Queue};
+use crate::runtime::cuda::{DeviceMemory, PinnedMemory, Queue};
 
 /// Where a view's elements live: [`Host`], [`Pinned`] or [`Device`].
 ///

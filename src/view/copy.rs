@@ -5,7 +5,8 @@ use std::{fmt, marker::PhantomData};
 use super::ViewRef;
 use crate::{
     Element, Error, Layout, MemSpace, Order, Result, Strategy,
-    engine::{self, Memory, plan::Plan},
+    copy::{self, Memory, plan::Plan},
+    traverse::advance,
 };
 
 /// Up to this many elements, a plain loop is done before the planner would be.
@@ -93,7 +94,7 @@ pub(super) unsafe fn run(plan: &Plan, dst: Operand, src: Operand) -> Result<()> 
     )
     .entered();
     // SAFETY: the caller's promise.
-    unsafe { engine::copy(plan, dst.memory, src.memory) }
+    unsafe { copy::copy(plan, dst.memory, src.memory) }
 }
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
@@ -126,7 +127,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         let _span =
             tracing::trace_span!("fill", dst = self.label(), bytes = plan.bytes()).entered();
         // SAFETY: the plan covers this view, which is exclusive.
-        unsafe { engine::fill(&plan, self.memory(), bytemuck::bytes_of(&value)) }
+        unsafe { copy::fill(&plan, self.memory(), bytemuck::bytes_of(&value)) }
     }
 
     #[inline]
@@ -180,8 +181,9 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
             return unsafe { to.copy_from_nonoverlapping(from, self.len()) };
         }
         let order = L::DENSE.unwrap_or(Order::RowMajor);
-        let (fastest, mut left) = (order.axis(0, R), extents);
-        'rows: loop {
+        let (fastest, mut index) = (order.axis(0, R), [0; R]);
+        let outer = (1..R).map(|speed| order.axis(speed, R)).map(|axis| (axis, extents[axis]));
+        loop {
             let (mut row_to, mut row_from) = (to, from);
             for _ in 0..extents[fastest] {
                 // SAFETY: the caller's promise. Volatile, since the checks before a vectorised loop
@@ -190,17 +192,13 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
                 row_to = row_to.wrapping_offset(to_strides[fastest]);
                 row_from = row_from.wrapping_offset(from_strides[fastest]);
             }
-            for axis in (1..R).map(|speed| order.axis(speed, R)) {
-                left[axis] -= 1;
-                let steps = if left[axis] > 0 { 1 } else { 1 - extents[axis] as isize };
-                to = to.wrapping_offset(steps * to_strides[axis]);
-                from = from.wrapping_offset(steps * from_strides[axis]);
-                if left[axis] > 0 {
-                    continue 'rows;
-                }
-                left[axis] = extents[axis];
+            let moved = |axis: usize, places: isize| {
+                to = to.wrapping_offset(places * to_strides[axis]);
+                from = from.wrapping_offset(places * from_strides[axis]);
+            };
+            if !advance(&mut index, outer.clone(), moved) {
+                return;
             }
-            return;
         }
     }
 }

@@ -75,7 +75,7 @@ struct FenceThenDrop<M: MemSpace, O> {
 impl<M: MemSpace, O> Drop for FenceThenDrop<M, O> {
     fn drop(&mut self) {
         if let Place::Device(queue) = self.space.place() {
-            _ = queue.fence();
+            queue.wait();
         }
     }
 }

@@ -5,7 +5,7 @@ use rayon::iter::{
     plumbing::{Consumer, Producer, ProducerCallback, UnindexedConsumer, bridge},
 };
 
-use crate::layout::{Indices, iterates_over_indices};
+use crate::traverse::{Indices, iterates_over_indices};
 
 /// Yields one item for each index of a box of rank `R`, in row-major order.
 ///

@@ -22,10 +22,11 @@ mod tests;
 mod transfers;
 mod view_ref;
 
+pub(crate) use self::raw::{FOREIGN_HOST, RawView};
 pub use self::{
     atomic::{Atomic, AtomicAdd},
     borrowed::{Subview, SubviewMut},
-    convert::{Number, convert_copy},
+    convert::convert_copy,
     copy::{CopyPlan, deep_copy},
     dual::DualView,
     guard::{ViewGuard, ViewGuardMut},
@@ -33,8 +34,4 @@ pub use self::{
     owned::View,
     transfers::{TransferScope, transfer_scope},
     view_ref::ViewRef,
-};
-pub(crate) use self::{
-    convert::convert,
-    raw::{FOREIGN_HOST, RawView},
 };

@@ -15,13 +15,11 @@ use super::{
 };
 use crate::{
     DenseLayout, Element, Error, Host, Layout, LayoutRight, MemSpace, Result, Strided,
-    engine::threads::{self, Shared},
-    layout::{Mapping, for_each_index},
+    layout::Mapping,
+    runtime::threads::{self, Shared},
     space::{Allocation, Contents, Owner},
+    traverse::for_each_index,
 };
-
-/// The bytes that a thread initialises at a time: one huge page.
-const FILL_CHUNK: usize = 2 << 20;
 
 /// An array of rank `R` that owns its memory, with layout `L` in space `M`. Its methods are
 /// [`ViewRef`]'s.
@@ -245,16 +243,11 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     ) -> Result<Self> {
         let fill = |all: &mut [MaybeUninit<T>]| {
             let (len, start) = (all.len(), Shared(all.as_mut_ptr()));
-            let threads = threads::worth_using(len, 1 << 14);
-            let chunk = (FILL_CHUNK / size_of::<T>().max(1)).min(len / (4 * threads)).max(1);
-            threads::share(len.div_ceil(chunk), threads, &|claims| {
-                for first in claims.map(|item| item * chunk) {
-                    // SAFETY: this part of `all` is this thread's alone.
-                    let part = unsafe {
-                        slice::from_raw_parts_mut(start.get().add(first), chunk.min(len - first))
-                    };
-                    initialise::<T, R, L>(part, first, extents, &element);
-                }
+            threads::for_each_part(len, threads::available(), &|part| {
+                // SAFETY: this part of `all` is this thread's alone.
+                let own =
+                    unsafe { slice::from_raw_parts_mut(start.get().add(part.start), part.len()) };
+                initialise::<T, R, L>(own, part.start, extents, &element);
             });
         };
         // SAFETY: `fill` writes every element.

@@ -5,7 +5,7 @@ use std::{cell::RefCell, marker::PhantomData};
 use super::{Subview, SubviewMut, ViewRef};
 use crate::{
     Device, Element, Layout, MemSpace, Pinned, Result,
-    engine::{Pending, plan::Side},
+    copy::{Pending, plan::Side},
 };
 
 /// Runs `work`, which may start transfers, and then waits for them: also on an error or a panic.

@@ -1,7 +1,7 @@
 //! What every handle derefs to, and what it can tell about itself.
 
 use super::raw::{Home, RawView};
-use crate::{Described, Element, Host, HostSpace, Layout, LayoutRight, MemSpace, engine::Memory};
+use crate::{Described, Element, Host, HostSpace, Layout, LayoutRight, MemSpace, copy::Memory};
 
 /// The elements of a [`View`](crate::View), [`Subview`](crate::Subview) or
 /// [`SubviewMut`](crate::SubviewMut): what `[T]` is to a `Vec`. It holds their shared methods, and

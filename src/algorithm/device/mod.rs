@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    cuda::{Function, Geometry, MAILBOX, Queue},
+    runtime::cuda::{Function, Geometry, MAILBOX, Queue},
 };
 
 /// What `Post` in `scan.cuh` takes for each scalar.
@@ -38,7 +38,7 @@ pub(super) fn transform(mut nest: Nest, body: &dyn Fn() -> Vec<Term>) -> Result<
         let queue = nest.homes[0];
         let unit = program.load(queue)?;
         // SAFETY: the kernel was made for this nest, and its tiles cover it once.
-        unsafe { launch(queue, &unit.kernels[walk as usize], tiles, &params, &[]) }
+        unsafe { launch(queue, &unit.functions[walk as usize], tiles, &params, &[]) }
     })
 }
 
@@ -60,7 +60,7 @@ pub(super) fn scan(nest: Nest, functions: Functions, is_inclusive: bool) -> Resu
             (&raw const is_inclusive).cast(),
         ];
         // SAFETY: these are the kernel's parameters, and the posts are freed in the stream's order.
-        unsafe { launch(queue, &unit.kernels[0], tiles, &params, &arguments) }
+        unsafe { launch(queue, &unit.functions[0], tiles, &params, &arguments) }
     })
 }
 

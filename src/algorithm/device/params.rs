@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::program::{Program, THREADS};
 use crate::{
     algorithm::nest::{Nest, Operand, Role},
-    engine::Divisor,
+    copy::Divisor,
 };
 
 /// The side of a tile of [`Walk::Squares`], and the least extent for which that pays.

@@ -12,7 +12,7 @@ use crate::{
             trace::{Fields, Term, record},
         },
     },
-    cuda::{Generated, Queue, Source, VECTOR, embedded},
+    runtime::cuda::{KernelSet, Queue, Source, VECTOR, embedded},
 };
 
 /// In a block, as `operands.cuh` has it.
@@ -168,13 +168,15 @@ impl Program {
         Source { name: "body.cu", text: &self.text, headers: HEADERS, options: &["--fmad=false"] }
     }
 
-    pub fn load(&self, queue: &Queue) -> Result<Arc<Generated>> {
+    pub fn load(&self, queue: &Queue) -> Result<Arc<KernelSet>> {
         let names: &[&str] = match self.family {
             Family::Transform => &["dense", "rows", "squares"],
             Family::Reduce => &["dense", "rows", "squares", "along", "again"],
             Family::Scan => &["scan"],
         };
-        queue.gpu.generated(self.source(), names)
+        let module = queue.gpu.modules.load(self.source())?;
+        let functions = names.iter().map(|name| module.function(name)).collect::<Result<_>>()?;
+        Ok(Arc::new(KernelSet { functions, checks: 0 }))
     }
 }
 

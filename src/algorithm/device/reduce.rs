@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Result,
     algorithm::nest::{Nest, Role},
-    cuda::DeviceMemory,
+    runtime::cuda::DeviceMemory,
 };
 
 /// Blocks enough to fill a large GPU several times.
@@ -99,7 +99,7 @@ pub fn reduce(mut nest: Nest, functions: Functions) -> Result<()> {
             // SAFETY: the kernel was made for this nest, `to` has room for each group's results, and
             // scratch memory is freed in the stream's order.
             unsafe {
-                launch(queue, &unit.kernels[kernel], groups * pass.blocks, params, &arguments)
+                launch(queue, &unit.functions[kernel], groups * pass.blocks, params, &arguments)
             }?;
             if groups == 1 {
                 return Ok(());

@@ -1,6 +1,6 @@
 //! The generated programs, which need no GPU to be made or compiled.
 
-use std::{cell::Cell, ptr, sync::Arc};
+use std::{cell::Cell, ptr};
 
 use super::program::{Family, Functions, Program};
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
         nest::{Nest, Role},
         value::{kind_of, terms, trace::Fields},
     },
-    cuda::{Source, Target, compile},
+    runtime::cuda::{Target, compile},
 };
 
 type Item = (Val<f64, Device>, Val<i8, Device>);
@@ -103,21 +103,4 @@ fn offline_half_types_compile() {
         let program = Program::new(family, &nest, 2, functions.unwrap()).unwrap();
         assert!(!compile(program.source(), Target::Cubin(75)).unwrap().is_empty());
     }
-}
-
-#[test]
-#[ignore = "needs a CUDA GPU"]
-fn gpu_kernels_are_reused_until_evicted() {
-    let device = crate::support::gpu();
-    let load = |number: usize| {
-        let text = format!("// {number}");
-        let source = Source { name: "empty.cu", text: &text, headers: &[], options: &[] };
-        Arc::downgrade(&device.queue.gpu.generated(source, &[]).unwrap())
-    };
-    let (unused, used) = (load(0), load(1));
-    for number in 2..300 {
-        load(number);
-        assert!(load(1).ptr_eq(&used));
-    }
-    assert_eq!(unused.strong_count(), 0);
 }

@@ -9,8 +9,6 @@ mod rows;
 mod scan;
 mod tiles;
 
-use std::sync::Mutex;
-
 pub(super) use self::{reduce::reduce, rows::Rows, scan::scan};
 use self::{
     rows::Part,
@@ -19,8 +17,7 @@ use self::{
 use super::nest::{Nest, Role};
 use crate::{
     Result,
-    engine::threads::{self, Claims},
-    sync::lock,
+    runtime::threads::{self, Claims},
 };
 
 /// Elements that make it worth waking one more thread.
@@ -66,11 +63,5 @@ fn share(
     elements: usize,
     work: &(dyn Fn(Claims) -> Result<()> + Sync),
 ) -> Result<()> {
-    let outcome = Mutex::new(Ok(()));
-    threads::share(items, threads::worth_using(elements, PER_THREAD), &|claims| {
-        if let Err(error) = work(claims) {
-            *lock(&outcome) = Err(error);
-        }
-    });
-    std::mem::replace(&mut lock(&outcome), Ok(()))
+    threads::share_loop(items, threads::worth_using(elements, PER_THREAD), work)
 }

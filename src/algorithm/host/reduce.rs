@@ -18,7 +18,7 @@ use crate::{
         nest::{Nest, Operand, Role},
         value::trace::Term,
     },
-    engine::plan::PerAxis,
+    copy::plan::PerAxis,
 };
 
 /// The bytes of accumulators to aim for: they stay in the first-level cache.

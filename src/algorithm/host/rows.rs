@@ -9,7 +9,7 @@ use crate::{
         nest::{MAX_OPERANDS, Operand},
         value::{Reader, Writer},
     },
-    engine::plan::PerAxis,
+    copy::plan::PerAxis,
 };
 
 /// One operand's part of a box.

@@ -21,7 +21,7 @@ use crate::{
         reduce::Plain,
         value::Internal,
     },
-    sync::lock,
+    runtime::sync::lock,
 };
 
 const BLOCK: usize = 8 << 10;

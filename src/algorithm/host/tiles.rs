@@ -4,7 +4,7 @@ use super::rows::{Part, Rows};
 use crate::{
     Error, Result,
     algorithm::nest::{Nest, Operand, Role},
-    engine::{
+    copy::{
         self, Memory,
         plan::{PerAxis, Plan},
     },
@@ -225,5 +225,5 @@ pub(super) unsafe fn copy(extents: &[usize], dst: &Part, src: &Part) -> Result<(
     let plan = Plan::between(dst.size, extents, &dst.strides, &src.strides);
     let on_host = |part: &Part| Memory { start: part.start, place: Place::Host };
     // SAFETY: the caller's promise.
-    unsafe { engine::copy(&plan, on_host(dst), on_host(src)) }
+    unsafe { copy::copy(&plan, on_host(dst), on_host(src)) }
 }

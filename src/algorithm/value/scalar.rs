@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use half::{bf16, f16};
 
-use crate::{Element, view::convert};
+use crate::{Element, element::convert};
 
 /// A type that a [`Val`](super::Val) can hold: `bool`, `f16`, `bf16`, `f32`, `f64` and integers of
 /// up to 64 bits.

@@ -1,0 +1,3 @@
+//! Times loops that scientific codes run.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The macros `body!` and `#[portable]`. Use them through the `stridekit` crate.

@@ -1,0 +1,62 @@
+//! Untyped copies: one planner, and an executor for each pair of memory spaces.
+
+pub(crate) mod cast;
+#[cfg(feature = "cuda")]
+mod device;
+mod fill;
+mod host;
+mod pending;
+pub(crate) mod plan;
+#[cfg(feature = "cuda")]
+mod transfer;
+
+#[cfg(feature = "cuda")]
+pub(crate) use device::Divisor;
+pub(crate) use fill::fill;
+pub(crate) use pending::Pending;
+
+use self::plan::Plan;
+use crate::{Result, space::Place};
+
+/// One side of a copy.
+#[derive(Clone, Copy)]
+pub(crate) struct Memory<'a> {
+    /// Element `[0, 0, ..]`.
+    pub start: *mut u8,
+    pub place: Place<'a>,
+}
+
+/// Copies, and returns once any host side is done with. Work within device memory is enqueued.
+///
+/// # Safety
+///
+/// Each source byte of the plan can be read and each destination byte written, in the places named.
+/// The two sets are disjoint, and nothing else touches the destination or writes the source
+/// meanwhile. For device memory that holds in the order of its home stream. With a cast, each element
+/// is aligned.
+#[inline]
+pub(crate) unsafe fn copy(plan: &Plan, dst: Memory, src: Memory) -> Result<()> {
+    if plan.block == 0 {
+        return Ok(());
+    }
+    let (to, from) = (dst.start, src.start.cast_const());
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (dst.place, src.place) {
+            (Place::Host | Place::Pinned, Place::Host | Place::Pinned) => {
+                host::copy(plan, to, from)
+            }
+            #[cfg(feature = "cuda")]
+            (Place::Device(home), Place::Device(other)) => {
+                transfer::between_devices(home, other, plan, to, from)?
+            }
+            #[cfg(feature = "cuda")]
+            (Place::Device(queue), _) | (_, Place::Device(queue)) => {
+                transfer::with_host(queue, plan, dst, src)?
+            }
+            #[cfg(not(feature = "cuda"))]
+            (Place::Device(queue), _) | (_, Place::Device(queue)) => match *queue {},
+        }
+    }
+    Ok(())
+}

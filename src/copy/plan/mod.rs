@@ -1,0 +1,285 @@
+//! The planner: reduces a copy to its simplest form. Pure, untyped and shared by every executor.
+
+#[cfg(feature = "cuda")]
+mod chunks;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod walk;
+
+use arrayvec::ArrayVec;
+
+#[cfg(feature = "cuda")]
+pub(crate) use chunks::Chunks;
+pub(crate) use tile::Tile;
+pub(crate) use walk::{Offsets, Walk};
+
+use super::cast::Cast;
+pub(crate) use crate::traverse::PerAxis;
+use crate::{
+    layout::fastest_first,
+    traverse::{continues, sort_and_merge},
+};
+
+/// Both sides run in the same order for this many bytes, or the copy is a transpose.
+const LONG_ROW: usize = 512;
+
+/// The shape of a copy, whatever its spaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Both sides are one gapless block in the same order.
+    Memcpy,
+    /// Both sides run along the same axes, but with gaps, steps or reversal.
+    Rows,
+    /// The sides run along different axes, so the copy is a transpose.
+    Tiles,
+}
+
+/// One side of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Src,
+    Dst,
+}
+
+/// An axis of a copy, with strides in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Axis {
+    pub extent: usize,
+    pub src: isize,
+    pub dst: isize,
+}
+
+impl Axis {
+    pub const UNIT: Axis = Axis { extent: 1, src: 0, dst: 0 };
+
+    #[inline]
+    pub fn stride(&self, side: Side) -> isize {
+        match side {
+            Side::Src => self.src,
+            Side::Dst => self.dst,
+        }
+    }
+
+    /// The offsets of position `index`.
+    #[inline(always)]
+    pub fn at(&self, index: usize) -> Offsets {
+        Offsets { src: self.src * index as isize, dst: self.dst * index as isize }
+    }
+
+    /// The same axis, walked from its other end.
+    #[inline]
+    pub fn flipped(&self) -> Axis {
+        Axis { extent: self.extent, src: -self.src, dst: -self.dst }
+    }
+}
+
+/// A copy of `block` bytes for each index of `axes`, starting at `origin`.
+///
+/// Every axis has an extent above 1 and a positive destination stride. Axes are sorted by that
+/// stride, and no two can be merged, nor the first folded into the block. An empty copy has a
+/// block of 0 and no axes.
+///
+/// With a `cast`, each index is one element, and `block` is the wider of its two sizes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Plan {
+    pub block: usize,
+    pub cast: Option<&'static Cast>,
+    pub origin: Offsets,
+    pub axes: PerAxis<Axis>,
+}
+
+impl Plan {
+    /// Plans a copy between two views, from their strides in elements.
+    #[inline]
+    pub fn between(element_size: usize, extents: &[usize], dst: &[isize], src: &[isize]) -> Self {
+        let axes = byte_axes(extents, (dst, element_size), (src, element_size));
+        Self::new(element_size, Offsets::ZERO, axes)
+    }
+
+    /// Plans a copy over any axes whose destination strides nest.
+    #[inline(always)]
+    pub fn new(block: usize, origin: Offsets, axes: impl IntoIterator<Item = Axis>) -> Self {
+        Self::with_cast(block, None, origin, axes)
+    }
+
+    /// Plans a copy that changes the numeric type, from strides in elements.
+    pub fn converting(
+        cast: &'static Cast,
+        extents: &[usize],
+        dst: &[isize],
+        src: &[isize],
+    ) -> Self {
+        let axes = byte_axes(extents, (dst, cast.size(Side::Dst)), (src, cast.size(Side::Src)));
+        Self::with_cast(
+            cast.size(Side::Dst).max(cast.size(Side::Src)),
+            Some(cast),
+            Offsets::ZERO,
+            axes,
+        )
+    }
+
+    /// A copy of the same blocks over other axes.
+    pub fn over(&self, origin: Offsets, axes: impl IntoIterator<Item = Axis>) -> Self {
+        Self::with_cast(self.block, self.cast, origin, axes)
+    }
+
+    #[inline(always)]
+    fn with_cast(
+        block: usize,
+        cast: Option<&'static Cast>,
+        origin: Offsets,
+        axes: impl IntoIterator<Item = Axis>,
+    ) -> Self {
+        let mut plan = Plan { block, cast, origin, axes: ArrayVec::new() };
+        for axis in axes {
+            match axis.extent {
+                0 => plan.block = 0,
+                1 => {}
+                _ => plan.axes.push(axis),
+            }
+        }
+        plan.simplify();
+        plan
+    }
+
+    fn simplify(&mut self) {
+        if self.block == 0 {
+            self.origin = Offsets::ZERO;
+            return self.axes.clear();
+        }
+        for axis in self.axes.iter_mut().filter(|axis| axis.dst < 0) {
+            self.origin += axis.at(axis.extent - 1);
+            *axis = axis.flipped();
+        }
+        let merged = |inner: &Axis, outer: &Axis| {
+            (continues(inner.src, inner.extent, outer.src)
+                && continues(inner.dst, inner.extent, outer.dst))
+            .then_some(Axis { extent: inner.extent * outer.extent, ..*inner })
+        };
+        sort_and_merge(&mut self.axes, |axis| axis.dst as usize, merged);
+        let block = self.block as isize;
+        if self.cast.is_none()
+            && self.axes.first().is_some_and(|a| a.src == block && a.dst == block)
+        {
+            self.block *= self.axes.remove(0).extent;
+        }
+    }
+
+    /// The bytes of a block on one side.
+    #[inline]
+    pub fn block_on(&self, side: Side) -> usize {
+        self.cast.map_or(self.block, |cast| cast.size(side))
+    }
+
+    /// Whether one memcpy does it.
+    #[inline]
+    pub fn is_flat(&self) -> bool {
+        self.axes.is_empty() && self.cast.is_none()
+    }
+
+    /// The number of bytes copied: with a cast, those of the wider side.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.axes.iter().fold(self.block, |bytes, axis| bytes * axis.extent)
+    }
+
+    pub fn strategy(&self) -> Strategy {
+        if self.is_flat() {
+            return Strategy::Memcpy;
+        }
+        let mut source_order = self.order(Side::Src).into_iter();
+        let mut row = self.block;
+        for (index, axis) in self.axes.iter().enumerate() {
+            if row < LONG_ROW && axis.src != 0 && source_order.next() != Some(index) {
+                return Strategy::Tiles;
+            }
+            row *= axis.extent;
+        }
+        Strategy::Rows
+    }
+
+    /// The axes from fastest to slowest on `side`. Axes that repeat the source come last.
+    pub fn order(&self, side: Side) -> PerAxis<usize> {
+        match side {
+            Side::Src => fastest_first(self.axes.len(), |axis| self.axes[axis].src),
+            Side::Dst => (0..self.axes.len()).collect(),
+        }
+    }
+
+    /// The block and the fastest axes of `side`, for as long as no gap exceeds `max_gap` bytes.
+    pub fn run(&self, side: Side, max_gap: usize) -> Run {
+        let mut run = Run { axes: ArrayVec::new(), start: 0, span: self.block_on(side) };
+        for index in self.order(side) {
+            let (stride, last) = (self.axes[index].stride(side), self.axes[index].extent - 1);
+            if stride.unsigned_abs() > run.span + max_gap {
+                continue;
+            }
+            run.axes.push(index);
+            run.start += stride.min(0) * last as isize;
+            run.span += stride.unsigned_abs() * last;
+        }
+        run
+    }
+
+    /// The axes that `run` does not take.
+    pub fn outside(&self, run: &Run) -> PerAxis<Axis> {
+        let indices = (0..self.axes.len()).filter(|index| !run.axes.contains(index));
+        indices.map(|index| self.axes[index]).collect()
+    }
+
+    /// The copy as two: into a gapless buffer, and out of it. The buffer has the type of `side`,
+    /// and the axes in the order of `ordered_as`.
+    pub fn through_buffer(&self, side: Side, ordered_as: Side) -> (Plan, Plan) {
+        let (mut into, mut out) = (self.axes.clone(), self.axes.clone());
+        let mut stride = self.block_on(side) as isize;
+        for index in self.order(ordered_as) {
+            (into[index].dst, out[index].src) = (stride, stride);
+            stride *= self.axes[index].extent as isize;
+        }
+        let half = |plain: bool, origin, axes| match plain {
+            true => Plan::new(self.block_on(side), origin, axes),
+            false => self.over(origin, axes),
+        };
+        (
+            half(side == Side::Src, Offsets { dst: 0, ..self.origin }, into),
+            half(side == Side::Dst, Offsets { src: 0, ..self.origin }, out),
+        )
+    }
+
+    /// The bytes of cache lines that one side touches, roughly, and at least the bytes copied.
+    pub fn footprint(&self, side: Side) -> usize {
+        const LINE: usize = size_of::<crate::space::CacheLine>();
+        let run = self.run(side, LINE);
+        let runs: usize = self.outside(&run).iter().map(|axis| axis.extent).product();
+        runs.saturating_mul(run.span.max(LINE))
+            .max(self.bytes() / self.block.max(1) * self.block_on(side))
+    }
+}
+
+/// Axes from each side's strides in elements and its element's size.
+#[inline(always)]
+fn byte_axes(
+    extents: &[usize],
+    dst: (&[isize], usize),
+    src: (&[isize], usize),
+) -> impl Iterator<Item = Axis> {
+    // Only the strides of axes that will be dropped can wrap.
+    extents.iter().zip(dst.0).zip(src.0).map(move |((&extent, to), from)| Axis {
+        extent,
+        src: from.wrapping_mul(src.1 as isize),
+        dst: to.wrapping_mul(dst.1 as isize),
+    })
+}
+
+/// A stretch of memory on one side of a copy.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    /// The plan's axes that it covers, fastest first. Those that repeat the source are among them.
+    pub axes: PerAxis<usize>,
+    /// The offset of its lowest byte from its first element: negative if an axis is reversed.
+    pub start: isize,
+    /// Bytes from the lowest to the highest. With no gap allowed, all of them belong to the copy.
+    pub span: usize,
+}

@@ -1,0 +1,50 @@
+//! Cutting a copy into boxes that are long on both sides.
+
+use super::{Axis, Offsets, PerAxis, Plan, Side};
+use crate::traverse::grow_tile;
+
+/// A box within a plan: an extent for each of its axes.
+#[derive(Clone, Debug)]
+pub(crate) struct Tile<'a> {
+    plan: &'a Plan,
+    pub extents: PerAxis<usize>,
+}
+
+impl<'a> Tile<'a> {
+    /// A tile of one block.
+    pub fn new(plan: &'a Plan) -> Self {
+        Tile { plan, extents: plan.axes.iter().map(|_| 1).collect() }
+    }
+
+    /// [`grow_tile`] from the fast end of `side`.
+    pub fn grow(&mut self, side: Side, bytes: usize, multiple: usize) {
+        let axes =
+            self.plan.order(side).into_iter().map(|axis| (axis, self.plan.axes[axis].extent));
+        grow_tile(&mut self.extents, axes, self.plan.block, bytes, multiple);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.extents.iter().product::<usize>() * self.plan.block
+    }
+
+    /// The axes along which tiles repeat, one for each of the plan's: their extents count tiles.
+    pub fn grid(&self) -> PerAxis<Axis> {
+        let step = |(axis, &taken): (&Axis, &usize)| {
+            // The step past a whole axis is never taken, and might overflow.
+            let Offsets { src, dst } = axis.at(taken % axis.extent);
+            Axis { extent: axis.extent.div_ceil(taken), src, dst }
+        };
+        self.plan.axes.iter().zip(&self.extents).map(step).collect()
+    }
+
+    /// The copy within one tile, from offset 0. `is_last` says along which axes it is the last
+    /// tile, and so perhaps a short one.
+    pub fn plan(&self, is_last: impl Fn(usize) -> bool) -> Plan {
+        let axes = self.plan.axes.iter().zip(&self.extents).enumerate();
+        let clipped = axes.map(|(index, (&axis, &taken))| Axis {
+            extent: if is_last(index) { (axis.extent - 1) % taken + 1 } else { taken },
+            ..axis
+        });
+        self.plan.over(Offsets::ZERO, clipped)
+    }
+}

@@ -1,0 +1,54 @@
+//! Stands in for the `cuda` folder in a host-only build, where no GPU can be opened.
+
+use crate::{Error, Result};
+
+pub(crate) enum Queue {}
+pub(crate) enum DeviceMemory {}
+pub(crate) enum PinnedMemory {}
+
+impl Queue {
+    pub fn open(_: usize) -> Result<Queue> {
+        Err(Error::CudaDisabled)
+    }
+
+    pub fn sibling(&self) -> Result<Queue> {
+        match *self {}
+    }
+
+    pub fn fence(&self) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn wait(&self) {
+        match *self {}
+    }
+
+    #[cfg(feature = "dlpack")]
+    pub fn fence_all_streams(&self) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn shares_memory_with(&self, _: &Queue) -> bool {
+        match *self {}
+    }
+
+    pub fn ordinal(&self) -> usize {
+        match *self {}
+    }
+
+    pub fn name(&self) -> &str {
+        match *self {}
+    }
+
+    pub fn free_memory(&self) -> Result<usize> {
+        match *self {}
+    }
+
+    pub fn device_memory(&self, _: usize, _: bool) -> Result<(*mut u8, DeviceMemory)> {
+        match *self {}
+    }
+
+    pub fn pinned_memory(&self, _: usize, _: bool) -> Result<(*mut u8, PinnedMemory)> {
+        match *self {}
+    }
+}

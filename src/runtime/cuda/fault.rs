@@ -1,0 +1,142 @@
+//! How a loop on a GPU tells the host that one of its checks has failed.
+//!
+//! A trap would cost the whole context. So the first thread to fail writes a *report* to pinned
+//! memory, and the next fence turns that into an error. `kernels/body/fault.cuh` is the other half.
+
+use std::sync::{
+    Arc, Mutex, OnceLock,
+    atomic::{AtomicU32, Ordering},
+};
+
+use cudarc::driver::CudaContext;
+
+use super::PinnedMemory;
+use crate::{
+    Error, Result,
+    runtime::{Check, sync::lock},
+};
+
+/// `Report` in `fault.cuh`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Report {
+    state: u32,
+    /// Which of the registered lists, and which check in it.
+    list: u32,
+    check: u32,
+    axis: u32,
+    index: u64,
+    extent: u64,
+    /// Ends at a zero byte, or with the array.
+    label: [u8; 96],
+}
+
+/// The states of a report. Between these two, a thread is writing it.
+const EMPTY: u32 = 0;
+const WRITTEN: u32 = 2;
+
+/// The checks of every loop that has been compiled.
+static CHECKS: Mutex<Vec<Vec<Check>>> = Mutex::new(Vec::new());
+
+/// The number by which kernels name this list in a report.
+pub(crate) fn register_checks(checks: &[Check]) -> u32 {
+    let mut lists = lock(&CHECKS);
+    let known = lists.iter().position(|list| list == checks);
+    known.unwrap_or_else(|| {
+        lists.push(checks.to_vec());
+        lists.len() - 1
+    }) as u32
+}
+
+/// The memory of reports that no stream uses now. Pinned memory is slow to make and to free.
+#[derive(Clone, Default)]
+pub(super) struct SpareReports(Arc<Mutex<Vec<PinnedMemory>>>);
+
+/// One stream's report.
+struct Mailbox {
+    memory: Option<PinnedMemory>,
+    spares: SpareReports,
+}
+
+impl Mailbox {
+    fn as_ptr(&self) -> *mut u8 {
+        self.memory.as_ref().expect("only `drop` takes the memory").as_ptr()
+    }
+
+    fn take(&self) -> Option<Report> {
+        // SAFETY: the memory is an aligned report, whose state the host reaches only as an atomic.
+        let state = unsafe { AtomicU32::from_ptr(self.as_ptr().cast()) };
+        if state.load(Ordering::Acquire) != WRITTEN {
+            return None;
+        }
+        // Of two threads that fence at once, one gets the error.
+        static TAKING: Mutex<()> = Mutex::new(());
+        let _taking = lock(&TAKING);
+        (state.load(Ordering::Acquire) == WRITTEN).then(|| {
+            // SAFETY: nothing writes a report until the host has emptied it, under this lock.
+            let report = unsafe { self.as_ptr().cast::<Report>().read_volatile() };
+            state.store(EMPTY, Ordering::Release);
+            report
+        })
+    }
+}
+
+impl Drop for Mailbox {
+    fn drop(&mut self) {
+        self.take();
+        lock(&self.spares.0).extend(self.memory.take());
+    }
+}
+
+/// The reports that a fence of one stream looks at.
+#[derive(Default)]
+pub(super) struct Faults {
+    own: OnceLock<Arc<Mailbox>>,
+    /// Those of the streams that this one has waited for since its last fence.
+    followed: Mutex<Vec<Arc<Mailbox>>>,
+}
+
+impl Faults {
+    pub fn report(&self, context: &Arc<CudaContext>, spares: &SpareReports) -> Result<*mut u8> {
+        if let Some(own) = self.own.get() {
+            return Ok(own.as_ptr());
+        }
+        let spare = lock(&spares.0).pop();
+        let memory =
+            spare.map_or_else(|| PinnedMemory::zeroed(context, size_of::<Report>()), Ok)?;
+        let new = Arc::new(Mailbox { memory: Some(memory), spares: spares.clone() });
+        Ok(self.own.get_or_init(|| new).as_ptr())
+    }
+
+    pub fn has_report(&self) -> bool {
+        self.own.get().is_some()
+    }
+
+    /// Makes the next [`take`](Self::take) see what `other` would see now.
+    pub fn follow(&self, other: &Faults) {
+        let mut theirs = lock(&other.followed).clone();
+        theirs.extend(other.own.get().cloned());
+        let mut followed = lock(&self.followed);
+        for mailbox in theirs {
+            if !followed.iter().any(|known| Arc::ptr_eq(known, &mailbox)) {
+                followed.push(mailbox);
+            }
+        }
+    }
+
+    /// The first failure since the last call, as an error. Later ones are as a rule its results.
+    pub fn take(&self) -> Result<()> {
+        let followed = std::mem::take(&mut *lock(&self.followed));
+        let reports = followed.iter().chain(self.own.get()).map(|mailbox| mailbox.take());
+        reports.fold(None, Option::or).map_or(Ok(()), |report| Err(report.to_error()))
+    }
+}
+
+impl Report {
+    fn to_error(self) -> Error {
+        let check = lock(&CHECKS)[self.list as usize][self.check as usize];
+        let label = self.label.split(|&byte| byte == 0).next().unwrap_or_default();
+        let label = String::from_utf8_lossy(label);
+        check.failure(&label, self.axis as usize, self.index, self.extent)
+    }
+}

@@ -1,0 +1,224 @@
+//! Opening a GPU, and what all handles to it share.
+
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use cudarc::driver::{
+    CudaContext, CudaStream, result,
+    sys::{self, CUdevice_attribute::*, CUresult},
+};
+
+use super::{
+    DeviceMemory, PinnedMemory, Stream, fault::SpareReports, memory::Pool, module::Modules,
+    nvrtc::Target, staging::Lanes,
+};
+use crate::{Error, Result, runtime::sync::lock};
+
+/// CUDA 12.0, as `cuDriverGetVersion` counts.
+const OLDEST_DRIVER: i32 = 12_000;
+pub(crate) const MAILBOX: usize = 512;
+
+/// What a launch must fit, and what the tile model needs to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Limits {
+    pub processors: usize,
+    pub threads_per_processor: usize,
+    pub shared_per_processor: usize,
+    pub shared_per_block: usize,
+}
+
+/// One CUDA context, with its kernels, memory pool and staging buffers.
+pub(crate) struct Gpu {
+    pub limits: Limits,
+    pub modules: Modules,
+    pub lanes: Lanes,
+    pub(super) pool: Arc<Pool>,
+    name: String,
+    /// What `Queue::open` makes streams from. The first stream from each of cudarc's context objects
+    /// waits for the whole GPU, and a user's object holds errors that are the user's to see.
+    opened: OnceLock<Arc<CudaContext>>,
+    /// As many as threads have ever used at once.
+    idle_mailboxes: Mutex<Vec<PinnedMemory>>,
+    spare_reports: SpareReports,
+}
+
+impl Gpu {
+    /// The one `Gpu` of a context, for as long as any handle to it lives.
+    fn of(context: &Arc<CudaContext>) -> Result<Arc<Gpu>> {
+        static OPEN: Mutex<Vec<Weak<Gpu>>> = Mutex::new(Vec::new());
+        let mut open = lock(&OPEN);
+        open.retain(|gpu| gpu.strong_count() > 0);
+        if let Some(gpu) =
+            open.iter().filter_map(Weak::upgrade).find(|gpu| gpu.context() == context)
+        {
+            return Ok(gpu);
+        }
+        let attribute = |which| context.attribute(which).map(|value| value as usize);
+        let (major, minor) = context.compute_capability()?;
+        let target = Target::for_gpu((10 * major + minor) as u32, driver_version()?)?;
+        let shared_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let pool = Arc::new(Pool::new(context)?);
+        let gpu = Arc::new(Gpu {
+            limits: Limits {
+                processors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+                threads_per_processor: attribute(
+                    CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+                )?,
+                shared_per_processor: attribute(
+                    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+                )?,
+                shared_per_block,
+            },
+            modules: Modules::new(context, target, shared_per_block),
+            lanes: Lanes::new(&pool),
+            pool,
+            name: context.name()?,
+            opened: OnceLock::new(),
+            idle_mailboxes: Mutex::default(),
+            spare_reports: SpareReports::default(),
+        });
+        open.push(Arc::downgrade(&gpu));
+        Ok(gpu)
+    }
+
+    pub fn context(&self) -> &Arc<CudaContext> {
+        self.pool.context()
+    }
+
+    /// Lends `MAILBOX` initialised bytes of pinned memory, through which a kernel reaches the host
+    /// sooner than by a copy. `use_it` must wait for its kernels.
+    pub fn with_mailbox(&self, use_it: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
+        let idle = lock(&self.idle_mailboxes).pop();
+        let mailbox = idle.map_or_else(|| PinnedMemory::zeroed(self.context(), MAILBOX), Ok)?;
+        let outcome = use_it(mailbox.as_ptr());
+        lock(&self.idle_mailboxes).push(mailbox);
+        outcome
+    }
+
+    /// Device memory with whatever it held before.
+    pub fn scratch(&self, home: &Arc<Stream>, bytes: usize) -> Result<DeviceMemory> {
+        DeviceMemory::new(&self.pool, home, bytes)
+    }
+
+    /// Scratch for a kernel to read by whole vectors, so with its padding zeroed.
+    pub fn padded_scratch(&self, home: &Arc<Stream>, bytes: usize) -> Result<DeviceMemory> {
+        let memory = self.scratch(home, bytes)?;
+        memory.clear_from(bytes).map(|()| memory)
+    }
+}
+
+/// A GPU with one stream: what a `Device` handle stands for.
+pub(crate) struct Queue {
+    pub gpu: Arc<Gpu>,
+    pub stream: Arc<Stream>,
+    /// For asynchronous uploads and downloads, which overlap with each other and with `stream`.
+    side_streams: [OnceLock<Arc<Stream>>; 2],
+}
+
+impl Queue {
+    pub fn open(ordinal: usize) -> Result<Queue> {
+        let count = gpu_count()?;
+        if ordinal >= count {
+            return Err(Error::NoGpu { ordinal, count });
+        }
+        let context = CudaContext::new(ordinal)?;
+        let gpu = Gpu::of(&context)?;
+        Queue::adopt(gpu.opened.get_or_init(|| context).new_stream()?)
+    }
+
+    pub fn adopt(stream: Arc<CudaStream>) -> Result<Queue> {
+        let gpu = Gpu::of(stream.context())?;
+        Ok(Queue {
+            gpu,
+            stream: Arc::new(Stream::adopt(stream)?),
+            side_streams: Default::default(),
+        })
+    }
+
+    pub fn side_stream(&self, uploads: bool) -> Result<&Arc<Stream>> {
+        let slot = &self.side_streams[uploads as usize];
+        if let Some(stream) = slot.get() {
+            return Ok(stream);
+        }
+        let stream = Arc::new(Stream::adopt(self.gpu.context().new_stream()?)?);
+        Ok(slot.get_or_init(|| stream))
+    }
+
+    /// The same GPU with a new stream.
+    pub fn sibling(&self) -> Result<Queue> {
+        Queue::adopt(self.gpu.context().new_stream()?)
+    }
+
+    pub fn fence(&self) -> Result<()> {
+        self.stream.fence()
+    }
+
+    /// [`fence`](Self::fence) for callers that cannot pass on an error. A loop's failure is kept for
+    /// the next fence.
+    pub fn wait(&self) {
+        _ = self.stream.wait();
+    }
+
+    /// Where a loop that is launched on this stream reports a failed check.
+    pub fn fault_report(&self) -> Result<*mut u8> {
+        self.stream.faults.report(self.gpu.context(), &self.gpu.spare_reports)
+    }
+
+    #[cfg(feature = "dlpack")]
+    pub fn fence_all_streams(&self) -> Result<()> {
+        Ok(super::synchronize(self.gpu.context())?)
+    }
+
+    pub fn shares_memory_with(&self, other: &Queue) -> bool {
+        Arc::ptr_eq(&self.gpu, &other.gpu)
+    }
+
+    pub fn ordinal(&self) -> usize {
+        self.gpu.context().ordinal()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.gpu.name
+    }
+
+    pub fn free_memory(&self) -> Result<usize> {
+        self.fence()?;
+        self.gpu.pool.release_unused()?;
+        Ok(result::mem_get_info()?.0)
+    }
+
+    pub fn device_memory(&self, bytes: usize, zeroed: bool) -> Result<(*mut u8, DeviceMemory)> {
+        let memory = self.gpu.scratch(&self.stream, bytes)?;
+        memory.clear_from(if zeroed { 0 } else { bytes })?;
+        Ok((memory.as_ptr(), memory))
+    }
+
+    pub fn pinned_memory(&self, bytes: usize, zeroed: bool) -> Result<(*mut u8, PinnedMemory)> {
+        let new = if zeroed { PinnedMemory::zeroed } else { PinnedMemory::new };
+        let memory = new(self.gpu.context(), bytes)?;
+        Ok((memory.as_ptr(), memory))
+    }
+}
+
+/// Probes the driver step by step, because cudarc panics on a missing library or symbol.
+fn gpu_count() -> Result<usize> {
+    // SAFETY: this loads the system's CUDA driver, whose initialisers are sound to run.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::NoDriver("libcuda was not found".into()));
+    }
+    let version = driver_version().map_err(|error| Error::NoDriver(error.to_string()))?;
+    if version < OLDEST_DRIVER {
+        return Err(Error::NoDriver(format!("this one serves CUDA {}", version / 1000)));
+    }
+    match result::init() {
+        Ok(()) => Ok(result::device::get_count()? as usize),
+        Err(error) if error.0 == CUresult::CUDA_ERROR_NO_DEVICE => Ok(0),
+        Err(error) => Err(Error::NoDriver(Error::from(error).to_string())),
+    }
+}
+
+fn driver_version() -> Result<i32> {
+    let mut version = 0;
+    // SAFETY: the pointer is to a local, and the call is allowed before `cuInit`.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    Ok(version)
+}
