@@ -1,8 +1,5 @@
 //! `convert_copy`, beside the plain copy of the wider type that bounds it.
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::any::type_name;
 
 use stridekit::{

@@ -5,9 +5,6 @@
 //! Each view holds N^8 doubles, and N is 10 unless set: 800 MB a view. Throughput counts bytes read
 //! plus written.
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::time::Duration;
 
 use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput, measurement::WallTime};

@@ -3,9 +3,6 @@
 //!
 //!     cargo bench --bench operations --features npy -- [--gpu] [--only WORD] [ROWSxCOLUMNS ..]
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::hint::black_box;
 
 use clap::Parser;

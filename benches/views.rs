@@ -2,9 +2,6 @@
 //!
 //!     cargo bench --bench views
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::{cell::RefCell, hint::black_box, time::Instant};
 
 use ndarray::{Array3, s};

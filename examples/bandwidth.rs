@@ -3,9 +3,6 @@
 //!     cargo run --release --example bandwidth
 //!     cargo run --release --example bandwidth -- my_cases.csv --spaces host
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::{error::Error, fs::File, process::ExitCode};
 
 use bytemuck::Pod;

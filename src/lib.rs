@@ -30,11 +30,13 @@ pub mod from_kokkos {}
 #[doc = include_str!("../README.md")]
 mod readme {}
 
-// The unit tests share the integration tests' helpers, which name the crate.
+// The unit tests compile the `support` crate's files again, so that its helpers use the types of
+// this build and not those of a second copy of the crate.
 #[cfg(test)]
 extern crate self as stridekit;
 #[cfg(test)]
-#[path = "../tests/support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the unit tests need only a part")]
+#[path = "../tools/src/lib.rs"]
 mod support;
 
 pub mod algorithm;

@@ -1,14 +1,12 @@
 //! Small copies allocate nothing, and large ones can do without scratch.
 //! A binary of its own, because it replaces the allocator.
 
-#[path = "support/counting.rs"]
-mod counting;
-#[path = "support/mod.rs"]
-mod support;
-
 use bytemuck::Pod;
 use stridekit::{Host, LayoutLeft, MemSpace, View, convert_copy, deep_copy};
-use support::{Buffers, Case, Visit, built_in, for_element, seeded, wild_case};
+use support::{Buffers, Case, Visit, built_in, counting, for_element, seeded, wild_case};
+
+#[global_allocator]
+static ALLOCATOR: counting::Counting = counting::Counting;
 
 struct Count<'a, D, S> {
     case: &'a Case,

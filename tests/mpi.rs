@@ -14,9 +14,10 @@ use stridekit::{
     },
     step,
 };
+use support::counting;
 
-#[path = "support/counting.rs"]
-mod counting;
+#[global_allocator]
+static ALLOCATOR: counting::Counting = counting::Counting;
 
 fn launch(ranks: usize, job: &str) {
     let mut mpirun = Command::new("timeout");

@@ -5,9 +5,6 @@
 //! On the host they race ndarray and hand-written loops. For a GPU's peers, see `peers.cu` and
 //! `peers.py`. A share is the bytes that the work must move each second, over those of a flat copy.
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 mod host_peers;
 
 use stridekit::{

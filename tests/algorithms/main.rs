@@ -1,8 +1,7 @@
 //! The loops of `stridekit::algorithm`, against plain Rust, on the host and on a GPU.
 
 #[macro_use]
-#[path = "../support/mod.rs"]
-mod support;
+extern crate support;
 
 mod indexed;
 mod iterators;

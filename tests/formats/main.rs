@@ -1,8 +1,7 @@
 //! The optional formats. Apart from the suite, so that turning them on rebuilds little.
 
 #[macro_use]
-#[path = "../support/mod.rs"]
-mod support;
+extern crate support;
 
 mod dlpack;
 mod npy;

@@ -1,7 +1,6 @@
 //! Users' kernels, and the headers that they include.
 
-#[path = "../support/mod.rs"]
-mod support;
+extern crate support;
 
 mod block;
 mod compiling;

@@ -1,7 +1,6 @@
 //! The crate under load. These tests use up memory or measure it, so they run one at a time.
 
-#[path = "../support/mod.rs"]
-mod support;
+extern crate support;
 
 mod leaks;
 mod limits;

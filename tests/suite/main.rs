@@ -1,8 +1,7 @@
 //! The public API, as users meet it. One binary, so that it links once.
 
 #[macro_use]
-#[path = "../support/mod.rs"]
-mod support;
+extern crate support;
 
 mod blas;
 mod cases;

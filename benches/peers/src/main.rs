@@ -6,8 +6,6 @@
 //! better of its serial and its threaded form. `RAYON_NUM_THREADS` sets the threads for all.
 
 mod peers;
-#[path = "../../../tests/support/mod.rs"]
-mod support;
 
 use std::{cell::RefCell, fs::File, hint::black_box};
 

@@ -10,7 +10,7 @@ use ndarray::{
 use strided_view::{StridedView, StridedViewMut};
 use threadteam::{Exec, Pool};
 
-use crate::support::Case;
+use support::Case;
 
 pub const NAMES: [&str; 5] = ["ndarray", "strided-perm", "transpose", "fast_transpose", "hptt"];
 

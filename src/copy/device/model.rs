@@ -1,7 +1,7 @@
 //! Which tile is fastest, predicted without running any.
 //!
 //! A rough formula draws up a short list. A small network, fitted to timings of many tilings of
-//! many random shapes, then ranks it. benches/tile_model/ has the record and the way to refit.
+//! many random shapes, then ranks it. tools/tile_model/ has the record and the way to refit.
 
 use super::{
     frame::{Frame, frames},

@@ -60,7 +60,7 @@ fn shape(seed: u64) -> Case {
     case
 }
 
-/// Writes the record to `SWEEP_FILE`. benches/tile_model/README.md has the format and the settings.
+/// Writes the record to `SWEEP_FILE`. tools/tile_model/README.md has the format and the settings.
 #[test]
 #[ignore = "needs a CUDA GPU, and measures rather than tests"]
 fn record() {
@@ -143,7 +143,7 @@ fn job_at<'a>(
     }
 }
 
-const RECORD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/tile_model/h100.txt");
+const RECORD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/tile_model/h100.txt");
 
 /// Calls `visit` with each recorded case, and its timed tilings.
 fn replay(path: &str, mut visit: impl FnMut(&Case, Job, &[(f32, Frame, Tiling)])) {
@@ -197,7 +197,8 @@ fn export_features() {
 }
 
 #[test]
-fn the_model_picks_nearly_the_best_recorded_tiling_of_shapes_it_was_not_fitted_to() {
+#[ignore = "needs the record, which the published package leaves out"]
+fn offline_the_model_picks_nearly_the_best_recorded_tiling_of_shapes_it_was_not_fitted_to() {
     let mut losses = Vec::new();
     replay(RECORD, |case, job, tilings| {
         let costs =

@@ -1,4 +1,4 @@
-//! The tile model's weights, written by benches/tile_model/fit.py.
+//! The tile model's weights, written by tools/tile_model/fit.py.
 
 use super::model::FEATURES;
 

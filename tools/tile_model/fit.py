@@ -80,7 +80,7 @@ def main() -> None:
         losses = data.picked_losses(np.maximum(data.features @ first + bias, 0) @ last)
         mean, worst = np.exp(losses.mean()), np.exp(losses.max())
         print(f"{held_out=}: {mean:.3f} times the best, at worst {worst:.2f}", file=sys.stderr)
-    print("//! The tile model's weights, written by benches/tile_model/fit.py.\n")
+    print("//! The tile model's weights, written by tools/tile_model/fit.py.\n")
     print("use super::model::FEATURES;\n")
     print(f"pub(super) const HIDDEN: usize = {len(last)};")
     print(f"pub(super) const BIAS: [f32; HIDDEN] = {as_rust(bias)};")

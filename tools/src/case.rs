@@ -59,6 +59,10 @@ impl Case {
         self.shape.iter().product()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     pub fn bytes(&self) -> usize {
         self.len() * self.element_size
     }

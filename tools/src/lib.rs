@@ -1,15 +1,18 @@
 //! Copy cases, the oracle and timers, shared by tests, benchmarks and examples.
-#![allow(dead_code, unused_imports, unused_macros, reason = "each user needs only a part")]
+//!
+//! They know this crate as `support`. stridekit's unit tests compile the same files as a module, so
+//! paths between the files start with `super`, never with `crate`.
+#![allow(missing_docs, reason = "these helpers are no public API")]
 
 mod buffers;
 mod case;
+pub mod counting;
 mod explore;
 #[cfg(feature = "cuda")]
 mod gpu_timer;
 mod guarded;
 mod host_timer;
 mod random;
-#[macro_use]
 mod spaces;
 
 pub use buffers::{Buffers, Flat, Visit, check, for_element, padded};

@@ -19,9 +19,9 @@ impl Guarded {
         let end = GUARD + len.next_multiple_of(GUARD);
         let mut map = MmapMut::map_anon(end + GUARD).unwrap();
         for guard in [0, end] {
-            let start = map[guard..].as_mut_ptr().cast();
+            let start = map[guard..].as_mut_ptr();
             // SAFETY: these are whole pages of the map, to which no slice is handed out.
-            assert_eq!(unsafe { libc::mprotect(start, GUARD, libc::PROT_NONE) }, 0);
+            unsafe { region::protect(start, GUARD, region::Protection::NONE) }.unwrap();
         }
         Guarded { map, bytes: if at_end { end - len..end } else { GUARD..GUARD + len } }
     }

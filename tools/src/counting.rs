@@ -1,11 +1,12 @@
-//! Replaces the allocator of the binary that includes it, to count or refuse allocations.
+//! Counting and refusing allocations.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
     cell::Cell,
 };
 
-struct Counting;
+/// The system's allocator with a counter, for a test binary to make its `#[global_allocator]`.
+pub struct Counting;
 
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
@@ -29,9 +30,6 @@ unsafe impl GlobalAlloc for Counting {
         unsafe { System.dealloc(pointer, layout) }
     }
 }
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// How many this thread has made.
 pub fn allocations() -> usize {

@@ -27,6 +27,7 @@ pub fn holding<T: Element, const R: usize, L: DenseLayout, M: MemSpace>(
 }
 
 /// Makes two tests of each function that is generic over a space: on the host, and on a GPU.
+#[macro_export]
 macro_rules! on_host_and_gpu {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
@@ -38,7 +39,7 @@ macro_rules! on_host_and_gpu {
             #[test]
             #[ignore = "needs a CUDA GPU"]
             fn gpu() {
-                super::$name(&crate::support::gpu());
+                super::$name(&$crate::gpu());
             }
         }
     )*};
