@@ -119,7 +119,7 @@ fn slabs_equal<T: Element + PartialEq, const R: usize>(
     }
     let (first, mut second) = (a.copy_to(&Host)?, a.mirror(&Host)?);
     deep_copy(&mut second, &b)?;
-    let [first, second] = [&first, &second].map(|slab| slab.as_slice().expect("it has no gaps"));
+    let [first, second] = [&first, &second].map(|slab| slab.host_slice().expect("it has no gaps"));
     Ok(slices_equal(first, second))
 }
 

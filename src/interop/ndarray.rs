@@ -8,8 +8,8 @@ use ndarray::{
 };
 
 use crate::{
-    Element, Error, Host, HostSpace, Layout, LayoutLeft, LayoutRight, Rank, Result, Strided,
-    Subview, SubviewMut, View, ViewRef,
+    Element, Error, Host, Layout, LayoutLeft, Order, Rank, Result, Strided, Subview, SubviewMut,
+    View, ViewRef,
     layout::Mapping,
     space::Allocation,
     view::{FOREIGN_HOST, RawView},
@@ -74,7 +74,7 @@ macro_rules! raw_ndarray {
     }};
 }
 
-impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M>
+impl<T: Element, const R: usize, L: Layout> ViewRef<T, R, L, Host>
 where
     Rank<R>: NdarrayRank,
 {
@@ -152,7 +152,7 @@ where
         let (mapping, elements) = match (self.take_vec(), own.in_layout::<LayoutLeft>()) {
             (Some(elements), _) => (own, elements),
             (None, Some(columns)) => (columns, self.to_vec_in::<LayoutLeft>()?),
-            (None, None) => (own.twin::<LayoutRight>(own.extents, 1)?, self.to_vec()?),
+            (None, None) => (Mapping::dense(own.extents, Order::RowMajor, 1)?, self.to_vec()?),
         };
         Array::from_shape_vec(shape_of(&mapping, |stride| stride as usize), elements)
             .map_err(|error| Error::InvalidArgument(format!("ndarray refuses {own:?}: {error}")))

@@ -110,13 +110,28 @@ impl<const R: usize> Mapping<R> {
         (self.is_empty() || (0..R).all(agrees)).then_some(dense)
     }
 
-    /// A gapless mapping of `extents` in layout `L`. `Strided` takes this mapping's order of axes.
-    pub fn twin<L: Layout>(&self, extents: [usize; R], element_size: usize) -> Result<Self> {
+    /// The axes from slowest to fastest. An axis of extent 0 or 1 adds nothing to the stride of the
+    /// next slower one, so of two axes with equal strides it is the faster.
+    pub fn axis_order(&self) -> [usize; R] {
+        let mut axes: [usize; R] = std::array::from_fn(|axis| axis);
+        axes.sort_by_key(|&axis| (!slowness(self.strides[axis]), self.extents[axis] <= 1));
+        axes
+    }
+
+    /// A gapless mapping in layout `L`. `Strided` lays out its axes in `axis_order`, slowest first.
+    pub fn packed<L: Layout>(
+        extents: [usize; R],
+        axis_order: impl FnOnce() -> [usize; R],
+        element_size: usize,
+    ) -> Result<Self> {
         if let Some(order) = L::DENSE {
             return Self::dense(extents, order, element_size);
         }
-        let mut slowest_first: [usize; R] = std::array::from_fn(|axis| axis);
-        slowest_first.sort_by_key(|&axis| !slowness(self.strides[axis]));
-        Self::strided(extents, super::Strided::strides(extents, slowest_first, 1)?, element_size)
+        Self::strided(extents, super::Strided::strides(extents, axis_order(), 1)?, element_size)
+    }
+
+    /// A gapless mapping with these extents in layout `L`. `Strided` keeps the order of the axes.
+    pub fn twin<L: Layout>(&self, element_size: usize) -> Result<Self> {
+        Self::packed::<L>(self.extents, || self.axis_order(), element_size)
     }
 }

@@ -40,9 +40,33 @@ impl<P: Copy> Shared<P> {
     }
 }
 
-/// How many threads the current rayon pool has.
+/// How many threads the current rayon pool has, or 1 if it cannot start.
 pub(crate) fn available() -> usize {
-    rayon::current_num_threads()
+    if has_pool() { rayon::current_num_threads() } else { 1 }
+}
+
+/// Whether rayon can be called. If the system refuses the threads of its global pool, as under a
+/// limit on memory or processes, every call into rayon panics. So this starts that pool itself.
+fn has_pool() -> bool {
+    static STARTED: OnceLock<bool> = OnceLock::new();
+    let spawn = |worker: rayon::ThreadBuilder| {
+        // The pool must not take the last of a limited address space: a thread that finds none
+        // left as it starts aborts the process.
+        const ROOM: usize = 16 << 20;
+        memmap2::MmapMut::map_anon(ROOM)?;
+        std::thread::Builder::new().spawn(|| worker.run()).map(drop)
+    };
+    let start = || match rayon::ThreadPoolBuilder::new().spawn_handler(spawn).build_global() {
+        Ok(()) => true,
+        // The system's refusal is the only error with a cause.
+        Err(error) if std::error::Error::source(&error).is_some() => false,
+        // Someone has tried before, and only a call tells whether they succeeded.
+        Err(_) => panic::catch_unwind(rayon::current_num_threads).is_ok(),
+    };
+    // Where there are no threads at all, rayon falls back to the calling one, if left to start itself.
+    cfg!(not(any(unix, windows)))
+        || rayon::current_thread_index().is_some()
+        || *STARTED.get_or_init(start)
 }
 
 /// The threads worth using for `bytes` of work.

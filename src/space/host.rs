@@ -39,14 +39,17 @@ impl sealed::MemSpace for Host {
     fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation> {
         let out_of_memory = || Error::OutOfMemory { space: "host", bytes: layout.size() };
         let aligned = |align| layout.align_to(align).map_err(|_| out_of_memory());
-        if layout.size()
-            >= if contents == Contents::Zeros { LARGE_FROM } else { ALWAYS_MAPPED_FROM }
-        {
-            return Allocation::realigned(aligned(HUGE_PAGE)?, 1, |bytes| {
+        let mapped_from = if contents == Contents::Zeros { LARGE_FROM } else { ALWAYS_MAPPED_FROM };
+        if cfg!(any(unix, windows)) && layout.size() >= mapped_from {
+            let allocation = Allocation::realigned(aligned(HUGE_PAGE)?, 1, |bytes| {
                 let mut map = MmapMut::map_anon(bytes).map_err(|_| out_of_memory())?;
-                prefer_huge_pages(map.as_mut_ptr(), bytes);
+                // A system that gives huge pages unasked would also fill the room around the view.
+                #[cfg(target_os = "linux")]
+                let _ = map.advise(memmap2::Advice::NoHugePage);
                 Ok((map.as_mut_ptr(), Owner::Host(HostMemory::Mapped(map))))
-            });
+            })?;
+            prefer_huge_pages(allocation.start, layout.size());
+            return Ok(allocation);
         }
         let layout =
             if layout.size() >= ALIGNED_FROM { aligned(align_of::<CacheLine>())? } else { layout };
@@ -64,12 +67,14 @@ impl sealed::MemSpace for Host {
 }
 
 /// A hint, refused where huge pages are off. With them a large copy takes far fewer page faults.
+/// It covers only whole huge pages, since one byte in another would make all 2 MiB of that resident.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages(start: *mut u8, bytes: usize) {
     if bytes >= LARGE_FROM {
         let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+        let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
         // SAFETY: this advice changes no contents, and the range lies in the allocation.
-        unsafe { libc::madvise(start.add(skipped).cast(), bytes - skipped, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
     }
 }
 

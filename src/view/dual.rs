@@ -81,11 +81,11 @@ impl<T: Element, const R: usize, LH: Layout, LD: Layout, M: MemSpace> DualView<T
             return Ok(());
         }
         if self.stale == Stale::Device {
-            let device = self.device.zeros_like(extents, self.device.space())?;
+            let device = self.device.zeros_like(extents)?;
             self.host.resize(extents)?;
             self.device = device;
         } else {
-            let host = self.host.zeros_like(extents, self.host.space())?;
+            let host = self.host.zeros_like(extents)?;
             self.device.resize(extents)?;
             (self.host, self.stale) = (host, Stale::Host);
         }

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Display, Formatter};
 use super::{Subview, SubviewMut, View, ViewGuard, ViewGuardMut, ViewRef};
 use crate::{Element, HostSpace, Layout, MemSpace};
 
-/// Larger views show only the ends of their axes.
+/// Larger views show only the ends of their axes, unless the format has `#`.
 const SHOWN_WHOLE: usize = 500;
 /// Elements shown at each end of an axis, if that stays within `SHOWN_WHOLE`.
 const EDGE: usize = 3;
@@ -63,14 +63,18 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         }
         // SAFETY: the printer asks only for the offsets of elements, and they are on the host.
         let show = &|offset, f: &mut Formatter| show(unsafe { &*self.raw.start.offset(offset) }, f);
-        let (extents, strides, abridged) =
-            (&self.extents(), &self.strides(), self.len() > SHOWN_WHOLE);
-        Printer { extents, strides, show, abridged, budget: SHOWN_WHOLE }.print(f, 0, 0)
+        let (extents, strides, abridged) = (&self.extents(), &self.strides(), self.is_abridged(f));
+        let budget = if abridged { SHOWN_WHOLE } else { usize::MAX };
+        Printer { extents, strides, show, abridged, budget }.print(f, 0, 0)
+    }
+
+    fn is_abridged(&self, f: &Formatter) -> bool {
+        self.len() > SHOWN_WHOLE && !f.alternate()
     }
 }
 
-/// The elements in nested brackets, with only the ends of each axis if there are many. Width and
-/// precision apply to each element.
+/// The elements in nested brackets, with only the ends of each axis if there are many. `{:#}`
+/// shows all. Width and precision apply to each element.
 impl<T: Element + Display, const R: usize, L: Layout, M: HostSpace> Display
     for ViewRef<T, R, L, M>
 {
@@ -79,7 +83,8 @@ impl<T: Element + Display, const R: usize, L: Layout, M: HostSpace> Display
     }
 }
 
-/// The type, label, extents and strides, and then any elements that the host can reach.
+/// The type, label, extents and strides, and then any elements that the host can reach. `{:#?}`
+/// shows all of a large view's.
 impl<T: Element + Debug, const R: usize, L: Layout, M: MemSpace> Debug for ViewRef<T, R, L, M> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "View<{}, {R}, {}, {:?}>", std::any::type_name::<T>(), L::NAME, self.space())?;
@@ -88,7 +93,7 @@ impl<T: Element + Debug, const R: usize, L: Layout, M: MemSpace> Debug for ViewR
         }
         write!(f, " extents {:?} strides {:?}", self.extents(), self.strides())?;
         if !M::IS_DEVICE {
-            f.write_str("\n")?;
+            f.write_str(if self.is_abridged(f) { " (abridged: {:#?} shows all)\n" } else { "\n" })?;
         }
         self.print(f, Debug::fmt)
     }

@@ -1,11 +1,13 @@
-//! Twins of a view, in another space, layout or size.
+//! Twins of a view, in another space or layout.
 
 use std::any::Any;
 
-use super::{Subview, View, ViewGuard, ViewRef, deep_copy};
+use super::{
+    Subview, SubviewMut, View, ViewGuard, ViewGuardMut, ViewRef, deep_copy, slice::or_panic,
+};
 use crate::{
-    DenseLayout, Element, Host, Layout, LayoutRight, MemSpace, Result, Strided,
-    layout::{Mapping, slicing::Cut},
+    DenseLayout, Element, Host, Layout, LayoutRight, MemSpace, Result,
+    layout::Mapping,
     space::{Allocation, Contents, Place},
 };
 
@@ -25,7 +27,9 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
 
     /// [`mirror`](Self::mirror) with layout `L2`.
     pub fn mirror_as<L2: Layout, M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L2, M2>> {
-        self.zeros_like(self.extents(), space)
+        let mapping = self.raw.mapping.twin::<L2>(size_of::<T>())?;
+        // SAFETY: the mapping is `L2`'s.
+        unsafe { View::allocate(mapping, space, self.label(), Contents::Zeros) }
     }
 
     /// A [`mirror`](Self::mirror) that holds a copy of the elements.
@@ -51,7 +55,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// # Ok::<(), stridekit::Error>(())
     /// ```
     pub fn copy_as<L2: Layout, M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L2, M2>> {
-        let mapping = self.raw.mapping.twin::<L2>(self.extents(), size_of::<T>())?;
+        let mapping = self.raw.mapping.twin::<L2>(size_of::<T>())?;
         // SAFETY: the mapping is `L2`'s.
         unsafe { self.copy_under(mapping, space) }
     }
@@ -122,58 +126,9 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         deep_copy(&mut copy, self)?;
         Ok(copy.take_vec().unwrap_or_else(|| vec![T::zeroed(); self.len()]))
     }
-
-    pub(super) fn zeros_like<L2: Layout, M2: MemSpace>(
-        &self,
-        extents: [usize; R],
-        space: &M2,
-    ) -> Result<View<T, R, L2, M2>> {
-        let mapping = self.raw.mapping.twin::<L2>(extents, size_of::<T>())?;
-        // SAFETY: the mapping is `L2`'s.
-        unsafe { View::allocate(mapping, space, self.label(), Contents::Zeros) }
-    }
 }
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
-    /// Changes the extents. Elements whose index is still in range keep their value, and new ones
-    /// are zero. A `Strided` view loses any gaps. On an error the view is as it was.
-    ///
-    /// ```
-    /// let mut a = stridekit::View::<i32, 2>::from_vec([2, 2], vec![1, 2, 3, 4])?;
-    /// a.resize([1, 3])?;
-    /// assert_eq!(a.as_slice().unwrap(), [1, 2, 0]);
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    pub fn resize(&mut self, extents: [usize; R]) -> Result<()> {
-        if extents != self.extents() {
-            let resized: Self = self.zeros_like(extents, self.space())?;
-            let common =
-                std::array::from_fn(|axis| Cut::range(..extents[axis].min(self.extent(axis)), 1));
-            let (to, from) = (resized.cut::<R, Strided>(common)?, self.cut::<R, Strided>(common)?);
-            // SAFETY: parts of two views that this function alone uses.
-            unsafe { deep_copy(&mut super::SubviewMut::new(to), &Subview::new(from)) }?;
-            *self = resized;
-        }
-        Ok(())
-    }
-
-    /// Replaces the view by zeros with these extents and no gaps. The old memory is freed first, so
-    /// both need not fit at once, and if memory then runs out the view is left empty.
-    ///
-    /// ```
-    /// let mut a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
-    /// a.realloc([1, 2])?;
-    /// assert_eq!(a.to_vec()?, [0, 0]);
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    pub fn realloc(&mut self, extents: [usize; R]) -> Result<()> {
-        let mapping: Mapping<R> = self.raw.mapping.twin::<L>(extents, size_of::<T>())?;
-        *self = self.zeros_like([0; R], self.space())?;
-        // SAFETY: the mapping is `L`'s.
-        *self = unsafe { View::allocate(mapping, self.space(), self.label(), Contents::Zeros) }?;
-        Ok(())
-    }
-
     /// The vector that holds the elements in memory order, if they fill the start of one. The view
     /// must then only be dropped.
     pub(crate) fn take_vec(&mut self) -> Option<Vec<T>> {
@@ -183,16 +138,29 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
     }
 }
 
-impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L, Host> {
-    /// The elements in memory order. A view that came from a vector gives it back. Others are as a rule
-    /// copied, since its memory is aligned or mapped in ways that a vector cannot free.
+impl<T: Element, const R: usize> View<T, R> {
+    /// The elements in row-major order. A view that came from a vector gives it back. Most others
+    /// are copied, since their memory is aligned or mapped in ways that a vector cannot free.
     ///
     /// ```
     /// let a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
     /// assert_eq!(a.into_vec()?, [1, 2, 3, 4, 5, 6]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    pub fn into_vec(mut self) -> Result<Vec<T>> {
+    ///
+    /// Only `LayoutRight` has this, so that it always agrees with [`to_vec`](ViewRef::to_vec):
+    ///
+    /// ```compile_fail,E0599
+    /// stridekit::View::<i32, 2, stridekit::LayoutLeft>::zeros([2, 3]).unwrap().into_vec();
+    /// ```
+    pub fn into_vec(self) -> Result<Vec<T>> {
+        self.into_vec_memory_order()
+    }
+}
+
+impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
+    /// [`into_vec`](View::into_vec) in the layout's own order: column-major for `LayoutLeft`.
+    pub fn into_vec_memory_order(mut self) -> Result<Vec<T>> {
         self.take_vec().map_or_else(|| self.to_vec_in::<L>(), Ok)
     }
 }
@@ -203,6 +171,33 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> Clone for View<T, R, L,
     #[track_caller]
     fn clone(&self) -> Self {
         // SAFETY: an owner's strides nest, and these are `L`'s.
-        super::slice::or_panic(unsafe { self.copy_under(self.raw.mapping, self.space()) })
+        let mut copy = or_panic(unsafe { self.copy_under(self.raw.mapping, self.space()) });
+        copy.axis_order = self.axis_order;
+        copy
     }
 }
+
+/// Each handle needs a `to_owned` of its own. Otherwise a call finds `ToOwned::to_owned` first, which
+/// only copies a borrow.
+macro_rules! to_owned {
+    ($($handle:ty),*) => {$(
+        impl<T: Element, const R: usize, L: Layout, M: MemSpace> $handle {
+            /// An owning copy in the same space and layout, with no gaps.
+            ///
+            /// # Panics
+            ///
+            /// If memory runs out, where [`copy_to`](ViewRef::copy_to) returns an error.
+            #[track_caller]
+            pub fn to_owned(&self) -> View<T, R, L, M> {
+                or_panic(self.copy_to(self.space()))
+            }
+        }
+    )*};
+}
+to_owned!(
+    ViewRef<T, R, L, M>,
+    Subview<'_, T, R, L, M>,
+    SubviewMut<'_, T, R, L, M>,
+    ViewGuard<'_, T, R, L, M>,
+    ViewGuardMut<'_, T, R, L, M>
+);

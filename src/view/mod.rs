@@ -16,6 +16,7 @@ mod owned;
 mod parts;
 mod raw;
 mod reshape;
+mod resize;
 mod slice;
 #[cfg(test)]
 mod tests;

@@ -39,6 +39,9 @@ pub struct View<T, const R: usize, L = LayoutRight, M = Host> {
     stored: Stored<T, R, L, M>,
     /// Frees the memory, and the home that `stored` points to.
     keeper: Keeper<M>,
+    /// The axes from slowest to fastest, once the view has been resized. Its strides cannot tell
+    /// that while extents are 0 or 1.
+    pub(super) axis_order: Option<[u8; R]>,
 }
 
 struct Keeper<M> {
@@ -103,7 +106,8 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
     ) -> Self {
         let home = NonNull::from(Box::leak(Box::new(Home { label: String::new(), space })));
         let raw = RawView::new(allocation.start.cast::<T>().wrapping_offset(offset), mapping, home);
-        View { stored: Stored::holding(raw), keeper: Keeper { home, owner: allocation.owner } }
+        let keeper = Keeper { home, owner: allocation.owner };
+        View { stored: Stored::holding(raw), keeper, axis_order: None }
     }
 
     /// # Safety
@@ -146,7 +150,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
         self,
         raw: RawView<T, K, L2, M>,
     ) -> View<T, K, L2, M> {
-        View { stored: Stored::holding(raw), keeper: self.keeper }
+        View { stored: Stored::holding(raw), keeper: self.keeper, axis_order: None }
     }
 
     /// Names the view, for error messages, panics, `Debug` and tracing.
@@ -182,6 +186,29 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
     }
 }
 
+impl<T: Element, const R: usize> View<T, R> {
+    /// Takes over a vector that holds the elements in row-major order, without copying.
+    ///
+    /// ```
+    /// let a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a[[1, 0]], 4);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    ///
+    /// Only `LayoutRight` has this, so that it always undoes [`to_vec`](ViewRef::to_vec):
+    ///
+    /// ```compile_fail,E0599
+    /// stridekit::View::<i32, 2, stridekit::LayoutLeft>::from_vec([1, 2], vec![1, 2]);
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the vector's length is not the product of the extents.
+    pub fn from_vec(extents: [usize; R], elements: Vec<T>) -> Result<Self> {
+        Self::from_vec_memory_order(extents, elements)
+    }
+}
+
 impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     /// A view of zeros on the host.
     ///
@@ -194,12 +221,13 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
         Self::zeros_in(extents, &Host)
     }
 
-    /// Takes over a vector that holds the elements in memory order, without copying.
+    /// [`from_vec`](View::from_vec) for elements in the layout's own order: column-major for
+    /// `LayoutLeft`.
     ///
     /// ```
     /// use stridekit::{LayoutLeft, View};
     ///
-    /// let a = View::<i32, 2, LayoutLeft>::from_vec([2, 3], vec![0, 3, 1, 4, 2, 5])?;
+    /// let a = View::<i32, 2, LayoutLeft>::from_vec_memory_order([2, 3], vec![0, 3, 1, 4, 2, 5])?;
     /// assert_eq!(a.to_string(), "[[0, 1, 2],\n [3, 4, 5]]");
     /// # Ok::<(), stridekit::Error>(())
     /// ```
@@ -207,7 +235,7 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     /// # Errors
     ///
     /// If the vector's length is not the product of the extents.
-    pub fn from_vec(extents: [usize; R], elements: Vec<T>) -> Result<Self> {
+    pub fn from_vec_memory_order(extents: [usize; R], elements: Vec<T>) -> Result<Self> {
         let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
         let (expected, found) = (mapping.len(), elements.len());
         if expected != found {

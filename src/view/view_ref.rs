@@ -1,7 +1,7 @@
 //! What every handle derefs to, and what it can tell about itself.
 
 use super::raw::{Home, RawView};
-use crate::{Described, Element, Host, HostSpace, Layout, LayoutRight, MemSpace, copy::Memory};
+use crate::{Described, Element, Host, Layout, LayoutRight, MemSpace, copy::Memory};
 
 /// The elements of a [`View`](crate::View), [`Subview`](crate::Subview) or
 /// [`SubviewMut`](crate::SubviewMut): what `[T]` is to a `Vec`. It holds their shared methods, and
@@ -143,26 +143,52 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     }
 }
 
-impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
-    /// The elements in memory order, if they are [contiguous](Self::is_contiguous).
+/// These are for [`Host`] only. [`as_host`](ViewRef::as_host) tells why, and how to get the slice of
+/// a pinned view.
+impl<T: Element, const R: usize, L: Layout> ViewRef<T, R, L, Host> {
+    /// The elements as a slice, in the order that the layout's type names: column-major for
+    /// `LayoutLeft`, and otherwise row-major. A `Strided` view that does not lie in memory in that
+    /// order, with no gaps, gives `None`.
     ///
     /// ```
-    /// use stridekit::{LayoutLeft, View};
-    ///
-    /// let a = View::<usize, 2, LayoutLeft>::from_fn([2, 3], |[i, j]| 3 * i + j)?;
-    /// assert_eq!(a.as_slice().unwrap(), [0, 3, 1, 4, 2, 5]);
-    /// assert_eq!(a.subview((0, ..)).as_slice(), None);
+    /// let a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.narrow(0, 1..).as_slice().unwrap(), [4, 5, 6]);
+    /// assert_eq!(a.permuted([1, 0]).as_slice(), None);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
     #[inline]
     pub fn as_slice(&self) -> Option<&[T]> {
-        self.host_slice()
+        self.lies_in_named_order().then(|| self.as_slice_memory_order())?
     }
 
     /// [`as_slice`](Self::as_slice), for writing.
     #[inline]
     pub fn as_mut_slice(&mut self) -> Option<&mut [T]> {
+        self.lies_in_named_order().then(|| self.as_slice_memory_order_mut())?
+    }
+
+    /// The elements from the lowest address to the highest, whatever their indices, if they are
+    /// [contiguous](Self::is_contiguous).
+    ///
+    /// ```
+    /// let a = stridekit::View::<i32, 1>::from_vec([3], vec![1, 2, 3])?;
+    /// assert_eq!(a.reversed(0)?.as_slice_memory_order().unwrap(), [1, 2, 3]);
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    #[inline]
+    pub fn as_slice_memory_order(&self) -> Option<&[T]> {
+        self.host_slice()
+    }
+
+    /// [`as_slice_memory_order`](Self::as_slice_memory_order), for writing.
+    #[inline]
+    pub fn as_slice_memory_order_mut(&mut self) -> Option<&mut [T]> {
         // SAFETY: the range holds this view's elements and nothing else, and invariant 3.
         self.gapless().map(|elements| unsafe { &mut *elements })
+    }
+
+    #[inline]
+    fn lies_in_named_order(&self) -> bool {
+        L::DENSE.is_some() || self.raw.mapping.in_layout::<LayoutRight>().is_some()
     }
 }

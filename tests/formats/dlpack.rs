@@ -7,7 +7,7 @@ use crate::elements;
 #[test]
 fn dlpack_checks_type_and_rank() {
     let tensor = || {
-        View::<f32, 2, LayoutLeft>::from_vec([2, 2], vec![1.0, 2.0, 3.0, 4.0])
+        View::<f32, 2, LayoutLeft>::from_vec_memory_order([2, 2], vec![1.0, 2.0, 3.0, 4.0])
             .unwrap()
             .into_dlpack()
             .unwrap()

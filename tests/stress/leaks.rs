@@ -59,3 +59,19 @@ fn a_hundred_thousand_rounds_gpu() {
     };
     assert_flat(round, in_use);
 }
+
+#[test]
+fn large_views_keep_about_their_size_resident() {
+    let _alone = alone();
+    for bytes in [(4 << 20) + 1, 5 << 20, (6 << 20) - 4096] {
+        let before = process_memory()[1];
+        let filled = |_| {
+            let mut view = View::<u8, 1>::zeros([bytes]).unwrap();
+            view.as_mut_slice().unwrap().fill(1);
+            view
+        };
+        let views: Vec<_> = (0..50).map(filled).collect();
+        let grown = process_memory()[1].saturating_sub(before);
+        assert!(grown < views.len() * bytes * 21 / 20, "{grown} for views of {bytes} bytes");
+    }
+}

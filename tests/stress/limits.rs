@@ -121,3 +121,31 @@ fn results_can_be_saved_after_gpu_memory_runs_out() {
     drop(held);
     assert!(columns.copy_as::<LayoutRight, _>(&Host).unwrap() == expected);
 }
+
+/// rayon starts once in a process, so each try has a process of its own.
+#[test]
+fn work_goes_on_where_threads_cannot_start() {
+    let _alone = alone();
+    // Stacks of this size fit no address space, and a smaller limit stops the pool part of the way.
+    for limit in ["export RUST_MIN_STACK=1000000000000000", "ulimit -v 100000"] {
+        let script =
+            format!("{limit}; exec \"$0\" --ignored --exact --test-threads 1 limits::threadless");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script]).arg(std::env::current_exe().unwrap());
+        let output =
+            shell.env("RAYON_NUM_THREADS", "128").env("RUST_BACKTRACE", "0").output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    }
+}
+
+#[test]
+#[ignore = "run by the test above, under limits"]
+fn threadless() {
+    for _ in 0..2 {
+        let src = View::<u8, 2>::par_from_fn([1001, 2003], pattern).unwrap();
+        let mut dst = src.copy_as::<LayoutLeft, _>(&Host).unwrap();
+        assert!(dst == src && dst.indexed_iter().all(|(index, &found)| found == pattern(index)));
+        dst.fill(3).unwrap();
+        assert!(dst.iter().all(|&found| found == 3));
+    }
+}

@@ -75,9 +75,11 @@ fn offline_openblas() {
             )
         });
 
-        let mut a =
-            View::<f64, 2, LayoutLeft>::from_vec([3, 2], vec![2.0, 1.0, 9.0, 1.0, 3.0, 9.0])
-                .unwrap();
+        let mut a = View::<f64, 2, LayoutLeft>::from_vec_memory_order(
+            [3, 2],
+            vec![2.0, 1.0, 9.0, 1.0, 3.0, 9.0],
+        )
+        .unwrap();
         let (x, y) = (
             a.subview((step(.., -1), 0)).blas_vector().unwrap(),
             a.subview((.., 1)).blas_vector().unwrap(),

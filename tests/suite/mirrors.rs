@@ -1,6 +1,6 @@
 //! Mirrors, resizing, equality and `DualView`.
 
-use stridekit::{DualView, Error, Host, LayoutLeft, LayoutRight, MemSpace, View, step};
+use stridekit::{DualView, Error, Host, LayoutLeft, LayoutRight, MemSpace, Strided, View, step};
 
 use crate::{elements, holding};
 
@@ -66,19 +66,21 @@ fn dual_views_stay_in_step<M: MemSpace>(space: &M) {
 fn vectors_come_back_without_a_copy() {
     let values = vec![1u32, 2, 3, 4];
     let address = values.as_ptr();
-    let back = View::<u32, 2, LayoutLeft>::from_vec([2, 2], values).unwrap().into_vec().unwrap();
+    let back = View::<u32, 2, LayoutLeft>::from_vec_memory_order([2, 2], values).unwrap();
+    assert_eq!(elements(&back), [1, 3, 2, 4]);
+    let back = back.into_vec_memory_order().unwrap();
     assert_eq!((back.as_ptr(), &back[..]), (address, &[1, 2, 3, 4][..]));
     for len in [0, 3, 5000, 2_000_000] {
         let own =
             View::<u32, 2, LayoutLeft>::from_fn([len, 2], |[i, j]| (i + j * len) as u32).unwrap();
-        assert!(own.into_vec().unwrap().into_iter().eq(0..2 * len as u32));
+        assert!(own.into_vec_memory_order().unwrap().into_iter().eq(0..2 * len as u32));
     }
     assert_eq!(View::<(), 1>::zeros([5]).unwrap().into_vec().unwrap().len(), 5);
 }
 
 #[test]
 fn a_clone_keeps_its_padding() {
-    let mut padded = View::<u8, 2, stridekit::Strided>::zeros_strided([2, 3], [-8, 1]).unwrap();
+    let mut padded = View::<u8, 2, Strided>::zeros_strided([2, 3], [-8, 1]).unwrap();
     padded[[1, 2]] = 7;
     assert_eq!(
         (padded.clone().strides(), elements(&padded.clone())),
@@ -109,4 +111,66 @@ fn one_different_element_is_found_anywhere<M: MemSpace>(space: &M) {
     check(space, [0.0f32, -0.0]);
     check(space, [1.0f64, f64::NAN]);
     check(space, [[1u32; 3], [1, 1, 2]]);
+}
+
+on_host_and_gpu!(
+    the_order_of_axes_outlasts_extents_of_0_and_1,
+    realloc_to_the_same_extents_keeps_the_memory,
+    to_owned_owns
+);
+
+fn the_order_of_axes_outlasts_extents_of_0_and_1<M: MemSpace>(space: &M) {
+    let new =
+        || View::<u8, 3, Strided, M>::zeros_strided_in([10, 3, 2], [2, 20, 1], space).unwrap();
+    for small in [[1, 3, 2], [0, 3, 2], [1, 1, 1], [0, 0, 0], [1, 5, 1]] {
+        for change in [View::realloc, View::resize] {
+            let mut a = new();
+            change(&mut a, small).unwrap();
+            for mut view in [a.clone(), a] {
+                change(&mut view, [20, 3, 4]).unwrap();
+                assert_eq!(view.strides(), [4, 80, 1], "by way of {small:?}");
+            }
+        }
+        let mut dual =
+            DualView::<_, 3, Strided, Strided, M>::new(new().mirror(&Host).unwrap(), space)
+                .unwrap();
+        dual.resize(small).and(dual.resize([20, 3, 4])).unwrap();
+        assert_eq!(dual.host().unwrap().strides(), [4, 80, 1]);
+        assert_eq!(dual.device().unwrap().strides(), [4, 80, 1]);
+    }
+    let mut row = View::<u8, 2, Strided, M>::zeros_strided_in([1, 3], [1, 1], space).unwrap();
+    row.realloc([20, 3]).unwrap();
+    assert_eq!(row.strides(), [1, 20]);
+}
+
+fn realloc_to_the_same_extents_keeps_the_memory<M: MemSpace>(space: &M) {
+    for (strides, first) in [([3, 1], 0), ([8, 1], 0), ([-8, 1], -8)] {
+        let mut a = View::<u32, 2, Strided, M>::zeros_strided_in([2, 3], strides, space).unwrap();
+        a.fill(7).unwrap();
+        let lowest = a.as_ptr().wrapping_offset(first);
+        a.realloc([2, 3]).unwrap();
+        assert_eq!((a.as_ptr(), a.strides(), elements(&a)), (lowest, [3, 1], vec![0; 6]));
+    }
+}
+
+#[test]
+fn realloc_leaves_the_memory_of_another_library_alone() {
+    let mut theirs = [1, 2, 3];
+    // SAFETY: the array outlives the view, and is read only once the view has given it up.
+    let mut a = unsafe { View::from_raw_parts(theirs.as_mut_ptr(), [3], [1], &Host, ()) }.unwrap();
+    a.realloc([3]).unwrap();
+    assert_eq!((theirs, elements(&a)), ([1, 2, 3], vec![0; 3]));
+}
+
+fn to_owned_owns<M: MemSpace>(space: &M) {
+    let mut a = holding::<u8, 1, LayoutRight, M>([3], 1..=3, space);
+    let copies: [View<u8, 1, LayoutRight, M>; 5] = [
+        a.view().to_owned(),
+        [a.view()].iter().map(|part| part.to_owned()).next().unwrap(),
+        [a.view_mut()].iter().map(|part| part.to_owned()).next().unwrap(),
+        a.borrow_or_copy(space).unwrap().to_owned(),
+        (*a).to_owned(),
+    ];
+    a.fill(0).unwrap();
+    assert!(copies.iter().all(|copy| elements(copy) == [1, 2, 3]));
 }

@@ -66,10 +66,9 @@ fn scoped_transfers_follow_earlier_work_and_end_with_the_scope_gpu() {
         scope.download(back.subview_mut((1.., ..)), down.subview((1.., ..)))
     })
     .unwrap();
-    let (first_row, rest) = back.as_slice().unwrap().split_at(EXTENTS[1]);
-    assert!(
-        rest.iter().rev().all(|&value| value == 5) && first_row.iter().all(|&value| value == 0)
-    );
+    let found: Vec<u32> = back.iter().rev().copied().collect();
+    let (rest, first_row) = found.split_at(found.len() - EXTENTS[1]);
+    assert!(rest.iter().all(|&value| value == 5) && first_row.iter().all(|&value| value == 0));
     assert!(elements(&up).into_iter().eq(0..LEN));
 
     delay(&gpu);
@@ -80,7 +79,7 @@ fn scoped_transfers_follow_earlier_work_and_end_with_the_scope_gpu() {
         })
     };
     assert!(catch_unwind(AssertUnwindSafe(panicking)).is_err());
-    assert!(back.as_slice().unwrap().iter().copied().rev().eq((0..LEN).rev()));
+    assert!(back.iter().copied().rev().eq((0..LEN).rev()));
     let unequal = transfer_scope(|scope| scope.download(back.subview_mut((1.., ..)), &up));
     assert!(matches!(unequal, Err(Error::ExtentMismatch { .. })));
 }
@@ -90,8 +89,10 @@ fn scoped_transfers_follow_earlier_work_and_end_with_the_scope_gpu() {
 fn pinned_and_host_views_meet_in_a_loop_gpu() {
     let ramp = holding::<u32, 1, LayoutRight, _>([3], 0..3, &stridekit::Host);
     let mut pinned = ramp.mirror(&support::gpu().pinned()).unwrap();
-    stridekit::algorithm::transform(pinned.as_host_mut(), &ramp, |x| x + 1).unwrap();
-    assert_eq!(elements(&pinned.as_host()), [1, 2, 3]);
+    // SAFETY: no slice of the view goes to CUDA.
+    let as_host = unsafe { pinned.as_host_mut() };
+    stridekit::algorithm::transform(as_host, &ramp, |x| x + 1).unwrap();
+    assert_eq!(elements(&pinned), [1, 2, 3]);
 }
 
 #[test]

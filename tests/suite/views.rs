@@ -40,12 +40,24 @@ fn borrows_chain_and_keep_their_lifetime() {
 #[test]
 fn slices_of_memory_need_no_gap_or_repeat() {
     let a = digits::<LayoutRight>();
-    assert_eq!(a.permuted([1, 2, 0]).as_slice(), a.as_slice());
-    assert_eq!(a.subview((step(.., -1), .., ..)).as_slice(), a.as_slice());
+    for mixed in [a.permuted([1, 2, 0]), a.reversed(0).unwrap(), a.reversed(2).unwrap()] {
+        assert_eq!((mixed.as_slice(), mixed.as_slice_memory_order()), (None, a.as_slice()));
+        let mut owned = View::zeros_strided(mixed.extents(), mixed.strides()).unwrap();
+        assert_eq!(owned.as_mut_slice(), None::<&mut [u8]>);
+        assert_eq!(owned.as_slice_memory_order_mut().unwrap().len(), a.len());
+    }
+    // The stride of an axis of extent 1 means nothing.
+    assert_eq!(
+        a.narrow(0, ..1).reversed(0).unwrap().as_slice().unwrap(),
+        &a.as_slice().unwrap()[..30]
+    );
     assert_eq!(a.subview((.., .., 1..)).as_slice(), None);
     assert_eq!(a.subview((.., 2..2, 1..)).as_slice(), Some(&[][..]));
     // As many elements as its span, but one repeats and one is missed.
-    assert_eq!(Subview::from_slice(&[0; 9], [3, 3], [2, 2], 0).unwrap().as_slice(), None);
+    assert_eq!(
+        Subview::from_slice(&[0; 9], [3, 3], [2, 2], 0).unwrap().as_slice_memory_order(),
+        None
+    );
 }
 
 #[test]
@@ -120,4 +132,14 @@ fn types_are_inferred_in_everyday_use() -> stridekit::Result<()> {
     assert_eq!(kept[[3, 1]], 7.0);
     assert_eq!(View::<u8, 32>::zeros([1; 32])?.len(), 1);
     Ok(())
+}
+
+#[test]
+fn the_alternate_format_shows_every_element() {
+    let mut a = View::<u8, 2>::zeros([30, 30]).unwrap();
+    a[[15, 15]] = 77;
+    assert!(!format!("{a:?}").contains("77") && format!("{a:?}").contains("{:#?} shows all"));
+    for whole in [format!("{a:#?}"), format!("{a:#}")] {
+        assert!(whole.contains("77") && !whole.contains("..."), "{whole}");
+    }
 }

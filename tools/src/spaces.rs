@@ -20,7 +20,7 @@ pub fn holding<T: Element, const R: usize, L: DenseLayout, M: MemSpace>(
     let mut view = View::zeros_in(extents, space).unwrap();
     deep_copy(
         &mut view,
-        &View::<T, R, L>::from_vec(extents, values.into_iter().collect()).unwrap(),
+        &View::<T, R, L>::from_vec_memory_order(extents, values.into_iter().collect()).unwrap(),
     )
     .unwrap();
     view
