@@ -69,7 +69,7 @@ pub use crate::interop::DlpackElement;
 pub use crate::interop::NpyElement;
 pub use crate::{
     copy::plan::Strategy,
-    element::{Element, Number},
+    element::{AtomicAdd, Element, Number},
     error::{Described, Error, Result},
     interop::{BlasMatrix, BlasVector, NdarrayRank},
     layout::{
@@ -78,7 +78,7 @@ pub use crate::{
     },
     space::{Device, Host, HostSpace, MemSpace, Pinned},
     view::{
-        Atomic, AtomicAdd, CopyPlan, DualView, Iter, ParIter, Subview, SubviewMut, TransferScope,
-        View, ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy, transfer_scope,
+        Atomic, CopyPlan, DualView, Iter, ParIter, Subview, SubviewMut, TransferScope, View,
+        ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy, transfer_scope,
     },
 };

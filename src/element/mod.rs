@@ -1,13 +1,14 @@
 //! What a view can hold, and what the crate knows of number types.
 
+pub(crate) mod atomic;
 mod cast;
 mod number;
 
 use bytemuck::{NoUninit, Zeroable};
 
-pub use self::cast::Number;
 #[cfg(feature = "cuda")]
 pub(crate) use self::number::Family;
+pub use self::{atomic::AtomicAdd, cast::Number};
 pub(crate) use self::{
     cast::{convert, convert_row},
     number::NumberType,

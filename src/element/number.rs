@@ -27,7 +27,6 @@ macro_rules! number_types {
             pub(crate) const ALL: &[NumberType] = &[$(NumberType::$variant),*];
 
             /// As Rust spells it, and `types.cuh` too.
-            #[cfg(feature = "cuda")]
             pub(crate) const fn name(self) -> &'static str {
                 [$(stringify!($type)),*][self as usize]
             }

@@ -97,9 +97,13 @@ impl fmt::Debug for Device {
     }
 }
 
-impl MemSpace for Device {}
+impl MemSpace for Device {
+    type PreferredLayout = crate::LayoutLeft;
+}
 
 impl sealed::MemSpace for Device {
+    type Side = Device;
+
     const IS_DEVICE: bool = true;
 
     #[inline]
@@ -142,10 +146,15 @@ impl fmt::Debug for Pinned {
     }
 }
 
-impl MemSpace for Pinned {}
+impl MemSpace for Pinned {
+    type PreferredLayout = crate::LayoutRight;
+}
+
 impl HostSpace for Pinned {}
 
 impl sealed::MemSpace for Pinned {
+    type Side = super::Host;
+
     #[inline]
     fn place(&self) -> Place<'_> {
         Place::Pinned

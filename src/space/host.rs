@@ -27,10 +27,15 @@ const ALWAYS_MAPPED_FROM: usize = 32 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Host;
 
-impl MemSpace for Host {}
+impl MemSpace for Host {
+    type PreferredLayout = crate::LayoutRight;
+}
+
 impl HostSpace for Host {}
 
 impl sealed::MemSpace for Host {
+    type Side = Host;
+
     #[inline]
     fn place(&self) -> Place<'_> {
         Place::Host

@@ -27,14 +27,19 @@ use crate::runtime::cuda::{DeviceMemory, PinnedMemory, Queue};
 /// assert_eq!(ones(&Host)?.to_vec()?, [1.0; 4]); // or ones(&Device::new(0)?)
 /// # Ok::<(), stridekit::Error>(())
 /// ```
-pub trait MemSpace: sealed::MemSpace + Clone + Debug + Send + Sync + 'static {}
+pub trait MemSpace: sealed::MemSpace + Clone + Debug + Send + Sync + 'static {
+    /// The layout that suits a loop over the first axis in this space, as Kokkos' default does:
+    /// `LayoutRight` on the host, where a thread works through neighbouring memory, and `LayoutLeft`
+    /// on a GPU, where neighbouring threads should.
+    type PreferredLayout: crate::DenseLayout;
+}
 
 /// A space that the CPU can index: [`Host`] or [`Pinned`].
 #[diagnostic::on_unimplemented(
     message = "the host cannot reach `{Self}` memory",
     note = "`deep_copy` the view to `Host` or `Pinned` memory first"
 )]
-pub trait HostSpace: MemSpace {}
+pub trait HostSpace: MemSpace<Side = Host> {}
 
 /// Frees its memory when dropped.
 #[allow(dead_code, reason = "most variants are held only to be dropped")]
@@ -54,6 +59,8 @@ pub(crate) mod sealed {
     use crate::Result;
 
     pub trait MemSpace {
+        /// `Host` or `Device`: what runs a loop over this memory.
+        type Side;
         const IS_DEVICE: bool = false;
         fn place(&self) -> Place<'_>;
         fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation>;

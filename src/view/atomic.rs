@@ -1,56 +1,15 @@
-//! Adding to a view's elements from many threads at once.
-
-use std::sync::atomic::{Ordering::Relaxed, *};
+//! Changing a view's elements from many threads at once.
 
 use super::{SubviewMut, ViewRef};
-use crate::{Element, HostSpace, Layout};
-
-/// A number that [`Atomic`] can add to: an integer of up to 64 bits, `f32` or `f64`.
-pub trait AtomicAdd: Element + sealed::AtomicAdd {}
-
-mod sealed {
-    pub trait AtomicAdd {
-        /// # Safety
-        ///
-        /// The pointer is aligned and valid, and all access to it meanwhile is by this function.
-        unsafe fn fetch_add(target: *mut Self, value: Self) -> Self;
-    }
-}
-
-macro_rules! atomic_adds {
-    ($($number:ty: $atomic:ty),* => |$cell:ident, $value:ident| $add:expr) => {$(
-        impl AtomicAdd for $number {}
-
-        impl sealed::AtomicAdd for $number {
-            #[inline]
-            unsafe fn fetch_add(target: *mut Self, $value: Self) -> Self {
-                const { assert!(align_of::<$atomic>() == align_of::<Self>()) };
-                // SAFETY: the caller's promise, and both types have one size and alignment.
-                let $cell = unsafe { <$atomic>::from_ptr(target.cast()) };
-                $add
-            }
-        }
-    )*};
-}
-
-atomic_adds! {
-    i8: AtomicI8, i16: AtomicI16, i32: AtomicI32, i64: AtomicI64, isize: AtomicIsize,
-    u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64, usize: AtomicUsize
-    => |cell, value| cell.fetch_add(value, Relaxed)
-}
-
-atomic_adds! {
-    f32: AtomicU32, f64: AtomicU64
-    => |cell, value| {
-        let add = |bits| Some((Self::from_bits(bits) + value).to_bits());
-        Self::from_bits(cell.fetch_update(Relaxed, Relaxed, add).unwrap_or_else(|bits| bits))
-    }
-}
+use crate::{AtomicAdd, Element, Host, HostSpace, Layout, LayoutRight, MemSpace};
 
 /// A view that many threads can add to. Made by [`ViewRef::atomic`].
-pub struct Atomic<'a, T, const R: usize, L, M>(SubviewMut<'a, T, R, L, M>);
+///
+/// A [`#[portable]`](crate::portable) function that takes `&Atomic` can use all the atomic operations
+/// of [`body!`](crate::body) on it, in any space.
+pub struct Atomic<'a, T, const R: usize, L = LayoutRight, M = Host>(SubviewMut<'a, T, R, L, M>);
 
-impl<T: AtomicAdd, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
+impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// Borrows the view for atomic adds, as in a histogram or a scatter.
     ///
     /// ```
@@ -62,8 +21,30 @@ impl<T: AtomicAdd, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> 
     /// assert_eq!(histogram[[3]], 100);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// On a 32-bit processor, if 8-byte elements are not aligned to 8 bytes.
+    #[track_caller]
     pub fn atomic(&mut self) -> Atomic<'_, T, R, L, M> {
+        self.check_atomic_alignment();
         Atomic(self.view_mut())
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn check_atomic_alignment(&self) {
+        let size = size_of::<T>();
+        let is_aligned = align_of::<T>() == size || self.as_ptr().addr().is_multiple_of(size);
+        assert!(is_aligned || self.is_empty(), "atomics need elements aligned to {size} bytes");
+    }
+}
+
+impl<T, const R: usize, L, M> Atomic<'_, T, R, L, M> {
+    /// The elements, which must be reached only atomically.
+    #[inline(always)]
+    pub(crate) fn elements(&self) -> &ViewRef<T, R, L, M> {
+        &self.0
     }
 }
 
@@ -76,8 +57,7 @@ impl<T: AtomicAdd, const R: usize, L: Layout, M: HostSpace> Atomic<'_, T, R, L, 
     #[inline]
     #[track_caller]
     pub fn add(&self, index: [usize; R], value: T) -> T {
-        self.0.check(index);
-        // SAFETY: the index is in range, and this type is the only way to the elements.
-        unsafe { T::fetch_add(self.0.raw.element(index), value) }
+        // SAFETY: every axis is checked, and this type is the only way to the elements.
+        unsafe { T::fetch_add(self.0.address(0, index), value) }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::ViewRef;
-use crate::{Described, Element, Error, HostSpace, Layout, layout::slicing::Cut};
+use crate::{Described, Element, Error, HostSpace, Layout, MemSpace, layout::slicing::Cut};
 
 impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
     /// The element at `index`, or `None` if that is out of range. `view[index]` panics instead.
@@ -55,13 +55,16 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
     fn contains(&self, index: [usize; R]) -> bool {
         (0..R).all(|axis| index[axis] < self.raw.mapping.extents[axis])
     }
+}
 
+impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// One branch for each axis, so that the compiler can hoist those that a loop does not change.
+    /// The axes whose bits are set in `proved` are left out.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn check(&self, index: [usize; R]) {
+    pub(super) fn check_unless(&self, proved: u32, index: [usize; R]) {
         for (axis, at) in index.into_iter().enumerate() {
-            if at >= self.raw.mapping.extents[axis] {
+            if proved >> axis & 1 == 0 && at >= self.raw.mapping.extents[axis] {
                 // The extents go by value, so that the view's address does not escape.
                 index_out_of_range(self.label(), { self.extents() }.as_slice(), axis, at);
             }
@@ -96,7 +99,7 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> Index<[usize; R]>
     #[inline(always)]
     #[track_caller]
     fn index(&self, index: [usize; R]) -> &T {
-        self.check(index);
+        self.check_unless(0, index);
         // SAFETY: the index is in range.
         unsafe { self.get_unchecked(index) }
     }
@@ -108,7 +111,7 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> IndexMut<[usize; R]>
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, index: [usize; R]) -> &mut T {
-        self.check(index);
+        self.check_unless(0, index);
         // SAFETY: the index is in range.
         unsafe { self.get_unchecked_mut(index) }
     }

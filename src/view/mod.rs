@@ -6,6 +6,7 @@ mod convert;
 mod copy;
 mod dual;
 mod elements;
+mod erased;
 mod fields;
 mod format;
 mod guard;
@@ -23,9 +24,10 @@ mod tests;
 mod transfers;
 mod view_ref;
 
+pub(crate) use self::erased::Erased;
 pub(crate) use self::raw::{FOREIGN_HOST, RawView};
 pub use self::{
-    atomic::{Atomic, AtomicAdd},
+    atomic::Atomic,
     borrowed::{Subview, SubviewMut},
     convert::convert_copy,
     copy::{CopyPlan, deep_copy},

@@ -99,8 +99,8 @@ impl<'a> Kernels<'a> {
             let functions = names.map(|name| module.function(&name)).collect::<Result<_>>()?;
             Ok(KernelSet { functions, checks: 0 })
         };
-        // No function lies at address 0, so these keys are no loop's.
-        let key = (0, cast.map_or(0, |cast| 1 << 16 | (cast.from as u64) << 8 | cast.to as u64));
+        let variant = cast.map_or(0, |cast| 1 << 16 | (cast.from as u64) << 8 | cast.to as u64);
+        let key = (std::any::TypeId::of::<Kernel>(), variant);
         Ok(Kernels { functions: &gpu.modules.kept(key, &load)?.functions, cast })
     }
 

@@ -64,8 +64,20 @@ impl Mailbox {
     }
 
     fn take(&self) -> Option<Report> {
-        // SAFETY: the memory is an aligned report, whose state the host reaches only as an atomic.
-        let state = unsafe { AtomicU32::from_ptr(self.as_ptr().cast()) };
+        // SAFETY: the memory was made for a report.
+        unsafe { Report::take(self.as_ptr()) }
+    }
+}
+
+impl Report {
+    /// Empties the report at `memory`, if it has been written.
+    ///
+    /// # Safety
+    ///
+    /// `memory` holds an aligned report, which the host reaches only through this function.
+    unsafe fn take(memory: *mut u8) -> Option<Report> {
+        // SAFETY: the caller's promise.
+        let state = unsafe { AtomicU32::from_ptr(memory.cast()) };
         if state.load(Ordering::Acquire) != WRITTEN {
             return None;
         }
@@ -74,7 +86,7 @@ impl Mailbox {
         let _taking = lock(&TAKING);
         (state.load(Ordering::Acquire) == WRITTEN).then(|| {
             // SAFETY: nothing writes a report until the host has emptied it, under this lock.
-            let report = unsafe { self.as_ptr().cast::<Report>().read_volatile() };
+            let report = unsafe { memory.cast::<Report>().read_volatile() };
             state.store(EMPTY, Ordering::Release);
             report
         })
@@ -139,4 +151,17 @@ impl Report {
         let label = String::from_utf8_lossy(label);
         check.failure(&label, self.axis as usize, self.index, self.extent)
     }
+}
+
+/// The bytes of a report.
+pub(crate) const REPORT: usize = size_of::<Report>();
+
+/// The failure in a report that is no stream's.
+///
+/// # Safety
+///
+/// `memory` holds an aligned report that nothing else uses.
+pub(crate) unsafe fn failure_in(memory: *mut u8) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { Report::take(memory) }.map_or(Ok(()), |report| Err(report.to_error()))
 }

@@ -12,7 +12,7 @@ mod stream;
 use cudarc::driver::{CudaContext, DriverError, result};
 
 pub(crate) use self::{
-    fault::register_checks,
+    fault::{REPORT, failure_in, register_checks},
     gpu::{Gpu, Limits, MAILBOX, Queue},
     memory::{DeviceMemory, PinnedMemory, VECTOR},
     module::{Function, Geometry, KernelSet, KernelsKey, Module},

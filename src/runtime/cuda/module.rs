@@ -76,9 +76,9 @@ impl Drop for Module {
     }
 }
 
-/// Names a set of kernels that the crate keeps loaded: the address of the function that writes their
-/// source, and a number for whatever else that source depends on.
-pub(crate) type KernelsKey = (usize, u64);
+/// Names a set of kernels that the crate keeps loaded: the type of the code that writes their source,
+/// and a number for whatever else that source depends on.
+pub(crate) type KernelsKey = (std::any::TypeId, u64);
 
 /// Kernels that were compiled together.
 pub(crate) struct KernelSet {

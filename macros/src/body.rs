@@ -1,0 +1,153 @@
+//! `body!`.
+//!
+//! It expands to a closure, so that the loop gives its parameters their types as it would for any
+//! closure. Calling that closure runs none of the user's code. It returns a `Lazy`, which holds the
+//! captures and three more closures: one runs the code, one plans the loop, and one describes the
+//! code in CUDA C++.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{
+    Expr, ExprClosure, Pat, Result, Token,
+    parse::{Parse, ParseStream},
+    spanned::Spanned,
+};
+
+use crate::{
+    captures::{Access, Captures, Role, Touch, variable, variable_near},
+    lower::{Lowering, Translation},
+    race,
+    tokens::{bare, hidden, near, refuse, support},
+};
+
+pub struct Input(pub ExprClosure);
+
+impl Parse for Input {
+    fn parse(input: ParseStream) -> Result<Input> {
+        let expr: Expr = input.parse()?;
+        input.parse::<Option<Token![,]>>()?;
+        match bare(&expr) {
+            Expr::Closure(closure) if closure.asyncness.is_none() => Ok(Input(closure.clone())),
+            other => refuse(other, "`body!` takes a closure, as in `body!(|[i]| y[[i]] = x[[i]])`"),
+        }
+    }
+}
+
+/// The error as an expression.
+pub fn stand_in(error: syn::Error) -> TokenStream {
+    let error = error.into_compile_error();
+    quote!({ #error })
+}
+
+pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
+    let support = support(Span::call_site());
+    let (patterns, types): (Vec<&Pat>, Vec<TokenStream>) = (closure.inputs.iter())
+        .map(|input| match input {
+            Pat::Type(syn::PatType { pat, ty, .. }) => (&**pat, quote!(#ty)),
+            untyped => (untyped, quote!(_)),
+        })
+        .unzip();
+    let mut lowering = Lowering::for_body(Captures::of(&closure.body), patterns.first().copied());
+    let host = lowering.function(&patterns, &closure.body)?;
+    let variables = lowering.loop_variables();
+    let Translation { probes, describe, captures, is_heavy } = lowering.finish();
+    let offsets = race::check(&captures, variables.as_deref())?;
+
+    let names = (0..captures.all.len()).map(variable);
+    let values = captures.all.iter().map(|capture| capture.evaluate());
+    let offsets = offsets.into_iter().map(|number| {
+        let span = near(captures.all[number].place.span());
+        let (support, offset) = (crate::tokens::support(span), variable_near(number, span));
+        quote_spanned!(span=> #support::plain_integer(&#offset);)
+    });
+    let (reach, plan, tuple) = (reach(&captures), plan(&captures), captures.tuple());
+    let arguments: Vec<_> =
+        (0..patterns.len()).map(|n| hidden(format_args!("argument{n}"))).collect();
+    let [identity, fingerprint, reaches, proof, definition, planned] =
+        ["identity", "fingerprint", "reach", "proof", "definition", "plan"].map(hidden);
+    let label = syn::Lifetime::new("'__body", Span::mixed_site());
+    let output = &closure.output;
+    Ok(quote!({
+        use #support::prelude::*;
+        #(let #names = #values;)*
+        #(#offsets)*
+        let #reaches = #reach;
+        let (#identity, #fingerprint) = #support::Identity::new();
+        #label: {
+            // Never taken. It tells `identity` the closure's type, and leaves the closure last in
+            // the block, where the loop's bounds still reach its parameters.
+            if false {
+                break #label #identity.value();
+            }
+            move |#(#arguments: #types),*| {
+                #probes
+                #support::lazy(
+                    // SAFETY: this expansion keeps the terms of `Header::new`.
+                    unsafe { #support::Header::new(#fingerprint, &#reaches, #is_heavy, file!(), line!()) },
+                    #tuple,
+                    (#(#arguments,)*),
+                    #[inline(always)]
+                    move |#tuple, #proof, (#(#patterns,)*)| #output { #host },
+                    move |#tuple, #planned| { #plan },
+                    move |#tuple, #definition| { #describe },
+                )
+            }
+        }
+    }))
+}
+
+/// A value whose type tells loops the space of the views that the body indexes, and whether it
+/// assigns to any.
+fn reach(captures: &Captures) -> TokenStream {
+    let support = support(Span::call_site());
+    let mut views = captures.all.iter().enumerate().filter(|(_, view)| view.role == Role::View);
+    let Some(first) = views.next().map(|(number, _)| variable(number)) else {
+        return quote!(#support::Anywhere);
+    };
+    let others = views.map(|(number, view)| {
+        let span = near(view.place.span());
+        let (support, view) = (crate::tokens::support(span), variable_near(number, span));
+        quote_spanned!(span=> #support::same_side(&#first, &#view);)
+    });
+    let writes = captures.all.iter().any(|view| view.touch() == Touch::Write);
+    let reach = if writes { quote!(Writes) } else { quote!(Reads) };
+    quote!({ #(#others)* #support::#reach::of(&#first) })
+}
+
+/// Tells the plan which indices to prove in range, and which strides the loop variables follow.
+fn plan(captures: &Captures) -> TokenStream {
+    let plan = hidden("plan");
+    let accesses = || {
+        let views = captures.all.iter().enumerate();
+        views.flat_map(|(number, view)| view.accesses.iter().map(move |access| (number, access)))
+    };
+    let mut statements = BTreeMap::new();
+    for (number, access) in accesses() {
+        for (axis, part) in access.axes.iter().enumerate().filter(|(_, part)| part.is_hoisted) {
+            let (view, bounds) = (variable(number), part.formula.as_ref().map(|f| &f.code));
+            let statement = quote!(#plan.require(#view, #axis, #bounds););
+            statements.insert(statement.to_string(), statement);
+        }
+    }
+    // The order follows what is written, or else what is read with the most loop variables.
+    let followed =
+        |access: &Access| access.axes.iter().filter(|part| follows(part).is_some()).count();
+    let leader = accesses().min_by_key(|(_, access)| {
+        (access.touch != Touch::Write, std::cmp::Reverse(followed(access)))
+    });
+    let orders = leader.into_iter().flat_map(|(number, access)| {
+        let (view, plan) = (variable(number), &plan);
+        access.axes.iter().enumerate().filter_map(move |(axis, part)| {
+            follows(part).map(|variable| quote!(#plan.follow(#variable, #view, #axis);))
+        })
+    });
+    statements.into_values().chain(orders).collect()
+}
+
+/// The first variable that a part of an index moves with.
+fn follows(part: &crate::captures::AxisUse) -> Option<usize> {
+    let first = part.formula.as_ref()?.variables.first().copied();
+    first.filter(|&variable| variable < crate::lower::FIRST_COUNTER)
+}

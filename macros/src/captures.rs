@@ -1,0 +1,180 @@
+//! What a body takes from the code around it.
+//!
+//! A *capture* is a variable from outside with any fields after it, such as `self.grid.dx`. Each is
+//! evaluated once, before the loop, and becomes an argument of the kernel.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, spanned::Spanned, visit::Visit};
+
+use crate::{
+    bounds::Formula,
+    race::Owner,
+    tokens::{bare, hidden, identity, near, support},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Copied, or else borrowed.
+    Value,
+    /// Spelled like a constant. If it is one, its value goes into the CUDA text.
+    Constant,
+    /// A view that the body indexes, or an array of such views.
+    View,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Touch {
+    Read,
+    Atomic,
+    Write,
+}
+
+/// One place where the body reaches an element of a captured view.
+pub struct Access {
+    pub touch: Touch,
+    pub code: TokenStream,
+    pub axes: Vec<AxisUse>,
+}
+
+/// What is known of one part of an index.
+pub struct AxisUse {
+    pub owner: Option<Owner>,
+    pub formula: Option<Formula>,
+    /// The loop tries to prove it in range before it starts, and then leaves out its check.
+    pub is_hoisted: bool,
+}
+
+pub struct Capture {
+    pub place: Expr,
+    pub role: Role,
+    pub accesses: Vec<Access>,
+    identity: String,
+}
+
+impl Capture {
+    /// The most that the body does to the view.
+    pub fn touch(&self) -> Touch {
+        self.accesses.iter().map(|access| access.touch).max().unwrap_or(Touch::Read)
+    }
+
+    /// The expression that takes it from the surrounding code.
+    pub fn evaluate(&self) -> TokenStream {
+        let (place, span) = (&self.place, near(self.place.span()));
+        let support = support(span);
+        match (self.role, self.touch()) {
+            (Role::Value, _) => quote_spanned!(span=> (&#support::capture(&#place)).__hold()),
+            (Role::Constant, _) => quote_spanned!(span=> #support::constant(move || #place)),
+            (Role::View, Touch::Read) => quote_spanned!(span=> #place.__lend_views_to_read()),
+            (Role::View, Touch::Write) => quote_spanned!(span=> #place.__lend_views_to_write()),
+            (Role::View, Touch::Atomic) => quote_spanned!(span=> #place.__lend_views_for_atomics()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Captures {
+    pub all: Vec<Capture>,
+    /// The places that are indexed as views somewhere in the body.
+    view_places: HashSet<String>,
+}
+
+impl Captures {
+    pub fn of(body: &Expr) -> Captures {
+        let mut captures = Captures::default();
+        captures.visit_expr(body);
+        captures
+    }
+
+    pub fn is_view(&self, place: &Expr) -> bool {
+        self.view_places.contains(&identity(place))
+    }
+
+    /// The capture's number. One place is captured once for each role.
+    pub fn number(&mut self, place: &Expr, role: Role) -> usize {
+        let identity = identity(place);
+        let known = self.all.iter().position(|old| old.role == role && old.identity == identity);
+        known.unwrap_or_else(|| {
+            self.all.push(Capture { place: place.clone(), role, accesses: Vec::new(), identity });
+            self.all.len() - 1
+        })
+    }
+
+    /// Where the same place is also used as a whole.
+    pub fn used_whole(&self, view: &Capture) -> Option<&Expr> {
+        let is_twin =
+            |other: &&Capture| other.role != Role::View && other.identity == view.identity;
+        self.all.iter().find(is_twin).map(|other| &other.place)
+    }
+
+    /// All captures as one tuple, which serves as a pattern too. It is a tree of pairs, so that
+    /// hundreds of them do not reach the compiler's recursion limit.
+    pub fn tuple(&self) -> TokenStream {
+        fn tree(numbers: std::ops::Range<usize>) -> TokenStream {
+            let middle = numbers.start + numbers.len() / 2;
+            match numbers.len() {
+                0 => quote!(()),
+                1 => variable(numbers.start).into_token_stream(),
+                _ => {
+                    let (left, right) = (tree(numbers.start..middle), tree(middle..numbers.end));
+                    quote!((#left, #right))
+                }
+            }
+        }
+        tree(0..self.all.len())
+    }
+
+    /// The CUDA C++ for one capture within [`tuple`](Self::tuple).
+    pub fn cuda_path(&self, number: usize) -> String {
+        let (mut numbers, mut path) = (0..self.all.len(), String::from("captures"));
+        while numbers.len() > 1 {
+            let middle = numbers.start + numbers.len() / 2;
+            path += if number < middle { ".f_0" } else { ".f_1" };
+            numbers = if number < middle { numbers.start..middle } else { middle..numbers.end };
+        }
+        path
+    }
+
+    fn note_view(&mut self, view: &Expr) {
+        self.view_places.insert(identity(without_array_indices(view)));
+    }
+}
+
+impl Visit<'_> for Captures {
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Index(index) if matches!(bare(&index.index), Expr::Array(_)) => {
+                self.note_view(&index.expr)
+            }
+            Expr::MethodCall(call) if call.method.to_string().starts_with("atomic_") => {
+                self.note_view(&call.receiver)
+            }
+            _ => {}
+        }
+        syn::visit::visit_expr(self, expr);
+    }
+}
+
+/// The variable that holds a capture in the expansion.
+pub fn variable(number: usize) -> Ident {
+    hidden(format_args!("capture{number}"))
+}
+
+/// [`variable`], placed so that errors point at `span`.
+pub fn variable_near(number: usize, span: Span) -> Ident {
+    let mut variable = variable(number);
+    variable.set_span(near(span));
+    variable
+}
+
+/// `f` of `f[q]`.
+pub fn without_array_indices(expr: &Expr) -> &Expr {
+    match bare(expr) {
+        Expr::Index(index) if !matches!(bare(&index.index), Expr::Array(_)) => {
+            without_array_indices(&index.expr)
+        }
+        other => other,
+    }
+}

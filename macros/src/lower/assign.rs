@@ -1,0 +1,76 @@
+//! Assignments. The right side is always evaluated first, as Rust does it for numbers.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Expr, ExprAssign, ExprBinary, Result, spanned::Spanned};
+
+use super::{
+    Lowering,
+    place::{Place, Purpose, Root},
+};
+use crate::tokens::{bare, hidden, near, spelling};
+
+impl Lowering {
+    pub(super) fn assign(&mut self, assign: &ExprAssign) -> Result<TokenStream> {
+        let value = self.value(&assign.right)?;
+        self.assign_to(&assign.left, value.host, &value.cuda)
+    }
+
+    /// Also takes apart a value, as in `(a, b) = (b, a + b)`.
+    fn assign_to(&mut self, target: &Expr, host: TokenStream, cuda: &str) -> Result<TokenStream> {
+        let span = near(target.span());
+        let (parts, is_tuple) = match bare(target) {
+            Expr::Infer(_) => return Ok(quote_spanned!(span=> { let _ = #host; })),
+            Expr::Tuple(tuple) => (&tuple.elems, true),
+            Expr::Array(array) => (&array.elems, false),
+            _ => {
+                let mut indices = TokenStream::new();
+                let place = self.place(target, &mut Purpose::Assign(&mut indices))?;
+                self.store(&place, cuda);
+                let (target, value) = (place.host, hidden(self.name("value")));
+                return Ok(match indices.is_empty() {
+                    true => quote_spanned!(span=> { #target = #host }),
+                    false => {
+                        quote_spanned!(span=> { let #value = #host; #indices #target = #value })
+                    }
+                });
+            }
+        };
+        let (mut names, mut assignments) = (Vec::new(), Vec::new());
+        for (number, part) in parts.iter().enumerate() {
+            let name = hidden(self.name("part"));
+            let field = if is_tuple { format!("f_{number}") } else { format!("at[{number}]") };
+            assignments.push(self.assign_to(
+                part,
+                quote!(#name),
+                &format!("PART({cuda}, {field})"),
+            )?);
+            names.push(name);
+        }
+        let pattern = if is_tuple { quote!((#(#names,)*)) } else { quote!([#(#names),*]) };
+        Ok(quote_spanned!(span=> { let #pattern = #host; #(#assignments;)* }))
+    }
+
+    /// `+=` and its like.
+    pub(super) fn update(&mut self, update: &ExprBinary) -> Result<TokenStream> {
+        let (operator, span) = (&update.op, update.op.span());
+        let (right, mut indices) = (self.value(&update.right)?, TokenStream::new());
+        let place = self.place(&update.left, &mut Purpose::Assign(&mut indices))?;
+        let (value, target, host) = (hidden(self.name("value")), &place.host, right.host);
+        let (target, left) =
+            self.holes.through("see_mut", quote_spanned!(near(span)=> &mut #target), span);
+        let (operand, right_probe) = self.holes.through("see", &value, span);
+        let function = self.operator(&spelling(operator), &left, Some(&right_probe), span);
+        let result = self.temporary(&place.cuda);
+        self.emit(format_args!("{function}, {result}, {});", right.cuda));
+        self.store(&place, &result);
+        let statement = quote_spanned!(span=> *#target #operator #operand);
+        Ok(quote_spanned!(near(span)=> { let #value = #host; #indices #statement }))
+    }
+
+    /// A thread that has failed a check goes on with made-up values, so it must not write a view.
+    fn store(&mut self, place: &Place, value: &str) {
+        let guard = if place.root == Root::Element { "if (!thread.failed) " } else { "" };
+        self.emit(format_args!("{guard}{} = {value};", place.cuda));
+    }
+}

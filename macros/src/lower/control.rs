@@ -1,0 +1,269 @@
+//! Blocks, statements and branches. C++ has no labelled `break`, so jumps are `goto`s.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    BinOp, Block, Expr, ExprIf, ExprMatch, Label, Lifetime, Pat, Result, Stmt, spanned::Spanned,
+};
+
+use super::{Lowering, Sink, Value};
+use crate::tokens::{bare, identity, near, refuse, support};
+
+/// What `break` and `continue` can leave.
+pub struct Target {
+    label: Option<Lifetime>,
+    is_loop: bool,
+    /// The start of the names of its C++ labels.
+    name: String,
+    sink: Sink,
+}
+
+impl Lowering {
+    /// Lowers an expression whose value goes to `sink`.
+    pub(super) fn send(&mut self, expr: &Expr, sink: &Sink) -> Result<TokenStream> {
+        let span = near(expr.span());
+        match bare(expr) {
+            Expr::If(choice) => self.choice(choice, sink),
+            Expr::Match(choice) => self.arms(choice, sink),
+            Expr::Block(block) if block.label.is_none() => self.block(&block.block, sink),
+            Expr::Block(syn::ExprBlock { label, block, .. }) => {
+                let host = self.enclosed(label, false, sink, |this, _| this.block(block, sink))?;
+                Ok(quote!(#label #host))
+            }
+            Expr::Loop(repeat) => self.endless_loop(repeat, sink),
+            Expr::While(repeat) => self.while_loop(repeat),
+            Expr::ForLoop(repeat) => self.for_loop(repeat),
+            Expr::Return(jump) => {
+                let value =
+                    jump.expr.as_ref().map(|value| self.send(value, &Sink::Return)).transpose()?;
+                self.emit("return {};");
+                Ok(quote_spanned!(span=> return #value))
+            }
+            Expr::Break(jump) => {
+                let (label, name, sink) = self.target(&jump.label, jump)?;
+                let value = jump.expr.as_ref().map(|value| self.send(value, &sink)).transpose()?;
+                self.emit(format_args!("goto {name}_end;"));
+                let value = value.map(|value| quote_spanned!(span=> (#value)));
+                Ok(quote_spanned!(span=> break #label #value))
+            }
+            Expr::Continue(jump) => {
+                let (label, name, _) = self.target(&jump.label, jump)?;
+                self.emit(format_args!("goto {name}_next;"));
+                Ok(quote_spanned!(span=> continue #label))
+            }
+            other => {
+                let Value { host, cuda, .. } = self.value(other)?;
+                match sink {
+                    Sink::Nowhere => {}
+                    Sink::Return => self.emit(format_args!("return {cuda};")),
+                    Sink::Variable(name) => self.emit(format_args!("assign({name}, {cuda});")),
+                }
+                Ok(host)
+            }
+        }
+    }
+
+    /// Lowers code that `break` can leave. `lower` gets the start of the names of its labels.
+    pub(super) fn enclosed(
+        &mut self,
+        label: &Option<Label>,
+        is_loop: bool,
+        sink: &Sink,
+        lower: impl FnOnce(&mut Self, &str) -> Result<TokenStream>,
+    ) -> Result<TokenStream> {
+        let (label, name) = (label.as_ref().map(|label| label.name.clone()), self.name("jump"));
+        self.targets.push(Target { label, is_loop, name: name.clone(), sink: sink.clone() });
+        self.emit("{");
+        let host = self.scoped(|this| lower(this, &name));
+        self.targets.pop();
+        self.emit(format_args!("}} {name}_end:;"));
+        host
+    }
+
+    fn target(
+        &self,
+        label: &Option<Lifetime>,
+        jump: impl ToTokens,
+    ) -> Result<(Option<Lifetime>, String, Sink)> {
+        let is_meant = |target: &&Target| match label {
+            Some(label) => target
+                .label
+                .as_ref()
+                .is_some_and(|own| identity(&own.ident) == identity(&label.ident)),
+            None => target.is_loop,
+        };
+        match self.targets.iter().rfind(is_meant) {
+            Some(target) => Ok((
+                label.as_ref().and(target.label.clone()),
+                target.name.clone(),
+                target.sink.clone(),
+            )),
+            None => refuse(jump, "there is no such loop here: to end one iteration, use `return`"),
+        }
+    }
+
+    pub(super) fn block(&mut self, block: &Block, sink: &Sink) -> Result<TokenStream> {
+        self.emit("{");
+        let statements = self.scoped(|this| {
+            let last = block.stmts.len().saturating_sub(1);
+            let sinks = |number| if number == last { sink } else { &Sink::Nowhere };
+            let statements = block.stmts.iter().enumerate();
+            statements
+                .map(|(number, statement)| this.statement(statement, sinks(number)))
+                .collect::<Result<TokenStream>>()
+        })?;
+        self.emit("}");
+        Ok(quote_spanned!(near(block.span())=> { #statements }))
+    }
+
+    /// `sink` takes the statement's value, if it has no semicolon.
+    fn statement(&mut self, statement: &Stmt, sink: &Sink) -> Result<TokenStream> {
+        let (attributes, host) = match statement {
+            Stmt::Local(local) => (&local.attrs[..], self.declaration(local)?),
+            Stmt::Expr(expr, semicolon) => {
+                let host =
+                    self.send(expr, if semicolon.is_some() { &Sink::Nowhere } else { sink })?;
+                let attributes =
+                    syn::parse::Parser::parse2(leading_attributes, expr.to_token_stream())?;
+                check_attributes(&attributes)?;
+                (&[][..], quote!(#host #semicolon))
+            }
+            Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) => {
+                let call = Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() });
+                let host =
+                    self.send(&call, if semi_token.is_some() { &Sink::Nowhere } else { sink })?;
+                (&attrs[..], quote!(#host #semi_token))
+            }
+            Stmt::Item(item) => return refuse(item, "declare this outside the portable code"),
+        };
+        check_attributes(attributes)?;
+        Ok(quote!(#(#attributes)* #host))
+    }
+
+    fn declaration(&mut self, local: &syn::Local) -> Result<TokenStream> {
+        let (pattern, annotation) = match &local.pat {
+            Pat::Type(syn::PatType { pat, ty, .. }) => (&**pat, Some(quote!(: #ty))),
+            plain => (plain, None),
+        };
+        let Some(init) = &local.init else {
+            let Pat::Ident(syn::PatIdent { ident, by_ref: None, .. }) = pattern else {
+                return refuse(pattern, "declare one name at a time here, or give a value at once");
+            };
+            let (span, probe) = (near(ident.span()), self.holes.probe(ident.span()));
+            let (type_name, cuda) = (self.holes.type_of(&probe), self.declare(ident, true, None));
+            self.emit(format_args!("{type_name} {cuda}{{}};"));
+            let support = support(span);
+            return Ok(quote_spanned!(span=>
+                let #pattern #annotation;
+                if false { #ident = #support::see(#probe, #support::any_value()); #support::stop(&#ident) }
+            ));
+        };
+        let Value { host, cuda, formula } = self.value(&init.expr)?;
+        let Some((_, otherwise)) = &init.diverge else {
+            self.bind(pattern, &cuda, formula, matches!(bare(&init.expr), Expr::Reference(_)))?;
+            return Ok(quote!(let #pattern #annotation = #host;));
+        };
+        let (pattern, parts) = self.test(pattern, &cuda)?;
+        self.emit(format_args!("if (!({}))", parts.condition()));
+        let otherwise = self.send(otherwise, &Sink::Nowhere)?;
+        self.declare_all(parts, false);
+        Ok(quote_spanned!(near(local.span())=> let #pattern #annotation = (#host) else #otherwise;))
+    }
+
+    /// Lowers the condition of an `if` or a `while`. In C++, what follows runs only if it holds, until
+    /// as many braces are closed as this returns.
+    pub(super) fn condition(&mut self, condition: &Expr) -> Result<(TokenStream, usize)> {
+        let span = near(condition.span());
+        match bare(condition) {
+            Expr::Let(test) => {
+                let Value { host, cuda, .. } = self.scrutinee(&test.expr)?;
+                let (pattern, parts) = self.test(&test.pat, &cuda)?;
+                self.emit(format_args!("if ({}) {{", parts.condition()));
+                self.declare_all(parts, false);
+                Ok((quote_spanned!(span=> let #pattern = (#host)), 1))
+            }
+            Expr::Binary(both) if matches!(both.op, BinOp::And(_)) && has_let(condition) => {
+                let (left, outer) = self.condition(&both.left)?;
+                let ((right, inner), and) = (self.condition(&both.right)?, both.op);
+                Ok((quote!(#left #and #right), outer + inner))
+            }
+            plain => {
+                let Value { host, cuda, .. } = self.value(plain)?;
+                self.emit(format_args!("if ({cuda}) {{"));
+                Ok((quote_spanned!(span=> (#host)), 1))
+            }
+        }
+    }
+
+    fn choice(&mut self, choice: &ExprIf, sink: &Sink) -> Result<TokenStream> {
+        let end = self.name("chosen");
+        self.emit("{");
+        let (condition, then) = self.scoped(|this| {
+            let (condition, braces) = this.condition(&choice.cond)?;
+            let then = this.block(&choice.then_branch, sink)?;
+            this.emit(format_args!("goto {end}; {}", "}".repeat(braces)));
+            Ok((condition, then))
+        })?;
+        let otherwise =
+            choice.else_branch.as_ref().map(|(_, rest)| self.send(rest, sink)).transpose()?;
+        self.emit(format_args!("}} {end}:;"));
+        let otherwise = otherwise.into_iter();
+        Ok(quote_spanned!(near(choice.span())=> if #condition #then #(else #otherwise)*))
+    }
+
+    pub(super) fn arms(&mut self, choice: &ExprMatch, sink: &Sink) -> Result<TokenStream> {
+        let (end, span) = (self.name("chosen"), near(choice.span()));
+        self.emit("{");
+        let Value { host, cuda, .. } = self.scrutinee(&choice.expr)?;
+        let mut arms = Vec::new();
+        for arm in &choice.arms {
+            check_attributes(&arm.attrs)?;
+            arms.push(self.scoped(|this| {
+                let (pattern, parts) = this.test(&arm.pat, &cuda)?;
+                this.emit(format_args!("if ({}) {{", parts.condition()));
+                this.declare_all(parts, false);
+                let guard =
+                    arm.guard.as_ref().map(|(_, guard)| this.condition(guard)).transpose()?;
+                let (guard, braces) = guard.unzip();
+                let (guard, value) = (guard.into_iter(), this.send(&arm.body, sink)?);
+                this.emit(format_args!("goto {end}; {}", "}".repeat(1 + braces.unwrap_or(0))));
+                Ok(quote_spanned!(span=> #pattern #(if #guard)* => #value,))
+            })?);
+        }
+        self.emit(format_args!("}} {end}:;"));
+        Ok(quote_spanned!(span=> match (#host) { #(#arms)* }))
+    }
+
+    fn scrutinee(&mut self, expr: &Expr) -> Result<Value> {
+        let value = self.value(expr)?;
+        self.tested.extend(value.formula.iter().flat_map(|formula| &formula.variables));
+        Ok(value)
+    }
+}
+
+fn has_let(condition: &Expr) -> bool {
+    match bare(condition) {
+        Expr::Binary(both) => has_let(&both.left) || has_let(&both.right),
+        other => matches!(other, Expr::Let(_)),
+    }
+}
+
+fn leading_attributes(input: syn::parse::ParseStream) -> Result<Vec<syn::Attribute>> {
+    let attributes = input.call(syn::Attribute::parse_outer)?;
+    input.parse::<TokenStream>().map(|_| attributes)
+}
+
+/// Any attribute but a lint's could change the host form alone.
+fn check_attributes(attributes: &[syn::Attribute]) -> Result<()> {
+    let is_harmless = |attribute: &&syn::Attribute| {
+        ["allow", "expect", "warn", "deny", "doc"]
+            .iter()
+            .any(|name| attribute.path().is_ident(name))
+    };
+    match attributes.iter().find(|attribute| !is_harmless(attribute)) {
+        Some(other) => {
+            refuse(other, "portable code takes only lint attributes: for `cfg`, test a `const`")
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,175 @@
+//! `loop`, `while` and `for`.
+//!
+//! On a GPU, a thread that has failed a check goes on with made-up values, which could keep a loop
+//! going for ever. So every loop looks at the thread's flag now and then.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Expr, ExprForLoop, ExprLoop, ExprWhile, RangeLimits, Result, spanned::Spanned};
+
+use super::{FIRST_COUNTER, Lowering, Sink, Value};
+use crate::{
+    bounds::Formula,
+    tokens::{bare, near, refuse, support},
+};
+
+const SEQUENCES: &str = "a `for` loop in portable code goes over `a..b`, `a..=b` or an array, with any \
+    of `rev()`, `step_by(n)`, `enumerate()`, `zip(other)`, `iter()` and `copied()`";
+
+/// What a `for` loop goes over.
+struct Sequence {
+    host: TokenStream,
+    /// One of the structs of `sequences.cuh`.
+    cuda: String,
+    /// The bounds of each item.
+    item: Option<Formula>,
+    /// Code for an `Option<u64>`: the most items, if that is known when the kernel is compiled.
+    trips: Option<TokenStream>,
+    is_array: bool,
+}
+
+impl Lowering {
+    pub(super) fn endless_loop(&mut self, repeat: &ExprLoop, sink: &Sink) -> Result<TokenStream> {
+        let (label, span) = (&repeat.label, near(repeat.span()));
+        self.is_heavy = true;
+        self.enclosed(label, true, sink, |this, name| {
+            this.emit("while (!thread.failed) {");
+            let body = this.block(&repeat.body, &Sink::Nowhere)?;
+            this.emit(format_args!("{name}_next:; }} return {{}};"));
+            Ok(quote_spanned!(span=> #label loop #body))
+        })
+    }
+
+    pub(super) fn while_loop(&mut self, repeat: &ExprWhile) -> Result<TokenStream> {
+        let (label, span) = (&repeat.label, near(repeat.span()));
+        self.is_heavy = true;
+        self.enclosed(label, true, &Sink::Nowhere, |this, name| {
+            this.emit("while (!thread.failed) { {");
+            let (condition, braces) = this.condition(&repeat.cond)?;
+            let body = this.block(&repeat.body, &Sink::Nowhere)?;
+            this.emit(format_args!("goto {name}_next; {} goto {name}_end;", "}".repeat(braces)));
+            this.emit(format_args!("}} {name}_next:; }}"));
+            Ok(quote_spanned!(span=> #label while #condition #body))
+        })
+    }
+
+    pub(super) fn for_loop(&mut self, repeat: &ExprForLoop) -> Result<TokenStream> {
+        let (label, pattern, span) = (&repeat.label, &repeat.pat, near(repeat.span()));
+        let Sequence { host, cuda, item, trips, is_array } = self.sequence(&repeat.expr)?;
+        let (sequence, counter) = (self.temporary(cuda), FIRST_COUNTER + self.names);
+        self.is_heavy = true;
+        self.enclosed(label, true, &Sink::Nowhere, |this, name| {
+            let head = this.cuda.len();
+            let item_name =
+                this.temporary(format_args!("{sequence}.at({name}_done + {name}_step)"));
+            this.bind(pattern, &item_name, item.map(|item| item.as_variable(counter)), true)?;
+            let outer_trips = std::mem::take(&mut this.inner_trips);
+            let body = this.block(&repeat.body, &Sink::Nowhere)?;
+            this.emit(format_args!("}} {name}_next:; }}"));
+
+            // An array stays in registers only if every index into it is a constant, which takes
+            // unrolling the loop.
+            let inner = std::mem::replace(&mut this.inner_trips, outer_trips);
+            let wants_unrolling = is_array || this.array_indices.contains(&counter);
+            let support = support(span);
+            let trips = trips.unwrap_or_else(|| quote!(::core::option::Option::None));
+            let copies = quote!(#support::unrolled(#trips, #wants_unrolling, &[#(#inner),*]));
+            let kind = this.holes.hole(quote!(loop_kind(#trips, #copies)), span);
+            this.inner_trips.push(copies);
+            this.cuda.insert_str(
+                head,
+                &format!("  {kind}({sequence}, {name}_done, {name}_step) {{ {{\n"),
+            );
+            Ok(quote_spanned!(span=> #label for #pattern in #host #body))
+        })
+    }
+
+    pub(super) fn note_array_index(&mut self, index: &Formula) {
+        self.array_indices.extend(&index.variables);
+    }
+
+    fn sequence(&mut self, expr: &Expr) -> Result<Sequence> {
+        let span = near(expr.span());
+        match bare(expr) {
+            Expr::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. }) => {
+                let (start, end) = (self.value(start)?, self.value(end)?);
+                let is_closed = matches!(limits, RangeLimits::Closed(_));
+                let item = Formula::join(
+                    if is_closed { "through" } else { "up_to" },
+                    &start.formula,
+                    &end.formula,
+                );
+                let trips = item
+                    .as_ref()
+                    .filter(|item| item.is_constant)
+                    .map(|item| item.then("count", quote!()).code);
+                let cuda = format!("range({}, {}, {is_closed})", start.cuda, end.cuda);
+                let (start, end) = (start.host, end.host);
+                Ok(Sequence {
+                    host: quote_spanned!(span=> ((#start) #limits (#end))),
+                    cuda,
+                    item,
+                    trips,
+                    is_array: false,
+                })
+            }
+            Expr::Range(open) => refuse(open, "give this range both ends, or write `loop`"),
+            Expr::MethodCall(call) => {
+                let (name, method) = (call.method.to_string(), &call.method);
+                let mut inner = match (&*name, call.args.len()) {
+                    ("iter", 0) => return self.array(&call.receiver, true),
+                    ("into_iter", 0) => return self.sequence(&call.receiver),
+                    ("rev" | "enumerate" | "copied", 0) | ("step_by" | "zip", 1) => {
+                        self.sequence(&call.receiver)?
+                    }
+                    (
+                        "map" | "filter" | "iter_mut" | "skip" | "take" | "chain" | "cloned"
+                        | "windows" | "chunks",
+                        _,
+                    ) => {
+                        return refuse(method, SEQUENCES);
+                    }
+                    _ => return self.array(expr, false),
+                };
+                let (mut arguments, mut cuda) = (inner.host, inner.cuda);
+                if name == "step_by" {
+                    let (step, site) = (
+                        self.value(&call.args[0])?,
+                        self.holes.site("`step_by` was given 0", method.span()),
+                    );
+                    arguments.extend([quote!(,), step.host]);
+                    cuda = self.temporary(format_args!("step_by({site}, {cuda}, {})", step.cuda));
+                } else if name == "zip" {
+                    let other = self.sequence(&call.args[0])?;
+                    arguments.extend([quote!(,), other.host]);
+                    cuda = format!("zip({cuda}, {})", other.cuda);
+                } else if name != "copied" {
+                    cuda = format!("{name}({cuda})");
+                }
+                inner.item.take_if(|_| name == "zip" || name == "enumerate");
+                // Spelled out, so that no trait of the user's can stand in for `Iterator`.
+                let host =
+                    quote_spanned!(method.span()=> ::core::iter::Iterator::#method(#arguments));
+                Ok(Sequence { host, cuda, ..inner })
+            }
+            _ => self.array(expr, false),
+        }
+    }
+
+    fn array(&mut self, expr: &Expr, is_borrowed: bool) -> Result<Sequence> {
+        if matches!(bare(expr), Expr::Reference(borrow) if borrow.mutability.is_some()) {
+            return refuse(
+                expr,
+                "to change an array, count through it: `for k in 0..n { a[k] = .. }`",
+            );
+        }
+        let (Value { host, cuda, formula }, span) = (self.value(expr)?, near(expr.span()));
+        let (how, host) = match is_borrowed {
+            true => ("each_borrowed", quote_spanned!(span=> &(#host))),
+            false => ("each", host),
+        };
+        let (host, probe) = self.holes.through(how, host, span);
+        let (item, trips) = (formula.as_ref().map(Formula::element), Some(quote!(#probe.length())));
+        Ok(Sequence { host, cuda: format!("each(peel({cuda}))"), item, trips, is_array: true })
+    }
+}

@@ -1,0 +1,87 @@
+//! Finding what a name means: a variable of the code itself, or something from outside.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::ToTokens;
+use syn::{Expr, Result};
+
+use super::Lowering;
+use crate::{
+    bounds::Formula,
+    tokens::{bare, hidden, identity},
+};
+
+/// A variable that the code declares.
+#[derive(Clone)]
+pub struct Local {
+    declared: Ident,
+    identity: String,
+    pub cuda: String,
+    pub is_mutable: bool,
+    pub formula: Option<Formula>,
+    /// Which part of the loop's index it is.
+    pub loop_axis: Option<usize>,
+}
+
+impl Local {
+    /// A use of the variable. It is tied to this very declaration, so that the compiler cannot take
+    /// it for another variable than the proofs did.
+    pub fn host(&self, used: &Ident) -> TokenStream {
+        if used == "self" {
+            return hidden("self").into_token_stream();
+        }
+        let mut name = used.clone();
+        name.set_span(used.span().resolved_at(self.declared.span()));
+        name.into_token_stream()
+    }
+}
+
+impl Lowering {
+    /// Brings a variable into scope, and gives its C++ name.
+    pub(super) fn declare(
+        &mut self,
+        name: &Ident,
+        is_mutable: bool,
+        formula: Option<Formula>,
+    ) -> String {
+        let cuda = self.name("v");
+        self.locals.push(Local {
+            declared: name.clone(),
+            identity: identity(name),
+            cuda: cuda.clone(),
+            is_mutable,
+            formula: formula.filter(|_| !is_mutable),
+            loop_axis: None,
+        });
+        cuda
+    }
+
+    pub(super) fn local_mut(&mut self, name: &Ident) -> Option<&mut Local> {
+        let identity = identity(name);
+        self.locals.iter_mut().rfind(|local| local.identity == identity)
+    }
+
+    /// The variable that `expr` names, if it is just the name of one of the code's own.
+    pub(super) fn local<'e>(&self, expr: &'e Expr) -> Option<(&Local, &'e Ident)> {
+        let Expr::Path(path) = bare(expr) else { return None };
+        let name = path.path.get_ident().filter(|_| path.qself.is_none())?;
+        let identity = identity(name);
+        self.locals.iter().rfind(|local| local.identity == identity).map(|local| (local, name))
+    }
+
+    /// Whether `expr` is a name from outside, with any fields after it.
+    pub(super) fn is_free(&self, expr: &Expr) -> bool {
+        match bare(expr) {
+            Expr::Path(_) => self.local(expr).is_none(),
+            Expr::Field(field) => self.is_free(&field.base),
+            _ => false,
+        }
+    }
+
+    /// Forgets the variables that `lower` declares.
+    pub(super) fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = self.locals.len();
+        let lowered = lower(self);
+        self.locals.truncate(outer);
+        lowered
+    }
+}

@@ -1,0 +1,225 @@
+//! Reaching the elements of views: `v[[i, j]]` and the atomic operations.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{BinOp, Expr, ExprArray, ExprIndex, ExprMethodCall, Result, spanned::Spanned};
+
+use super::{
+    Lowering, Value,
+    place::{Place, Purpose, Root, is_spelled_as_constant},
+};
+use crate::{
+    bounds::Formula,
+    captures::{Access, AxisUse, Role, Touch, variable_near, without_array_indices},
+    race::Owner,
+    tokens::{bare, hidden, near, refuse, spelling},
+};
+
+/// The atomic operations, and how many values each takes after the index.
+const ATOMICS: [(&str, usize); 6] = [
+    ("atomic_add", 1),
+    ("atomic_min", 1),
+    ("atomic_max", 1),
+    ("atomic_store", 1),
+    ("atomic_load", 0),
+    ("atomic_compare_exchange", 2),
+];
+
+/// A view and an index into it, evaluated but not yet checked.
+struct Indexed {
+    view: TokenStream,
+    /// For a captured view: the arguments that say which checks the loop may have proved.
+    proof: Option<TokenStream>,
+    index: TokenStream,
+    /// The C++ for the element's address, which does the checks.
+    address: String,
+}
+
+impl Lowering {
+    pub(super) fn view_element(
+        &mut self,
+        expr: &ExprIndex,
+        parts: &ExprArray,
+        touch: Touch,
+        purpose: &mut Purpose,
+    ) -> Result<Place> {
+        let Indexed { view, proof, index, address } =
+            self.indexed(expr.to_token_stream(), &expr.expr, parts, touch, purpose)?;
+        // A panic gives the line of the method's name.
+        let (named, span) = (|name| Ident::new(name, parts.span()), near(expr.span()));
+        let (host, cuda) = match (touch, proof) {
+            (Touch::Write, None) => {
+                return refuse(
+                    expr,
+                    "only a view that `body!` captures by name can be assigned to: return the \
+                     value, or use `atomic_store`",
+                );
+            }
+            (Touch::Write, Some(proof)) => {
+                let method = named("element_mut");
+                let host = quote_spanned!(span=> (*#view.#method(#proof, #index)));
+                (host, format!("(*{})", self.temporary(address)))
+            }
+            (_, proof) => {
+                let method = named(if proof.is_some() { "element" } else { "__element" });
+                let proof = proof.into_iter();
+                let host = quote_spanned!(span=> #view.#method(#(#proof,)* #index));
+                (host, self.temporary(format_args!("fetch({address})")))
+            }
+        };
+        Ok(Place { host, cuda, root: Root::Element, formula: None })
+    }
+
+    /// `None` unless the method's name begins with `atomic_`.
+    pub(super) fn atomic(&mut self, call: &ExprMethodCall) -> Result<Option<Value>> {
+        let (method, name) = (&call.method, call.method.to_string());
+        if !name.starts_with("atomic_") {
+            return Ok(None);
+        }
+        let Some(&(_, count)) = ATOMICS.iter().find(|(known, _)| *known == name) else {
+            let known = ATOMICS.map(|(name, _)| format!("`{name}`")).join(", ");
+            return refuse(method, format_args!("the atomic operations are {known}"));
+        };
+        let (Some(Expr::Array(parts)), true) =
+            (call.args.first().map(bare), call.args.len() == 1 + count)
+        else {
+            let values = ["", ", value", ", expected, new"][count];
+            return refuse(call, format_args!("write this as `view.{name}([i, j]{values})`"));
+        };
+        let code = call.to_token_stream();
+        let Indexed { view, proof, index, address } =
+            self.indexed(code, &call.receiver, parts, Touch::Atomic, &mut Purpose::Read)?;
+        let (values, cuda) = self.values(call.args.iter().skip(1))?;
+        let arguments: String = cuda.iter().map(|value| format!(", {value}")).collect();
+        let address = self.temporary(address);
+        let cuda = self.temporary(format_args!("{name}(thread, {address}{arguments})"));
+        let method = Ident::new(&format!("__{name}"), method.span());
+        let proof = proof.unwrap_or_else(|| quote!(::stridekit::__private::Unproved));
+        let host = quote_spanned!(near(call.span())=> #view.#method(#proof, #index #(, #values)*));
+        Ok(Some(Value { host, cuda, formula: None }))
+    }
+
+    /// A view that the body captures and indexes, or one of an array of such, with its number.
+    pub(super) fn captured_view(
+        &mut self,
+        expr: &Expr,
+        purpose: &mut Purpose,
+    ) -> Result<Option<(Place, usize)>> {
+        if self.captures.is_none() || !self.is_free(without_array_indices(expr)) {
+            return Ok(None);
+        }
+        if let Expr::Index(index) = bare(expr) {
+            let (array, number) =
+                self.captured_view(&index.expr, purpose)?.expect("its root is free");
+            return Ok(Some((self.array_element(array, index, purpose)?, number)));
+        }
+        let number = self.captured(expr, Role::View);
+        let (span, cuda) = (near(expr.span()), format!("c{number}"));
+        let held = variable_near(number, span);
+        let host = quote_spanned!(span=> (*#held));
+        Ok(Some((Place { host, cuda, root: Root::Captured, formula: None }, number)))
+    }
+
+    /// The view whose `extent` a call asks for, if the body also indexes that view.
+    pub(super) fn indexes(&self, receiver: &Expr) -> bool {
+        let place = without_array_indices(receiver);
+        self.is_free(place) && self.captures.as_ref().is_some_and(|all| all.is_view(place))
+    }
+
+    fn captured(&mut self, place: &Expr, role: Role) -> usize {
+        self.captures.as_mut().expect("this is a body").number(bare(place), role)
+    }
+
+    fn indexed(
+        &mut self,
+        code: TokenStream,
+        view: &Expr,
+        parts: &ExprArray,
+        touch: Touch,
+        purpose: &mut Purpose,
+    ) -> Result<Indexed> {
+        let (base, capture) = match self.captured_view(view, purpose)? {
+            Some((place, number)) => (place, Some(number)),
+            None => (self.place(view, &mut Purpose::Read)?, None),
+        };
+        let (mut hosts, mut cudas, mut axes) = (Vec::new(), String::new(), Vec::new());
+        for part in &parts.elems {
+            let owner = capture.and_then(|_| self.owner(part));
+            let Value { host, cuda, formula } = self.value(part)?;
+            let is_unguarded = |f: &Formula| f.is_variable || f.variables.is_disjoint(&self.tested);
+            let is_hoisted = capture.is_some() && formula.as_ref().is_some_and(is_unguarded);
+            hosts.push(host);
+            cudas += &format!(", {cuda}");
+            axes.push(AxisUse { owner, formula, is_hoisted });
+        }
+        let hoisted =
+            axes.iter().take(32).rfold(0, |mask, axis| mask << 1 | axis.is_hoisted as u32);
+        let site = self.holes.index_site(&spelling(view), parts.span());
+        let address = format!("address<PROVED({hoisted}u)>({site}, peel({}){cudas})", base.cuda);
+        let proof = capture.map(|number| {
+            let captures = self.captures.as_mut().expect("this is a body");
+            captures.all[number].accesses.push(Access { touch, code, axes });
+            let proof = hidden("proof");
+            quote!(#proof.of_axes(#hoisted))
+        });
+        let index = self.evaluated(quote_spanned!(near(parts.span())=> [#(#hosts),*]), purpose);
+        Ok(Indexed { view: base.host, proof, index, address })
+    }
+
+    /// Recognises a loop variable with terms added or taken away that no iteration changes. Such a
+    /// sum differs whenever the variable does, even where it wraps.
+    fn owner(&mut self, part: &Expr) -> Option<Owner> {
+        if let Some((local, _)) = self.local(part) {
+            let variable = local.loop_axis?;
+            return Some(Owner { variable, text: "i".into(), offsets: Vec::new() });
+        }
+        let Expr::Binary(sum) = bare(part) else { return None };
+        let sign = match sum.op {
+            BinOp::Add(_) => '+',
+            BinOp::Sub(_) => '-',
+            _ => return None,
+        };
+        if let Some(mut owner) = self.owner(&sum.left) {
+            let offset = self.invariant(&sum.right, &mut owner.offsets)?;
+            return Some(Owner { text: format!("({} {sign} {offset})", owner.text), ..owner });
+        }
+        let mut owner = self.owner(&sum.right)?;
+        let offset = self.invariant(&sum.left, &mut owner.offsets)?;
+        let text = match sign {
+            '+' => format!("({} + {offset})", owner.text),
+            _ => format!("({offset} - {})", owner.text),
+        };
+        Some(Owner { text, ..owner })
+    }
+
+    /// Text for arithmetic on literals, captures and extents. Adds the captures to `leaves`.
+    fn invariant(&mut self, expr: &Expr, leaves: &mut Vec<usize>) -> Option<String> {
+        match bare(expr) {
+            Expr::Lit(literal) => Some(spelling(literal)),
+            Expr::Binary(both) => {
+                let (left, right) =
+                    (self.invariant(&both.left, leaves)?, self.invariant(&both.right, leaves)?);
+                Some(format!("({left} {} {right})", spelling(both.op)))
+            }
+            Expr::Cast(cast) => {
+                // Only `usize`, since an alias may mean two types in two places.
+                let operand = self.invariant(&cast.expr, leaves)?;
+                (spelling(&cast.ty) == "usize").then(|| format!("({operand} as usize)"))
+            }
+            Expr::MethodCall(call)
+                if call.method == "extent"
+                    && self.is_free(&call.receiver)
+                    && self.indexes(&call.receiver) =>
+            {
+                let view = self.captured(&call.receiver, Role::View);
+                Some(format!("extent(c{view}, {})", self.invariant(call.args.first()?, leaves)?))
+            }
+            free if self.is_free(free) => {
+                let role = if is_spelled_as_constant(free) { Role::Constant } else { Role::Value };
+                leaves.push(self.captured(free, role));
+                leaves.last().map(|number| format!("c{number}"))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Portable `impl` blocks and traits.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{ImplItem, ItemImpl, ItemTrait, Result, TraitItem, parse_quote};
+
+use super::{
+    function,
+    signature::{Signature, without_lifetimes},
+};
+use crate::tokens::{key, refuse, support};
+
+/// The operators that a type can implement: the trait, its method, and the key that a use asks for.
+const OPERATORS: [(&str, &str, &str); 19] = [
+    ("Add", "add", "+"),
+    ("Sub", "sub", "-"),
+    ("Mul", "mul", "*"),
+    ("Div", "div", "/"),
+    ("Rem", "rem", "%"),
+    ("BitAnd", "bitand", "&"),
+    ("BitOr", "bitor", "|"),
+    ("BitXor", "bitxor", "^"),
+    ("Shl", "shl", "<<"),
+    ("Shr", "shr", ">>"),
+    ("AddAssign", "add_assign", "+="),
+    ("SubAssign", "sub_assign", "-="),
+    ("MulAssign", "mul_assign", "*="),
+    ("DivAssign", "div_assign", "/="),
+    ("RemAssign", "rem_assign", "%="),
+    ("Neg", "neg", "neg"),
+    ("Not", "not", "!"),
+    ("PartialEq", "eq", "=="),
+    ("PartialEq", "ne", "!="),
+];
+
+pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
+    let span = Span::call_site();
+    let (support, original) = (support(span), block.clone());
+    let aliases: Vec<_> = (original.items.iter())
+        .filter_map(|item| if let ImplItem::Type(alias) = item { Some(alias) } else { None })
+        .collect();
+    let owner = without_lifetimes((*original.self_ty).clone());
+    let implemented = original.trait_.as_ref().and_then(|(_, path, _)| path.segments.last());
+    let mut descriptions = Vec::new();
+    for item in &mut block.items {
+        let ImplItem::Fn(method) = item else { continue };
+        let signature = Signature::of(&method.sig, &original.generics, &aliases)?;
+        let describe =
+            function::lower(&mut method.attrs, &method.sig, &mut method.block, &signature)?;
+        let name = method.sig.ident.to_string();
+        let (method_trait, (generics, _, bounds)) =
+            (signature.method_trait(&name), signature.generics.split_for_impl());
+        let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        descriptions.push(quote! {
+            #(#conditions)*
+            // SAFETY: the description and the method come from the same code.
+            unsafe impl #generics #method_trait for #owner #bounds { #describe }
+        });
+
+        let is_this = |(operator, method, _): &&(&str, &str, &str)| {
+            implemented.is_some_and(|last| last.ident == operator) && *method == name
+        };
+        let Some(&(operator, _, sign)) = OPERATORS.iter().find(is_this) else { continue };
+        // A comparison borrows its right side, and a use of it probes what is borrowed.
+        let right = match (signature.parameters.first(), operator) {
+            (Some(syn::Type::Reference(borrowed)), "PartialEq") => (*borrowed.elem).clone(),
+            (right, _) => right.cloned().unwrap_or(parse_quote!(())),
+        };
+        // `!=` is the opposite of `==`, unless the block says otherwise.
+        let is_alone = original.items.len() == 1 && sign == "==";
+        let opposite = is_alone.then_some(("!=", "negated(", ")"));
+        let (module, operator) = (
+            if operator == "PartialEq" { quote!(cmp) } else { quote!(ops) },
+            syn::Ident::new(operator, span),
+        );
+        let (operand, bounds) = (
+            signature.parameters.first().map(|_| quote!(<#right>)),
+            bounds.map(|clause| &clause.predicates),
+        );
+        for (sign, before, after) in [(sign, "", "")].into_iter().chain(opposite) {
+            let key = key(sign, span);
+            descriptions.push(quote! {
+                // SAFETY: the last bound shows that this method is the standard operator's.
+                unsafe impl #generics #support::Operator<#key, #right> for #owner
+                where
+                    Self: ::core::#module::#operator #operand,
+                    #bounds
+                {
+                    fn describe(program: &mut #support::Program) -> ::std::string::String {
+                        [#before, &<Self as #method_trait>::describe(program), #after].concat()
+                    }
+                }
+            });
+        }
+    }
+    Ok(quote!(#block #(#descriptions)*))
+}
+
+/// Each method becomes a supertrait, so that code which is generic over the trait can call it.
+pub fn declaration(mut declaration: ItemTrait) -> Result<TokenStream> {
+    let support = support(Span::call_site());
+    for item in &declaration.items {
+        let TraitItem::Fn(method) = item else { continue };
+        let signature = Signature::of(&method.sig, &Default::default(), &[])?;
+        if let Some(default) = &method.default {
+            return refuse(
+                default,
+                "a portable trait has no default methods: make this a generic `#[portable]` function",
+            );
+        }
+        if !signature.generics.params.is_empty() {
+            return refuse(
+                &method.sig,
+                "a portable trait's methods cannot be generic: put the parameters on the trait",
+            );
+        }
+        let method_trait = signature.method_trait(&method.sig.ident.to_string());
+        declaration.supertraits.push(parse_quote!(#method_trait));
+    }
+    declaration.supertraits.push(parse_quote!(#support::Owned));
+    declaration.colon_token.get_or_insert_default();
+    Ok(quote!(#declaration))
+}

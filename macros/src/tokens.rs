@@ -1,0 +1,81 @@
+//! Small helpers for names and spans.
+
+use std::fmt::Display;
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
+use syn::{Expr, Member, ext::IdentExt};
+
+/// A span at the user's words that counts as the macro's own. Errors point there, but lints stay
+/// quiet and no name of the user's can clash.
+pub fn near(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
+/// A variable of the expansion, which the user's code cannot name.
+pub fn hidden(name: impl Display) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
+/// The path of the module that expansions call into.
+pub fn support(span: Span) -> TokenStream {
+    quote_spanned!(span=> ::stridekit::__private)
+}
+
+/// The number that stands for a method's or an operator's name in a trait bound.
+pub fn key(name: &str, span: Span) -> TokenStream {
+    let support = support(span);
+    quote_spanned!(span=> { #support::key(#name) })
+}
+
+/// `(a, (b, ()))`: a list of any length, as a type or a value.
+pub fn nested<T: ToTokens>(items: impl DoubleEndedIterator<Item = T>) -> TokenStream {
+    items.rfold(quote::quote!(()), |rest, item| quote::quote!((#item, #rest)))
+}
+
+/// Text that is equal for two pieces of code only if they name the same things. Two variables may
+/// have one spelling if one comes from a `macro_rules!`, and only their spans tell them apart.
+pub fn identity(code: impl ToTokens) -> String {
+    let tokens = code.into_token_stream();
+    let first = tokens.clone().into_iter().next().as_ref().map(TokenTree::span);
+    let origin = first.map(|span| Span::call_site().resolved_at(span));
+    format!("{tokens} {origin:?}")
+}
+
+/// Code as a message should quote it.
+pub fn spelling(code: impl ToTokens) -> String {
+    code.into_token_stream().to_string().replace(" . ", ".").replace(" [", "[")
+}
+
+/// Looks through parentheses, and the invisible ones around a `macro_rules!` fragment.
+pub fn bare(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => bare(&inner.expr),
+        Expr::Group(inner) => bare(&inner.expr),
+        _ => expr,
+    }
+}
+
+pub fn is_capitalised(name: &Ident) -> bool {
+    name.unraw().to_string().starts_with(char::is_uppercase)
+}
+
+/// A field's name in CUDA C++. It holds only ASCII letters, digits and underscores.
+pub fn cuda_field(member: &Member) -> String {
+    let escape = |c: char| match c {
+        'Z' => "ZZ".into(),
+        _ if c.is_ascii_alphanumeric() || c == '_' => c.to_string(),
+        _ => format!("Z{:06x}", c as u32),
+    };
+    match member {
+        Member::Unnamed(index) => format!("f_{}", index.index),
+        Member::Named(name) => {
+            format!("f_{}", name.unraw().to_string().chars().map(escape).collect::<String>())
+        }
+    }
+}
+
+/// An error at all of `code`.
+pub fn refuse<T>(code: impl ToTokens, message: impl Display) -> syn::Result<T> {
+    Err(syn::Error::new_spanned(code, message))
+}
