@@ -10,21 +10,6 @@ using namespace stridekit::detail;
 constexpr u32 VECTOR = 16;
 constexpr u32 MAX_DIGITS = 32;
 
-// Divides numbers below 2^31 by a multiplication.
-struct Divisor {
-    u32 value;
-    u32 magic;
-
-    __device__ u32 quotient(u32 n) const { return divide(n, magic, 32 - __clz(value - 1)); }
-
-    // Divides `n` in place and returns the remainder.
-    __device__ u32 split(u32& n) const {
-        u32 whole = n;
-        n = quotient(n);
-        return whole - n * value;
-    }
-};
-
 struct Offsets {
     i64 src;
     i64 dst;

@@ -67,7 +67,19 @@ template <class To, class From> STRIDEKIT_INLINE To convert(From x) {
     }
 }
 
-// Divides a number below 2^31, with the constants of `Divisor` in src/copy/device/params.rs.
-STRIDEKIT_INLINE u32 divide(u32 n, u32 magic, u32 shift) { return (__umulhi(n, magic) + n) >> shift; }
+// Divides numbers below 2^31 by a multiplication. src/copy/device/params.rs works out `magic`.
+struct Divisor {
+    u32 value;
+    u32 magic;
+
+    __device__ u32 quotient(u32 n) const { return (__umulhi(n, magic) + n) >> (32 - __clz(value - 1)); }
+
+    // Divides `n` in place and returns the remainder.
+    __device__ u32 split(u32& n) const {
+        u32 whole = n;
+        n = quotient(n);
+        return whole - n * value;
+    }
+};
 
 }  // namespace stridekit::detail

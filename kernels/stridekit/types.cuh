@@ -26,12 +26,18 @@ struct f16 {
     u16 bits;
 
     f16() = default;
+#ifdef __CUDACC__
     __device__ f16(float value) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
     __device__ operator float() const {
         float value;
         asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
         return value;
     }
+#else
+    // The tests' emulator defines these.
+    f16(float value);
+    operator float() const;
+#endif
 };
 
 // The upper half of a float. Arithmetic goes through float.
