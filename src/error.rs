@@ -136,8 +136,8 @@ pub enum Error {
     },
     /// NVRTC, which compiles the kernels, is missing or does not suit this GPU or driver.
     #[error(
-        "no usable NVRTC ({0}): install the CUDA toolkit 12 or 13, or `pip install \
-         nvidia-cuda-nvrtc`, and put the folder of libnvrtc on LD_LIBRARY_PATH"
+        "no usable NVRTC ({0}): run `pip install nvidia-cuda-nvrtc-cu12`, which suits CUDA 12 and \
+         CUDA 13 drivers, or install a CUDA toolkit that is no newer than the driver"
     )]
     NoNvrtc(String),
     /// The crate was built without its `cuda` feature.

@@ -71,8 +71,10 @@ impl Pending {
     }
 }
 
+#[cfg(feature = "cuda")]
 impl Drop for Pending {
     fn drop(&mut self) {
-        _ = self.finish();
+        // A loop's failure stays with its own stream, for a fence that can return it.
+        self.streams.drain(..).for_each(|stream| _ = stream.wait());
     }
 }

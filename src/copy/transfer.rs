@@ -207,11 +207,21 @@ pub(super) unsafe fn between_devices(
     src: *const u8,
 ) -> Result<()> {
     let source_home = iter::once(&*from.stream);
-    if to.shares_memory_with(from) || plan.is_flat() {
-        // SAFETY: the caller's promise. A kernel runs only if both sides are on its GPU.
+    if to.shares_memory_with(from) {
+        // SAFETY: the caller's promise, and both sides are on this GPU.
         return to.stream.visiting(source_home, || unsafe {
             device::enqueue(&to.gpu, &to.stream, plan, dst, src)
         });
+    }
+    let cross = |dst, src, bytes| {
+        // SAFETY: each call below passes ranges that are valid in the order of the two streams.
+        let copy = || unsafe { to.stream.copy_from_peer(dst, &from.stream, src, bytes) };
+        to.stream.visiting(source_home.clone(), copy)
+    };
+    if plan.is_flat() {
+        let (dst, src) =
+            (dst.wrapping_offset(plan.origin.dst), src.wrapping_offset(plan.origin.src));
+        return cross(dst, src, plan.block);
     }
     device::prepare(&to.gpu, plan)?;
     device::prepare(&from.gpu, &plan.through_buffer(Side::Src, Side::Src).0)?;
@@ -226,8 +236,7 @@ pub(super) unsafe fn between_devices(
         // SAFETY: the chunk fits both buffers, and each step is in order with the buffers' homes.
         unsafe {
             device::enqueue(&from.gpu, &from.stream, &pack, outbox.as_ptr(), src)?;
-            let cross = || to.stream.copy(inbox.as_ptr(), outbox.as_ptr(), pack.bytes());
-            to.stream.visiting(source_home.clone(), cross)?;
+            cross(inbox.as_ptr(), outbox.as_ptr(), pack.bytes())?;
             device::enqueue(&to.gpu, &to.stream, &unpack, dst, inbox.as_ptr())?;
         }
     }

@@ -1,13 +1,17 @@
 //! Sharing contexts, streams and memory with cudarc.
 
-use std::sync::Arc;
+use std::{slice, sync::Arc};
 
 use bytemuck::Pod;
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+use cudarc::driver::{
+    CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, HostSlice, SyncOnDrop,
+};
 
 use crate::{
-    DenseLayout, Device, Element, LayoutRight, Order, Result, Subview, SubviewMut, View, ViewGuard,
-    ViewGuardMut, ViewRef, layout::Mapping, runtime::cuda::Queue,
+    DenseLayout, Device, Element, LayoutRight, Order, Pinned, Result, Subview, SubviewMut, View,
+    ViewGuard, ViewGuardMut, ViewRef,
+    layout::Mapping,
+    runtime::cuda::{Held, Queue, enter},
 };
 
 impl Device {
@@ -28,7 +32,8 @@ impl Device {
         Ok(Device { queue: Arc::new(Queue::adopt(stream)?) })
     }
 
-    /// This handle's stream. Work that you enqueue there is in order with the crate's.
+    /// This handle's stream. Work that you enqueue there is in order with the crate's. A stream that
+    /// the crate has made is also in order with the default stream.
     pub fn cuda_stream(&self) -> &Arc<CudaStream> {
         self.queue.stream.raw()
     }
@@ -49,12 +54,13 @@ impl Device {
         &self,
         slice: &'a CudaSlice<T>,
     ) -> Result<ViewGuard<'a, T, 1, LayoutRight, Device>> {
+        let _entered = enter(slice.context())?;
         let (address, claim) = slice.device_ptr(slice.stream());
-        // SAFETY: the slice is borrowed, for reading, for as long as the guard lives.
-        Ok(ViewGuard::owning(
-            unsafe { self.flat_view(address, slice.len(), slice.stream()) }?,
-            claim,
-        ))
+        // SAFETY: the slice, and so its context, is borrowed for as long as the guard lives.
+        unsafe {
+            let claim = Held::new(claim, slice.context());
+            Ok(ViewGuard::owning(self.flat_view(address, slice.len(), slice.stream())?, claim))
+        }
     }
 
     /// [`borrow_slice`](Self::borrow_slice), for writing.
@@ -63,10 +69,14 @@ impl Device {
         slice: &'a mut CudaSlice<T>,
     ) -> Result<ViewGuardMut<'a, T, 1, LayoutRight, Device>> {
         let (len, stream) = (slice.len(), slice.stream().clone());
+        let _entered = enter(stream.context())?;
         // SAFETY: the slice keeps its stream alive, and is borrowed for `'a`.
         let (address, claim) = slice.device_ptr_mut(unsafe { &*Arc::as_ptr(&stream) });
-        // SAFETY: the slice is exclusively borrowed for as long as the guard lives.
-        Ok(ViewGuardMut::owning(unsafe { self.flat_view(address, len, &stream) }?, claim))
+        // SAFETY: the slice, with its context, is exclusively borrowed for as long as the guard lives.
+        unsafe {
+            let claim = Held::new(claim, stream.context());
+            Ok(ViewGuardMut::owning(self.flat_view(address, len, &stream)?, claim))
+        }
     }
 
     /// Work on the view goes to the stream that will free the memory, so it is in order with that
@@ -100,6 +110,7 @@ impl<T: Element, const R: usize, L: DenseLayout> ViewRef<T, R, L, Device> {
         if **home == *stream {
             return (self.as_ptr() as u64, SyncOnDrop::Sync(None));
         }
+        let _entered = enter(stream.context());
         stream.context().record_err(stream.join(home).or_else(|_| home.synchronize()));
         (self.as_ptr() as u64, SyncOnDrop::Sync(Some(stream)))
     }
@@ -132,3 +143,33 @@ macro_rules! device_slices {
     )*};
 }
 device_slices!(View<T, R, L, Device>: DevicePtrMut, SubviewMut<'_, T, R, L, Device>: DevicePtrMut, Subview<'_, T, R, L, Device>);
+
+/// Dense pinned views go wherever cudarc takes host memory, as their elements in memory order. The
+/// call then returns only once its copy is done. cudarc has one trait for reading and for writing,
+/// so a `Subview` cannot have it: pass `&*subview`.
+macro_rules! host_slices {
+    ($($handle:ty),*) => {$(
+        impl<T: Element + Pod, const R: usize, L: DenseLayout> HostSlice<T> for $handle {
+            fn len(&self) -> usize {
+                ViewRef::len(self)
+            }
+
+            unsafe fn stream_synced_slice<'a>(
+                &'a self,
+                stream: &'a CudaStream,
+            ) -> (&'a [T], SyncOnDrop<'a>) {
+                (self.host_slice().expect("a dense layout"), SyncOnDrop::sync_stream(stream))
+            }
+
+            unsafe fn stream_synced_mut_slice<'a>(
+                &'a mut self,
+                stream: &'a CudaStream,
+            ) -> (&'a mut [T], SyncOnDrop<'a>) {
+                // SAFETY: the view is dense, on the host and exclusively borrowed.
+                let elements = unsafe { slice::from_raw_parts_mut(self.as_mut_ptr(), ViewRef::len(self)) };
+                (elements, SyncOnDrop::sync_stream(stream))
+            }
+        }
+    )*};
+}
+host_slices!(ViewRef<T, R, L, Pinned>, View<T, R, L, Pinned>, SubviewMut<'_, T, R, L, Pinned>);

@@ -1,19 +1,24 @@
 //! DLPack, both ways, through dlpark.
 
-use bytemuck::Pod;
+use std::any::Any;
+
 use dlpark::{
-    DlpackFlags,
-    ffi::{DLDataType, DLDevice, DLDeviceType, DLManagedTensorVersioned},
+    DlpackFlags, Managed, ManagedTensorBase,
+    ffi::{DLDataType, DLDevice, DLDeviceType},
     metadata::Dynamic,
     versioned::Dlpack,
 };
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
-use crate::{Element, Error, Layout, MemSpace, Result, Strided, View, ViewGuard, space::Place};
+use crate::{
+    Device, Element, Error, Host, Layout, MemSpace, Result, Strided, View, ViewGuard,
+    space::{Owner, Place},
+};
 
-/// An element type that DLPack has a code for.
-pub trait DlpackElement: Element + Pod + sealed::Coded {}
+/// An element type that DLPack has a code for: `bool`, an integer of up to 64 bits, a float, or a
+/// complex number.
+pub trait DlpackElement: Element + sealed::Coded + 'static {}
 
 mod sealed {
     pub trait Coded {
@@ -31,7 +36,7 @@ macro_rules! elements {
     )*};
 }
 elements!(i8: I8, i16: I16, i32: I32, i64: I64, u8: U8, u16: U16, u32: U32, u64: U64);
-elements!(f16: F16, bf16: BF16, f32: F32, f64: F64, Complex32: C64, Complex64: C128);
+elements!(bool: BOOL, f16: F16, bf16: BF16, f32: F32, f64: F64, Complex32: C64, Complex64: C128);
 
 fn device_of(space: &impl MemSpace) -> DLDevice {
     match space.place() {
@@ -48,19 +53,28 @@ fn refuse(why: impl std::fmt::Display) -> Error {
 }
 
 /// A consumer may give a tensor back while its kernels still run, on streams that we do not know.
-struct Exported<T: Element, const R: usize, L: Layout, M: MemSpace>(View<T, R, L, M>);
+struct Exported {
+    view: Option<Box<dyn Send>>,
+    bytes: usize,
+    /// The GPU that the consumer works on, if any.
+    gpu: Option<Device>,
+}
 
-impl<T: Element, const R: usize, L: Layout, M: MemSpace> Drop for Exported<T, R, L, M> {
+impl Drop for Exported {
     fn drop(&mut self) {
-        if let Place::Device(queue) = self.0.space().place() {
-            _ = queue.fence_all_streams();
+        if let (Some(gpu), Some(view)) = (&self.gpu, self.view.take()) {
+            gpu.queue.drop_when_idle(view, self.bytes);
         }
     }
 }
 
 impl<T: DlpackElement, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
-    /// Hands the view to another library, without copying. A device view is fenced first, so the
-    /// consumer may use any stream.
+    /// Hands the view to another library, as a versioned tensor in the view's own space. NumPy,
+    /// PyTorch and CuPy take those. A device view is fenced first, so the consumer may use any stream.
+    ///
+    /// Only a view with a negative stride is copied, since PyTorch aborts on those and others refuse
+    /// them. GPU memory that the consumer gives back is kept, as a memory pool would keep it, until
+    /// an allocation needs it or [`Device::free_memory`] is called.
     ///
     /// ```
     /// use stridekit::{Host, LayoutLeft, Strided, View};
@@ -71,40 +85,93 @@ impl<T: DlpackElement, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> 
     /// assert_eq!(back.strides(), [1, 3]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    pub fn into_dlpack(mut self) -> Result<Dlpack> {
+    ///
+    /// # Errors
+    ///
+    /// If the view is pinned: [`into_dlpack_as`](Self::into_dlpack_as) takes those. Also if it has a
+    /// negative stride over another library's memory, which a copy would no longer share.
+    pub fn into_dlpack(self) -> Result<Dlpack> {
+        let space = self.space().clone();
+        if let Place::Pinned = space.place() {
+            return Err(refuse(
+                "few libraries know pinned memory, so pass `into_dlpack_as` the space that yours \
+                 works in: `&Host` for NumPy, or the GPU for CuPy",
+            ));
+        }
+        self.into_dlpack_as(&space)
+    }
+
+    /// [`into_dlpack`](Self::into_dlpack) with a choice of the tensor's form and space.
+    ///
+    /// `F` is `DLManagedTensorVersioned`, or `DLManagedTensor` for a consumer that takes only
+    /// unversioned tensors, as JAX does. `space` is the view's own. A pinned view can also pass for
+    /// memory of the `Host` or of any GPU, since both reach it.
+    ///
+    /// ```
+    /// use stridekit::{Host, View, dlpark::ffi::DLManagedTensor};
+    ///
+    /// let for_jax = View::<bool, 2>::zeros([3, 4])?.into_dlpack_as::<DLManagedTensor>(&Host)?;
+    /// # Ok::<(), stridekit::Error>(())
+    /// ```
+    pub fn into_dlpack_as<F: ManagedTensorBase>(
+        mut self,
+        space: &impl MemSpace,
+    ) -> Result<Managed<F>> {
+        match (self.space().place(), space.place()) {
+            (Place::Host, Place::Host) | (Place::Pinned, _) => {}
+            (Place::Device(home), Place::Device(wanted)) if home.shares_memory_with(wanted) => {}
+            _ => return Err(refuse(format!("a view in {:?} is not in {space:?}", self.space()))),
+        }
+        if self.raw.mapping.reach().is_some_and(|reach| reach.start < 0) {
+            if let Owner::Foreign(_) = self.owner() {
+                return Err(refuse(
+                    "most libraries take no negative strides: export a `to_owned` copy",
+                ));
+            }
+            self = self.copy_to(self.space())?;
+        }
         if let Place::Device(queue) = self.space().place() {
             queue.fence()?;
         }
         let first = if self.is_empty() { std::ptr::null_mut() } else { self.as_mut_ptr().cast() };
-        let (extents, strides, device) = (self.extents(), self.strides(), device_of(self.space()));
-        let prepared = Dynamic::new(&extents[..], &strides[..])
-            .prepare_as::<DLManagedTensorVersioned>()
-            .map_err(refuse)?;
-        let mut tensor = prepared.initialize(Box::new(Exported(self)));
-        tensor.set_data(first).set_dtype(T::DTYPE).set_device(device);
+        // Any stride that is still negative is one that means nothing.
+        let strides = self.strides().map(|stride| if stride < 0 { 1 } else { stride });
+        let prepared =
+            Dynamic::new(&self.extents()[..], &strides[..]).prepare_as::<F>().map_err(refuse)?;
+        let bytes = self.raw.mapping.checked_reach(size_of::<T>())?.len() * size_of::<T>();
+        let gpu = (space as &dyn Any).downcast_ref().cloned();
+        let mut tensor =
+            prepared.initialize(Box::new(Exported { view: Some(Box::new(self)), bytes, gpu }));
+        tensor.set_data(first).set_dtype(T::DTYPE).set_device(device_of(space));
         // SAFETY: the tensor describes the view that it owns.
         Ok(unsafe { tensor.finish() })
     }
 }
 
 impl<T: DlpackElement, const R: usize, M: MemSpace> View<T, R, Strided, M> {
-    /// Takes another library's tensor, without copying, and gives it back when dropped.
+    /// Takes another library's tensor, versioned or not, without copying, and gives it back when
+    /// dropped. A tensor in CUDA's managed memory can be taken into `Host` or into any GPU's space.
     ///
     /// # Safety
     ///
     /// The tensor is as it describes itself, and nothing else reads or writes its elements while
     /// the view is in use. For a device, the producer's work is finished or ordered before the
-    /// space's stream: pass that stream to `__dlpack__`.
+    /// space's stream: pass that stream to `__dlpack__`. An unversioned tensor cannot say that it is
+    /// read-only, as JAX's are: take those with [`ViewGuard::from_dlpack`].
     ///
     /// # Errors
     ///
-    /// If the type, rank or device is another, or the tensor is misaligned. Also if it is read-only
-    /// or may overlap itself: [`ViewGuard::from_dlpack`] takes those.
-    pub unsafe fn from_dlpack(tensor: Dlpack, space: &M) -> Result<Self> {
+    /// If the type, rank or device is another, the tensor is misaligned, or a `bool` is neither
+    /// 0 nor 1. Also if it is read-only or may overlap itself: [`ViewGuard::from_dlpack`] takes those.
+    pub unsafe fn from_dlpack(
+        tensor: Managed<impl ManagedTensorBase + 'static>,
+        space: &M,
+    ) -> Result<Self> {
         if tensor.flags().contains(DlpackFlags::READ_ONLY) {
             return Err(refuse("the tensor is read-only, so use `ViewGuard::from_dlpack`"));
         }
-        let (first, extents, strides) = describe(&tensor, space)?;
+        // SAFETY: the caller's promise.
+        let (first, extents, strides) = unsafe { describe(&tensor, space) }?;
         // SAFETY: the caller's promise.
         unsafe { View::from_raw_parts(first, extents, strides, space, tensor) }
     }
@@ -116,8 +183,12 @@ impl<T: DlpackElement, const R: usize, M: MemSpace> ViewGuard<'static, T, R, Str
     /// # Safety
     ///
     /// As there, except that others may read the elements too.
-    pub unsafe fn from_dlpack(tensor: Dlpack, space: &M) -> Result<Self> {
-        let (first, extents, strides) = describe(&tensor, space)?;
+    pub unsafe fn from_dlpack(
+        tensor: Managed<impl ManagedTensorBase + 'static>,
+        space: &M,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let (first, extents, strides) = unsafe { describe(&tensor, space) }?;
         // SAFETY: the caller's promise, and a guard never writes.
         Ok(ViewGuard::owning(
             unsafe { View::over_foreign(first, extents, strides, space, tensor) }?,
@@ -127,8 +198,12 @@ impl<T: DlpackElement, const R: usize, M: MemSpace> ViewGuard<'static, T, R, Str
 }
 
 /// The first element, extents and strides, once the tensor has proved to suit.
-fn describe<T: DlpackElement, const R: usize>(
-    tensor: &Dlpack,
+///
+/// # Safety
+///
+/// As for `from_dlpack`.
+unsafe fn describe<T: DlpackElement, const R: usize>(
+    tensor: &Managed<impl ManagedTensorBase>,
     space: &impl MemSpace,
 ) -> Result<(*mut T, [usize; R], [isize; R])> {
     let tensor = tensor.validate().map_err(refuse)?;
@@ -140,10 +215,14 @@ fn describe<T: DlpackElement, const R: usize>(
         )));
     }
     let (found, wanted) = (tensor.device(), device_of(space));
-    let pinned_as_host =
-        found.device_type == DLDeviceType::CUDAHOST && wanted.device_type == DLDeviceType::CPU;
-    let same_gpu = found.device_type != DLDeviceType::CUDA || found.device_id == wanted.device_id;
-    if !(pinned_as_host || (found.device_type == wanted.device_type && same_gpu)) {
+    let is_reachable = match (found.device_type, space.place()) {
+        (DLDeviceType::CPU, Place::Host) => true,
+        (DLDeviceType::CUDAHOST, Place::Host | Place::Pinned) => true,
+        (DLDeviceType::CUDAMANAGED, Place::Host | Place::Device(_)) => true,
+        (DLDeviceType::CUDA, Place::Device(_)) => found.device_id == wanted.device_id,
+        _ => false,
+    };
+    if !is_reachable {
         return Err(refuse(format!("the tensor is on {found:?}, not in {space:?}")));
     }
     let (shape, strides) = (tensor.shape(), tensor.strides_or_compact().map_err(refuse)?);
@@ -151,9 +230,37 @@ fn describe<T: DlpackElement, const R: usize>(
         return Err(refuse(format!("a tensor of shape {shape:?} is no view of rank {R}")));
     }
     let first = tensor.data_ptr().cast_mut().wrapping_byte_add(tensor.byte_offset() as usize);
-    Ok((
-        first.cast(),
-        std::array::from_fn(|axis| shape[axis] as usize),
-        std::array::from_fn(|axis| strides[axis] as isize),
-    ))
+    let extents = std::array::from_fn(|axis| shape[axis] as usize);
+    let strides = std::array::from_fn(|axis| strides[axis] as isize);
+    if T::DTYPE.code == DLDataType::BOOL.code {
+        // SAFETY: the caller's promise.
+        unsafe { check_bools(first.cast(), extents, strides, space) }?;
+    }
+    Ok((first.cast(), extents, strides))
+}
+
+/// To NumPy any byte but 0 is true, and its masks from images hold 255. To Rust that is no `bool`.
+///
+/// # Safety
+///
+/// These bytes can be read, in `space`.
+unsafe fn check_bools<const R: usize>(
+    first: *mut u8,
+    extents: [usize; R],
+    strides: [isize; R],
+    space: &impl MemSpace,
+) -> Result<()> {
+    // One step along a broadcast axis shows all that it holds.
+    let extents =
+        std::array::from_fn(
+            |axis| if strides[axis] == 0 { extents[axis].min(1) } else { extents[axis] },
+        );
+    // SAFETY: the caller's promise, and the view is only read.
+    let bytes = unsafe { View::<u8, R, _, _>::over_foreign(first, extents, strides, space, ()) }?;
+    match bytes.borrow_or_copy::<Strided, _>(&Host)?.iter().fold(0, |most, &byte| byte.max(most)) {
+        0 | 1 => Ok(()),
+        byte => Err(refuse(format!(
+            "a bool is stored as {byte}, not 0 or 1: pass `mask.view('u1') != 0`"
+        ))),
+    }
 }

@@ -53,8 +53,8 @@ impl Grid {
 
 /// A loaded kernel, from [`Device::compile`], and the stream that it launches on.
 ///
-/// Clones are cheap. Dropping the last one waits for the GPU and unloads the code, so keep a kernel
-/// for as long as you launch it.
+/// Clones are cheap, and a kernel may be dropped while its launches are still queued. Its code is
+/// unloaded when the next one is loaded.
 #[derive(Clone)]
 pub struct Kernel {
     device: Device,

@@ -76,7 +76,7 @@ impl Device {
     }
 
     /// The bytes of GPU memory that are free. This first fences, and hands back to the driver what
-    /// the crate's memory pool had kept for reuse.
+    /// the crate's memory pool had kept for reuse, and what DLPack's consumers have given back.
     pub fn free_memory(&self) -> Result<usize> {
         self.queue.free_memory()
     }

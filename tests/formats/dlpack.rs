@@ -1,8 +1,35 @@
-//! DLPack's checks. tests/python/dlpack.py trades tensors with NumPy and PyTorch.
+//! DLPack's checks. tests/python/dlpack.py trades tensors with the real libraries.
 
-use stridekit::{Host, LayoutLeft, Strided, View};
+use stridekit::{
+    Host, LayoutLeft, LayoutRight, MemSpace, Strided, View, deep_copy, dlpark::ffi::DLManagedTensor,
+};
 
-use crate::elements;
+use crate::{elements, holding};
+
+on_host_and_gpu!(unversioned_bools_go_both_ways, no_negative_stride_is_exported);
+
+fn unversioned_bools_go_both_ways<M: MemSpace>(space: &M) {
+    let mask = holding::<bool, 1, LayoutRight, M>([2], [true, false], space);
+    let tensor = mask.into_dlpack_as::<DLManagedTensor>(space).unwrap();
+    // SAFETY: the tensor is valid, and nothing else reaches it.
+    let back = unsafe { View::<bool, 1, Strided, M>::from_dlpack(tensor, space) }.unwrap();
+    assert_eq!(elements(&back), [true, false]);
+}
+
+fn no_negative_stride_is_exported<M: MemSpace>(space: &M) {
+    for extents in [[2, 3], [1, 3], [2, 0]] {
+        let ramp =
+            holding::<u8, 2, LayoutRight, M>(extents, 0..(extents[0] * extents[1]) as u8, space);
+        let mut flipped = View::zeros_strided_in(extents, [-3, 1], space).unwrap();
+        deep_copy(&mut flipped, &ramp).unwrap();
+        let tensor = flipped.into_dlpack().unwrap();
+        // SAFETY: the tensor is valid, and nothing else reaches it.
+        let back = unsafe { View::<u8, 2, Strided, M>::from_dlpack(tensor, space) }.unwrap();
+        assert!(
+            back.strides().iter().all(|&stride| stride > 0) && elements(&back) == elements(&ramp)
+        );
+    }
+}
 
 #[test]
 fn dlpack_checks_type_and_rank() {

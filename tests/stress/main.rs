@@ -2,6 +2,8 @@
 
 extern crate support;
 
+#[cfg(feature = "cuda")]
+mod coexistence;
 mod leaks;
 mod limits;
 mod random;

@@ -49,6 +49,10 @@ fn copies_between_contexts_gpu() {
     deep_copy(&mut flat, &src).and(deep_copy(&mut transposed, &flat)).unwrap();
     flat.fill(0).unwrap();
     assert!(elements(&transposed).into_iter().eq(0..len));
+    // Reversed on both sides, this is one block that starts before its first element.
+    let (mut to, from) = (flat.reversed_mut(0).unwrap(), src.reversed(0).unwrap());
+    deep_copy(&mut to, &from).unwrap();
+    assert!(elements(&flat).into_iter().eq(0..len));
 }
 
 #[test]
@@ -112,8 +116,9 @@ fn reused_device_memory_reads_as_zeros_gpu() {
 fn pinned_memory_is_not_write_combined_gpu() {
     use stridekit::cudarc::driver::sys;
 
-    let mut pinned =
-        View::<u8, 1, LayoutRight, Pinned>::zeros_in([4096], &support::gpu().pinned()).unwrap();
+    let gpu = support::gpu();
+    let mut pinned = View::<u8, 1, LayoutRight, Pinned>::zeros_in([4096], &gpu.pinned()).unwrap();
+    gpu.cuda_stream().context().bind_to_thread().unwrap();
     let mut flags = 0;
     // SAFETY: the pointer is the start of a pinned allocation.
     unsafe { sys::cuMemHostGetFlags(&mut flags, pinned.as_mut_ptr().cast()) }.result().unwrap();

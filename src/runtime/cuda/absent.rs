@@ -24,7 +24,7 @@ impl Queue {
     }
 
     #[cfg(feature = "dlpack")]
-    pub fn fence_all_streams(&self) -> Result<()> {
+    pub fn drop_when_idle(&self, _: Box<dyn Send>, _: usize) {
         match *self {}
     }
 

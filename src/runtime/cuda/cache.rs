@@ -44,7 +44,7 @@ impl Key {
 
 /// The image for `source`, from the user's cache or from NVRTC.
 pub(super) fn image(source: Source, target: Target) -> Result<Vec<u8>> {
-    let key = Key::new(source, target, nvrtc::version()?);
+    let key = Key::new(source, target, target.compiler()?.version);
     let folder = std::env::var_os("STRIDEKIT_CACHE_DIR").filter(|path| !path.is_empty());
     let folder = folder.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("stridekit")));
     match folder.filter(|_| !source.reads_files()) {

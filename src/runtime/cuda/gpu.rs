@@ -2,19 +2,21 @@
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use cudarc::driver::{
-    CudaContext, CudaStream, result,
-    sys::{self, CUdevice_attribute::*, CUresult},
-};
+use cudarc::driver::{CudaContext, CudaStream, result, sys::CUdevice_attribute::*};
 
 use super::{
-    DeviceMemory, PinnedMemory, Stream, fault::SpareReports, memory::Pool, module::Modules,
-    nvrtc::Target, staging::Lanes,
+    DeviceMemory, PinnedMemory, Stream,
+    context::{Entered, enter},
+    driver,
+    fault::SpareReports,
+    handle::{self, Anchor, Handle},
+    memory::Pool,
+    module::Modules,
+    nvrtc::Target,
+    staging::Lanes,
 };
 use crate::{Error, Result, runtime::sync::lock};
 
-/// CUDA 12.0, as `cuDriverGetVersion` counts.
-const OLDEST_DRIVER: i32 = 12_000;
 pub(crate) const MAILBOX: usize = 512;
 
 /// What a launch must fit, and what the tile model needs to know.
@@ -33,9 +35,9 @@ pub(crate) struct Gpu {
     pub lanes: Lanes,
     pub(super) pool: Arc<Pool>,
     name: String,
-    /// What `Queue::open` makes streams from. The first stream from each of cudarc's context objects
-    /// waits for the whole GPU, and a user's object holds errors that are the user's to see.
-    opened: OnceLock<Arc<CudaContext>>,
+    /// What `Queue::open` makes streams from. It has a `CudaContext` object of its own, since a
+    /// user's holds errors that are the user's to see.
+    anchor: OnceLock<Anchor>,
     /// As many as threads have ever used at once.
     idle_mailboxes: Mutex<Vec<PinnedMemory>>,
     spare_reports: SpareReports,
@@ -54,7 +56,7 @@ impl Gpu {
         }
         let attribute = |which| context.attribute(which).map(|value| value as usize);
         let (major, minor) = context.compute_capability()?;
-        let target = Target::for_gpu((10 * major + minor) as u32, driver_version()?)?;
+        let target = Target::for_gpu((10 * major + minor) as u32)?;
         let shared_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         let pool = Arc::new(Pool::new(context)?);
         let gpu = Arc::new(Gpu {
@@ -72,7 +74,7 @@ impl Gpu {
             lanes: Lanes::new(&pool),
             pool,
             name: context.name()?,
-            opened: OnceLock::new(),
+            anchor: OnceLock::new(),
             idle_mailboxes: Mutex::default(),
             spare_reports: SpareReports::default(),
         });
@@ -116,22 +118,39 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub fn open(ordinal: usize) -> Result<Queue> {
-        let count = gpu_count()?;
+        let count = driver::gpu_count()?;
         if ordinal >= count {
             return Err(Error::NoGpu { ordinal, count });
         }
+        let _entered = Entered::any_context()?;
         let context = CudaContext::new(ordinal)?;
         let gpu = Gpu::of(&context)?;
-        Queue::adopt(gpu.opened.get_or_init(|| context).new_stream()?)
+        // cudarc's first stream waits for the whole GPU, to order the slices that were made before it.
+        // SAFETY: this object is new, so it has none, and it makes none until tracking is on again.
+        let new = unsafe {
+            context.disable_event_tracking();
+            let new = handle::anchor(&context);
+            context.enable_event_tracking();
+            new
+        }?;
+        let handle = Handle::public(gpu.anchor.get_or_init(|| new).clone())?;
+        Queue::new(gpu, handle)
     }
 
     pub fn adopt(stream: Arc<CudaStream>) -> Result<Queue> {
-        let gpu = Gpu::of(stream.context())?;
-        Ok(Queue {
-            gpu,
-            stream: Arc::new(Stream::adopt(stream)?),
-            side_streams: Default::default(),
-        })
+        let handle = Handle::adopt(stream);
+        // CU_STREAM_PER_THREAD, which names another stream on each thread.
+        if handle.raw().cu_stream().addr() == 2 {
+            let problem = "the per-thread stream cannot be a view's home, since other threads cannot wait for it";
+            return Err(Error::InvalidArgument(problem.into()));
+        }
+        Queue::new(Gpu::of(handle.raw().context())?, handle)
+    }
+
+    fn new(gpu: Arc<Gpu>, handle: Handle) -> Result<Queue> {
+        let stream = Arc::new(Stream::new(handle)?);
+        gpu.modules.own_work.add(&stream);
+        Ok(Queue { gpu, stream, side_streams: Default::default() })
     }
 
     pub fn side_stream(&self, uploads: bool) -> Result<&Arc<Stream>> {
@@ -139,13 +158,13 @@ impl Queue {
         if let Some(stream) = slot.get() {
             return Ok(stream);
         }
-        let stream = Arc::new(Stream::adopt(self.gpu.context().new_stream()?)?);
+        let stream = Arc::new(Stream::private(self.gpu.context())?);
         Ok(slot.get_or_init(|| stream))
     }
 
     /// The same GPU with a new stream.
     pub fn sibling(&self) -> Result<Queue> {
-        Queue::adopt(self.gpu.context().new_stream()?)
+        Queue::new(self.gpu.clone(), self.stream.handle.sibling()?)
     }
 
     pub fn fence(&self) -> Result<()> {
@@ -163,9 +182,10 @@ impl Queue {
         self.stream.faults.report(self.gpu.context(), &self.gpu.spare_reports)
     }
 
+    /// Drops `owner` once no stream of this GPU, of any library, can be using its `bytes` of memory.
     #[cfg(feature = "dlpack")]
-    pub fn fence_all_streams(&self) -> Result<()> {
-        Ok(super::synchronize(self.gpu.context())?)
+    pub fn drop_when_idle(&self, owner: Box<dyn Send>, bytes: usize) {
+        self.gpu.pool.park(owner, bytes);
     }
 
     pub fn shares_memory_with(&self, other: &Queue) -> bool {
@@ -183,6 +203,7 @@ impl Queue {
     pub fn free_memory(&self) -> Result<usize> {
         self.fence()?;
         self.gpu.pool.release_unused()?;
+        let _entered = enter(self.gpu.context())?;
         Ok(result::mem_get_info()?.0)
     }
 
@@ -199,26 +220,8 @@ impl Queue {
     }
 }
 
-/// Probes the driver step by step, because cudarc panics on a missing library or symbol.
-fn gpu_count() -> Result<usize> {
-    // SAFETY: this loads the system's CUDA driver, whose initialisers are sound to run.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(Error::NoDriver("libcuda was not found".into()));
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.gpu.modules.own_work.remove(&self.stream);
     }
-    let version = driver_version().map_err(|error| Error::NoDriver(error.to_string()))?;
-    if version < OLDEST_DRIVER {
-        return Err(Error::NoDriver(format!("this one serves CUDA {}", version / 1000)));
-    }
-    match result::init() {
-        Ok(()) => Ok(result::device::get_count()? as usize),
-        Err(error) if error.0 == CUresult::CUDA_ERROR_NO_DEVICE => Ok(0),
-        Err(error) => Err(Error::NoDriver(Error::from(error).to_string())),
-    }
-}
-
-fn driver_version() -> Result<i32> {
-    let mut version = 0;
-    // SAFETY: the pointer is to a local, and the call is allowed before `cuInit`.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
-    Ok(version)
 }

@@ -3,7 +3,7 @@
 use std::{
     ptr,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -14,23 +14,38 @@ use cudarc::driver::{
     sys::{self, CUresult::CUDA_ERROR_OUT_OF_MEMORY},
 };
 
-use super::Stream;
-use crate::{Error, Result};
+use super::{
+    Stream,
+    context::{Context, enter, hold},
+};
+use crate::{Error, Result, runtime::sync::lock};
 
 /// The pool keeps freed memory for reuse, up to one part in this many of the GPU's.
 const KEPT_SHARE: usize = 32;
+/// The most parked allocations, however small, that a new one leaves alone.
+const MAX_PARKED: usize = 1024;
 const THRESHOLD_STEP: usize = 64 << 20;
 /// The widest access, in bytes. Kernels read whole aligned vectors, so allocations end on one.
 pub(crate) const VECTOR: usize = 16;
 
 /// A stream-ordered allocator of our own, whose settings affect no other library.
 pub(super) struct Pool {
-    context: Arc<CudaContext>,
+    context: Context,
     /// `None` on a GPU without memory pools.
     raw: Option<sys::CUmemoryPool>,
     capacity: usize,
     /// The bytes of live allocations.
     in_use: AtomicUsize,
+    parked: Mutex<Parked>,
+}
+
+/// Memory that another library has given back, and whose kernels may still be using it on streams
+/// that we do not know. Only a wait for the whole context shows that they are done. That stalls, and
+/// voids any graph capture, so it is put off until the memory is needed.
+#[derive(Default)]
+struct Parked {
+    owners: Vec<Box<dyn Send>>,
+    bytes: usize,
 }
 
 // SAFETY: the driver lets any thread use a pool.
@@ -40,12 +55,13 @@ unsafe impl Sync for Pool {}
 
 impl Pool {
     pub fn new(context: &Arc<CudaContext>) -> Result<Pool> {
-        context.bind_to_thread()?;
+        let _entered = enter(context)?;
         let mut pool = Pool {
-            context: context.clone(),
+            context: hold(context),
             raw: None,
             capacity: context.total_mem()?,
             in_use: AtomicUsize::new(0),
+            parked: Mutex::default(),
         };
         if context.has_async_alloc() {
             // SAFETY: zero is the default of every property. A location is two C ints, the kind and
@@ -87,7 +103,36 @@ impl Pool {
         &self.context
     }
 
+    #[cfg(feature = "dlpack")]
+    pub fn park(&self, owner: Box<dyn Send>, bytes: usize) {
+        let mut parked = lock(&self.parked);
+        parked.owners.push(owner);
+        parked.bytes += bytes;
+    }
+
+    fn free_parked_if(&self, is_due: impl FnOnce(&Parked) -> bool) -> Result<()> {
+        let mut parked = lock(&self.parked);
+        if parked.owners.is_empty() || !is_due(&parked) {
+            return Ok(());
+        }
+        self.wait_for_all_streams()?;
+        let idle = std::mem::take(&mut *parked);
+        // An owner may be another library's, and call back into the crate.
+        drop(parked);
+        drop(idle);
+        // The frees themselves are queued.
+        self.wait_for_all_streams()
+    }
+
+    fn wait_for_all_streams(&self) -> Result<()> {
+        let _entered = enter(&self.context)?;
+        Ok(result::ctx::synchronize()?)
+    }
+
+    /// Hands all that no view uses back to the driver.
     pub fn release_unused(&self) -> Result<()> {
+        self.free_parked_if(|_| true)?;
+        let _entered = enter(&self.context)?;
         if let Some(raw) = self.raw {
             // SAFETY: the pool is alive, and trimming leaves live allocations alone.
             unsafe { mem_pool::trim_to(raw, 0) }?;
@@ -98,7 +143,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if let (Some(raw), Ok(())) = (self.raw, super::bind(&self.context)) {
+        if let (Some(raw), Ok(_entered)) = (self.raw, enter(&self.context)) {
             // SAFETY: each allocation kept the pool alive, and the driver waits for pending frees.
             _ = unsafe { mem_pool::destroy(raw) };
         }
@@ -126,8 +171,11 @@ impl DeviceMemory {
         if wanted > pool.capacity {
             return Err(Error::OutOfMemory { space: "device", bytes: wanted });
         }
-        let (bytes, stream) = (wanted.max(1).next_multiple_of(VECTOR), home.bind()?);
-        // SAFETY: the pool and the stream are alive, and their context is bound.
+        pool.free_parked_if(|parked| {
+            parked.bytes > pool.capacity / KEPT_SHARE || parked.owners.len() > MAX_PARKED
+        })?;
+        let (bytes, (_entered, stream)) = (wanted.max(1).next_multiple_of(VECTOR), home.enter()?);
+        // SAFETY: the pool and the stream are alive, and their context is current.
         let allocate = || unsafe {
             match pool.raw {
                 Some(raw) => mem_pool::alloc_async(raw, bytes, stream),
@@ -137,7 +185,7 @@ impl DeviceMemory {
         let address = match allocate() {
             // Frees that are still queued on other streams may make room.
             Err(DriverError(CUDA_ERROR_OUT_OF_MEMORY)) => {
-                super::synchronize(&pool.context)?;
+                pool.wait_for_all_streams()?;
                 pool.release_unused()?;
                 allocate()
             }
@@ -167,7 +215,7 @@ impl DeviceMemory {
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        let Ok(stream) = self.home.bind() else { return };
+        let Ok((_entered, stream)) = self.home.enter() else { return };
         self.pool.account(-(self.bytes as isize));
         // SAFETY: the home stream waits for every use of the memory, and the free comes after.
         _ = unsafe {
@@ -183,7 +231,7 @@ impl Drop for DeviceMemory {
 /// Page-locked host memory, which every GPU can reach at the same address.
 pub(crate) struct PinnedMemory {
     start: *mut u8,
-    context: Arc<CudaContext>,
+    context: Context,
 }
 
 // SAFETY: this only owns the memory, and the driver lets any thread free it.
@@ -193,12 +241,12 @@ unsafe impl Sync for PinnedMemory {}
 
 impl PinnedMemory {
     pub(super) fn new(context: &Arc<CudaContext>, bytes: usize) -> Result<Self> {
-        context.bind_to_thread()?;
+        let _entered = enter(context)?;
         // Not write-combined, which would make the host's reads crawl.
         let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
-        // SAFETY: the context is bound.
+        // SAFETY: the context is current.
         match unsafe { result::malloc_host(bytes.max(1).next_multiple_of(VECTOR), flags) } {
-            Ok(start) => Ok(PinnedMemory { start: start.cast(), context: context.clone() }),
+            Ok(start) => Ok(PinnedMemory { start: start.cast(), context: hold(context) }),
             // The flags are valid, so this is the driver's answer to a size that it cannot map.
             Err(DriverError(sys::CUresult::CUDA_ERROR_INVALID_VALUE)) => {
                 Err(Error::OutOfMemory { space: "pinned", bytes })
@@ -221,7 +269,7 @@ impl PinnedMemory {
 
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
-        if super::bind(&self.context).is_ok() {
+        if let Ok(_entered) = enter(&self.context) {
             // SAFETY: every transfer is fenced before its borrow of the memory ends.
             _ = unsafe { result::free_host(self.start.cast()) };
         }

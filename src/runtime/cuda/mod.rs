@@ -1,17 +1,23 @@
-//! The CUDA driver and NVRTC, behind cudarc. Every entry binds its context to the calling thread.
+//! The CUDA driver and NVRTC, behind cudarc. `context.rs` has the rule that every call follows.
 
 mod cache;
+mod compiler;
+mod context;
+mod driver;
 mod fault;
 mod gpu;
+mod handle;
 mod memory;
 mod module;
 mod nvrtc;
+mod own_work;
 mod staging;
 mod stream;
 
-use cudarc::driver::{CudaContext, DriverError, result};
+use cudarc::driver::DriverError;
 
 pub(crate) use self::{
+    context::{Held, enter},
     fault::{REPORT, failure_in, register_checks},
     gpu::{Gpu, Limits, MAILBOX, Queue},
     memory::{DeviceMemory, PinnedMemory, VECTOR},
@@ -21,18 +27,6 @@ pub(crate) use self::{
     stream::Stream,
 };
 use crate::Error;
-
-/// Binds `context` to this thread. cudarc's own way first reports any error that a `Drop` elsewhere
-/// has stored, and a fence or a free must not be skipped for that.
-fn bind(context: &CudaContext) -> Result<(), DriverError> {
-    // SAFETY: the context is alive.
-    unsafe { result::ctx::set_current(context.cu_ctx()) }
-}
-
-/// Waits for every stream of `context`, whatever errors cudarc has stored.
-fn synchronize(context: &CudaContext) -> Result<(), DriverError> {
-    bind(context).and_then(|()| result::ctx::synchronize())
-}
 
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {

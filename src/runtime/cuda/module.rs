@@ -2,17 +2,20 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::CString,
     sync::{Arc, Mutex, OnceLock},
 };
 
-use cudarc::{
-    driver::{CudaContext, CudaFunction, CudaModule, sys, sys::CUfunction_attribute::*},
-    nvrtc::Ptx,
+use cudarc::driver::{
+    CudaContext, result,
+    sys::{self, CUfunction_attribute::*},
 };
 
 use super::{
-    cache,
+    Stream, cache,
+    context::{Context, enter, hold},
     nvrtc::{Source, Target},
+    own_work::OwnWork,
 };
 use crate::{Result, runtime::sync::lock};
 
@@ -26,53 +29,98 @@ pub(crate) struct Geometry {
 
 /// A kernel that may use all the shared memory that its GPU allows.
 pub(crate) struct Function {
-    raw: CudaFunction,
-    /// Dropped after `raw`, so that it holds the last reference to the code.
-    _module: Arc<Module>,
+    raw: sys::CUfunction,
+    module: Arc<Module>,
 }
+
+// SAFETY: the driver lets any thread use a function.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
 
 impl Function {
     pub(super) fn raw(&self) -> sys::CUfunction {
-        self.raw.cu_function()
+        self.raw
     }
 
     /// The most threads, and the most bytes of dynamic shared memory, that a block can have.
     pub fn block_limits(&self) -> Result<(u32, usize)> {
-        let shared = self.raw.get_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?;
-        Ok((self.raw.max_threads_per_block()? as u32, shared as usize))
+        let shared = self.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?;
+        Ok((self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32, shared as usize))
+    }
+
+    fn attribute(&self, which: sys::CUfunction_attribute) -> Result<i32> {
+        let _entered = enter(&self.module.code.context)?;
+        // SAFETY: the function keeps its module loaded.
+        Ok(unsafe { result::function::get_function_attribute(self.raw, which) }?)
     }
 }
 
+/// Code on a GPU. Whoever drops this has waited for its launches.
+struct Code {
+    raw: sys::CUmodule,
+    context: Context,
+}
+
+// SAFETY: the driver lets any thread use a module.
+unsafe impl Send for Code {}
+// SAFETY: as above.
+unsafe impl Sync for Code {}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        // SAFETY: no function of the module is left, and no launch.
+        _ = enter(&self.context).and_then(|_entered| unsafe { result::module::unload(self.raw) });
+    }
+}
+
+/// The code of dropped modules. Launches of it may still be queued, and the driver may wait for the
+/// whole GPU to unload it. So that is left to the next load, and a drop never waits.
+type Retired = Arc<Mutex<Vec<Arc<Code>>>>;
+
 /// A compiled translation unit.
 pub(crate) struct Module {
-    raw: Arc<CudaModule>,
-    context: Arc<CudaContext>,
+    code: Arc<Code>,
+    retired: Retired,
     shared_per_block: usize,
 }
 
 impl Module {
     pub fn function(self: &Arc<Self>, name: &str) -> Result<Function> {
-        self.context.bind_to_thread()?;
-        let function = self.raw.load_function(name)?;
-        let dynamic = self.shared_per_block as i32 - function.shared_size_bytes()?;
-        function.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)?;
-        Ok(Function { raw: function, _module: self.clone() })
+        let _entered = enter(&self.code.context)?;
+        // SAFETY: the module is loaded.
+        let raw = unsafe { result::module::get_function(self.code.raw, symbol(name)) }?;
+        let function = Function { raw, module: self.clone() };
+        let dynamic = self.shared_per_block as i32
+            - function.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: as above.
+        unsafe { result::function::set_function_attribute(raw, limit, dynamic) }?;
+        Ok(function)
     }
 
     /// The bytes of an `extern "C" __device__` variable.
     pub fn read_global(&self, name: &str) -> Result<Vec<u8>> {
         // A stream of its own, so that this waits for no one's work.
-        let stream = self.context.new_stream()?;
-        let bytes = stream.clone_dtoh(&self.raw.get_global(name, &stream)?)?;
-        stream.synchronize()?;
-        Ok(bytes)
+        let stream = Stream::private(&self.code.context)?;
+        let _entered = enter(&self.code.context)?;
+        // SAFETY: the module is loaded.
+        let (address, len) = unsafe { result::module::get_global(self.code.raw, symbol(name)) }?;
+        let (mut bytes, variable) = (vec![0; len], std::ptr::without_provenance(address as usize));
+        // SAFETY: both sides are this long, and outlive the wait.
+        let enqueued = unsafe { stream.copy(bytes.as_mut_ptr(), variable, len) };
+        stream.wait().and(enqueued).map(|()| bytes)
     }
+}
+
+fn symbol(name: &str) -> CString {
+    CString::new(name).expect("an identifier has no zero byte")
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // Launches may still be queued, on any stream.
-        _ = super::synchronize(&self.context);
+        // Our own reference goes a moment later, and no launch can start in between.
+        lock(&self.retired).push(self.code.clone());
     }
 }
 
@@ -96,7 +144,9 @@ struct Slot {
 
 /// Compiles and loads kernels for one GPU.
 pub(crate) struct Modules {
-    context: Arc<CudaContext>,
+    pub(super) own_work: OwnWork,
+    retired: Retired,
+    context: Context,
     target: Target,
     shared_per_block: usize,
     /// Never shrinks. It needs no bound, since every key stands for code in the running program.
@@ -105,13 +155,23 @@ pub(crate) struct Modules {
 
 impl Modules {
     pub(super) fn new(context: &Arc<CudaContext>, target: Target, shared_per_block: usize) -> Self {
-        Modules { context: context.clone(), target, shared_per_block, loaded: Mutex::default() }
+        let (own_work, retired, loaded) = Default::default();
+        Modules { own_work, retired, context: hold(context), target, shared_per_block, loaded }
     }
 
     pub fn load(&self, source: Source) -> Result<Arc<Module>> {
-        let raw = self.context.load_module(Ptx::from_binary(cache::image(source, self.target)?))?;
-        let (context, shared_per_block) = (self.context.clone(), self.shared_per_block);
-        Ok(Arc::new(Module { raw, context, shared_per_block }))
+        let image = cache::image(source, self.target)?;
+        let retired = std::mem::take(&mut *lock(&self.retired));
+        if !retired.is_empty() {
+            self.own_work.wait();
+        }
+        drop(retired);
+        let _entered = enter(&self.context)?;
+        // SAFETY: the image is whole, as NVRTC made it.
+        let raw = unsafe { result::module::load_data(image.as_ptr().cast()) }?;
+        let code = Arc::new(Code { raw, context: hold(&self.context) });
+        let (retired, shared_per_block) = (self.retired.clone(), self.shared_per_block);
+        Ok(Arc::new(Module { code, retired, shared_per_block }))
     }
 
     /// The kernels for `key`, which `load` makes on the first call.
@@ -132,5 +192,12 @@ impl Modules {
         }
         let set = load()?;
         Ok(slot.set.get_or_init(|| set))
+    }
+}
+
+impl Drop for Modules {
+    fn drop(&mut self) {
+        // All the code is about to be unloaded.
+        self.own_work.wait();
     }
 }

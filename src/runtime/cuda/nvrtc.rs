@@ -1,15 +1,19 @@
 //! Compiling CUDA C++ at run time.
 
 use std::{
-    ffi::{CStr, CString, c_char},
+    ffi::{CStr, CString, c_char, c_int},
     path::Path,
     ptr,
-    sync::OnceLock,
 };
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
-
+use super::{
+    compiler::{self, Compiler, GetBytes, GetSize},
+    driver,
+};
 use crate::{Error, Result};
+
+/// `NVRTC_ERROR_BUILTIN_OPERATION_FAILURE`, which means that a part of NVRTC is missing.
+const BUILTINS_MISSING: c_int = 7;
 
 /// A translation unit with all that it includes.
 #[derive(Clone, Copy)]
@@ -58,21 +62,17 @@ pub(crate) enum Target {
 
 impl Target {
     /// Machine code if NVRTC knows the GPU. `STRIDEKIT_CUDA_ARCH` asks for an older GPU's code.
-    pub(super) fn for_gpu(capability: u32, driver_version: i32) -> Result<Target> {
-        let (major, _) = version()?;
-        if major > driver_version / 1000 {
-            let driver = driver_version / 1000;
-            return Err(Error::NoNvrtc(format!(
-                "NVRTC {major} is newer than the CUDA {driver} driver"
-            )));
-        }
+    pub(super) fn for_gpu(capability: u32) -> Result<Target> {
         let cap = std::env::var("STRIDEKIT_CUDA_ARCH").ok().and_then(|arch| arch.parse().ok());
         let wanted = capability.min(cap.unwrap_or(capability));
-        match supported_architectures()?.into_iter().filter(|&known| known <= wanted).max() {
-            Some(best) if best == capability => Ok(Target::Cubin(best)),
-            Some(best) => Ok(Target::Ptx(best)),
-            None => Err(Error::NoNvrtc(format!("NVRTC {major} cannot compile for sm_{wanted}"))),
-        }
+        let compiler = Compiler::for_driver(Some(driver::version()?), wanted)?;
+        let best = compiler.best_architecture(wanted).expect("it was chosen for that");
+        Ok(if best == capability { Target::Cubin(best) } else { Target::Ptx(best) })
+    }
+
+    pub(super) fn compiler(self) -> Result<&'static Compiler> {
+        let (Target::Cubin(architecture) | Target::Ptx(architecture)) = self;
+        Compiler::for_architecture(architecture)
     }
 
     pub(super) fn option(self) -> String {
@@ -83,44 +83,16 @@ impl Target {
     }
 }
 
-/// NVRTC's major and minor version. Call this before any other NVRTC function, because cudarc
-/// panics if the library is missing.
-pub(super) fn version() -> Result<(i32, i32)> {
-    static FOUND: OnceLock<(i32, i32)> = OnceLock::new();
-    if let Some(&version) = FOUND.get() {
-        return Ok(version);
+fn check(status: c_int) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        _ => Err(Error::Compile { log: format!("NVRTC failed with error {status}") }),
     }
-    // SAFETY: this loads the system's NVRTC, whose initialisers are sound to run.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(Error::NoNvrtc("libnvrtc was not found".into()));
-    }
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: the pointers are to locals.
-    check(unsafe { sys::nvrtcVersion(&mut major, &mut minor) })?;
-    if major < 12 {
-        return Err(Error::NoNvrtc(format!("version {major}.{minor} is too old")));
-    }
-    Ok(*FOUND.get_or_init(|| (major, minor)))
-}
-
-fn supported_architectures() -> Result<Vec<u32>> {
-    let mut count = 0;
-    // SAFETY: the first call writes one number, and the second that many.
-    unsafe {
-        check(sys::nvrtcGetNumSupportedArchs(&mut count))?;
-        let mut architectures = vec![0u32; count as usize];
-        check(sys::nvrtcGetSupportedArchs(architectures.as_mut_ptr().cast()))?;
-        Ok(architectures)
-    }
-}
-
-fn check(status: nvrtcResult) -> Result<()> {
-    status.result().map_err(|error| Error::NoNvrtc(format!("{:?}", error.0)))
 }
 
 /// An image for the driver to load. PTX ends in a zero byte.
 pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
-    version()?;
+    let nvrtc = target.compiler()?;
     let architecture = target.option();
     // By default NVRTC takes the source's name for a path, and searches beside it.
     let options = (["--std=c++17", &architecture].into_iter())
@@ -130,10 +102,10 @@ pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
     let header_names = CStrings::new(source.headers.iter().map(|header| header.0))?;
     let header_texts = CStrings::new(source.headers.iter().map(|header| header.1))?;
 
-    let mut program = Program(ptr::null_mut());
+    let mut program = Program(ptr::null_mut(), nvrtc);
     // SAFETY: every string ends in a zero byte and outlives the calls, and the counts are right.
     let status = unsafe {
-        check(sys::nvrtcCreateProgram(
+        check((nvrtc.create)(
             &mut program.0,
             unit.pointers[0],
             unit.pointers[1],
@@ -141,24 +113,20 @@ pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
             header_texts.pointers.as_ptr(),
             header_names.pointers.as_ptr(),
         ))?;
-        sys::nvrtcCompileProgram(
-            program.0,
-            options.pointers.len() as i32,
-            options.pointers.as_ptr(),
-        )
+        (nvrtc.compile)(program.0, options.pointers.len() as i32, options.pointers.as_ptr())
     };
-    if status != nvrtcResult::NVRTC_SUCCESS {
-        let log = program.output(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)?;
+    if status != 0 {
+        let log = program.output(nvrtc.log)?;
         let log =
             CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().into_owned();
         return Err(match status {
-            nvrtcResult::NVRTC_ERROR_BUILTIN_OPERATION_FAILURE => Error::NoNvrtc(log.trim().into()),
+            BUILTINS_MISSING => Error::NoNvrtc(log.trim().into()),
             _ => Error::Compile { log },
         });
     }
     let image = match target {
-        Target::Cubin(_) => program.output(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN)?,
-        Target::Ptx(_) => program.output(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)?,
+        Target::Cubin(_) => program.output(nvrtc.cubin)?,
+        Target::Ptx(_) => program.output(nvrtc.ptx)?,
     };
     // The driver takes an image with no length, so it would read past an empty one.
     if image.is_empty() {
@@ -168,14 +136,10 @@ pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
     Ok(image)
 }
 
-struct Program(nvrtcProgram);
+struct Program(compiler::Program, &'static Compiler);
 
 impl Program {
-    fn output(
-        &self,
-        size: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-        contents: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
-    ) -> Result<Vec<u8>> {
+    fn output(&self, (size, contents): (GetSize, GetBytes)) -> Result<Vec<u8>> {
         let mut len = 0;
         // SAFETY: the program is alive, and `contents` writes as many bytes as `size` reports.
         unsafe {
@@ -191,7 +155,7 @@ impl Drop for Program {
     fn drop(&mut self) {
         if !self.0.is_null() {
             // SAFETY: the program came from `nvrtcCreateProgram` and is not used again.
-            _ = unsafe { sys::nvrtcDestroyProgram(&mut self.0) };
+            _ = unsafe { (self.1.destroy)(&mut self.0) };
         }
     }
 }

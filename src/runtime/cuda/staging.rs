@@ -26,11 +26,11 @@ pub(crate) struct Lane {
 impl Lane {
     fn new(pool: &Arc<Pool>) -> Result<Lane> {
         let context = pool.context();
-        let stream = Arc::new(Stream::adopt(context.new_stream()?)?);
+        let stream = Arc::new(Stream::private(context)?);
         let on_device = DeviceMemory::new(pool, &stream, LANE_BUFFER)?;
         on_device.clear_from(0)?;
         // From here on, other streams may use the buffer too.
-        stream.fence()?;
+        stream.wait()?;
         let done = [Event::new(context)?, Event::new(context)?];
         Ok(Lane { stream, on_device, done, pinned: PinnedMemory::new(context, 2 * LANE_BUFFER)? })
     }

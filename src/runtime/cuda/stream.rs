@@ -2,56 +2,101 @@
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
-use cudarc::driver::{CudaContext, CudaEvent, CudaStream, sys};
+use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
-use super::{Function, Geometry, fault::Faults};
+use super::{
+    Function, Geometry,
+    context::{Context, Entered, enter, hold},
+    fault::Faults,
+    handle::Handle,
+};
 use crate::Result;
 
 /// A queue of GPU work, done in order.
 pub(crate) struct Stream {
-    raw: Arc<CudaStream>,
+    pub(super) handle: Handle,
     /// Recorded whenever another stream must wait for this one. If two threads race to record it,
     /// each waits for at least the work that it meant to.
-    progress: CudaEvent,
+    progress: Event,
     pub(super) faults: Faults,
 }
 
 /// A point in a stream that the host can wait for.
-pub(crate) struct Event(CudaEvent);
+pub(crate) struct Event {
+    raw: sys::CUevent,
+    context: Context,
+}
+
+// SAFETY: the driver lets any thread use an event.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
 
 impl Event {
     pub(super) fn new(context: &Arc<CudaContext>) -> Result<Event> {
-        Ok(Event(context.new_event(None)?))
+        let _entered = enter(context)?;
+        let raw = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        Ok(Event { raw, context: hold(context) })
     }
 
     pub fn record(&self, stream: &Stream) -> Result<()> {
-        Ok(self.0.record(&stream.raw)?)
+        let (_entered, stream) = stream.enter()?;
+        // SAFETY: the event and the stream are alive.
+        Ok(unsafe { result::event::record(self.raw, stream) }?)
     }
 
     /// Returns at once if the event was never recorded.
     pub fn wait(&self) -> Result<()> {
-        Ok(self.0.synchronize()?)
+        let _entered = enter(&self.context)?;
+        // SAFETY: the event is alive.
+        Ok(unsafe { result::event::synchronize(self.raw) }?)
+    }
+
+    pub(super) fn has_passed(&self) -> bool {
+        // SAFETY: the event is alive.
+        enter(&self.context).and_then(|_entered| unsafe { result::event::query(self.raw) }).is_ok()
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is not used again, and the driver lets waits for it finish.
+        _ = enter(&self.context).and_then(|_entered| unsafe { result::event::destroy(self.raw) });
     }
 }
 
 impl Stream {
-    pub(super) fn adopt(raw: Arc<CudaStream>) -> Result<Stream> {
-        // CU_STREAM_PER_THREAD, which names another stream on each thread.
-        if raw.cu_stream().addr() == 2 {
-            let problem = "the per-thread stream cannot be a view's home, since other threads cannot wait for it";
-            return Err(crate::Error::InvalidArgument(problem.into()));
-        }
-        Ok(Stream { progress: raw.context().new_event(None)?, raw, faults: Faults::default() })
+    pub(super) fn new(handle: Handle) -> Result<Stream> {
+        Ok(Stream {
+            progress: Event::new(handle.raw().context())?,
+            handle,
+            faults: Faults::default(),
+        })
+    }
+
+    /// A stream that only the crate uses.
+    pub(super) fn private(context: &Arc<CudaContext>) -> Result<Stream> {
+        Stream::new(Handle::private(context)?)
     }
 
     pub fn raw(&self) -> &Arc<CudaStream> {
-        &self.raw
+        self.handle.raw()
     }
 
-    /// Binds the context, and gives the handle to pass to the driver.
-    pub(super) fn bind(&self) -> Result<sys::CUstream> {
-        super::bind(self.raw.context())?;
-        Ok(self.raw.cu_stream())
+    /// Enters the context, and gives the handle to pass to the driver.
+    pub(super) fn enter(&self) -> Result<(Entered, sys::CUstream)> {
+        Ok((enter(self.raw().context())?, self.raw().cu_stream()))
+    }
+
+    /// An event behind the work that the stream holds now. `None` if its owner is capturing it into
+    /// a graph, where no one can wait for an event, or if the context is broken.
+    pub(super) fn end(&self) -> Option<Event> {
+        let (_entered, stream) = self.enter().ok()?;
+        // SAFETY: the stream is alive.
+        let status = unsafe { result::stream::is_capturing(stream) }.ok()?;
+        let is_running = status == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let end = Event::new(self.raw().context()).ok()?;
+        (is_running && end.record(self).is_ok()).then_some(end)
     }
 
     /// Waits for the stream, and returns the error of any loop that failed in or before its work.
@@ -62,15 +107,18 @@ impl Stream {
 
     /// Only waits. A loop's failure is kept for the next fence.
     pub fn wait(&self) -> Result<()> {
-        // SAFETY: the stream is alive, and its context is bound.
-        Ok(unsafe { sys::cuStreamSynchronize(self.bind()?) }.result()?)
+        let (_entered, stream) = self.enter()?;
+        // SAFETY: the stream is alive, and its context is current.
+        Ok(unsafe { sys::cuStreamSynchronize(stream) }.result()?)
     }
 
     /// Makes later work on this stream wait for all that `other` holds now.
     pub fn wait_for(&self, other: &Stream) -> Result<()> {
         if !ptr::eq(self, other) {
-            other.progress.record(&other.raw)?;
-            self.raw.wait(&other.progress)?;
+            let (_entered, stream) = self.enter()?;
+            other.progress.record(other)?;
+            // SAFETY: the stream and the event are alive. The event may be another GPU's.
+            unsafe { sys::cuStreamWaitEvent(stream, other.progress.raw, 0) }.result()?;
             self.faults.follow(&other.faults);
         }
         Ok(())
@@ -92,24 +140,46 @@ impl Stream {
         result
     }
 
-    /// Enqueues a flat copy between any two kinds of memory, on any GPUs.
+    /// Enqueues a flat copy between the host and this stream's GPU, or within that GPU.
     ///
     /// # Safety
     ///
     /// Both ranges are valid and disjoint, and stay so until the stream has done the copy.
     pub unsafe fn copy(&self, dst: *mut u8, src: *const u8, bytes: usize) -> Result<()> {
         let (dst, src) = (dst.expose_provenance() as u64, src.expose_provenance() as u64);
+        let (_entered, stream) = self.enter()?;
         // SAFETY: the caller's promise. With unified addressing the driver tells the kinds apart.
-        Ok(unsafe { sys::cuMemcpyAsync(dst, src, bytes, self.bind()?) }.result()?)
+        Ok(unsafe { sys::cuMemcpyAsync(dst, src, bytes, stream) }.result()?)
+    }
+
+    /// Enqueues a flat copy to this stream's GPU from that of `peer`. The call behind
+    /// [`copy`](Self::copy) fails on another GPU's pool memory unless the pool has peer access, and
+    /// that would slow every allocation.
+    ///
+    /// # Safety
+    ///
+    /// As for `copy`.
+    pub unsafe fn copy_from_peer(
+        &self,
+        dst: *mut u8,
+        peer: &Stream,
+        src: *const u8,
+        bytes: usize,
+    ) -> Result<()> {
+        let (dst, src) = (dst.expose_provenance() as u64, src.expose_provenance() as u64);
+        let [to, from] = [self, peer].map(|stream| stream.raw().context().cu_ctx());
+        let (_entered, stream) = self.enter()?;
+        // SAFETY: the caller's promise, and both contexts are alive.
+        Ok(unsafe { result::memcpy_peer_async(to, dst, from, src, bytes, stream) }?)
     }
 
     /// # Safety
     ///
     /// The range is device memory that may be written, in this stream's order.
     pub unsafe fn set_bytes(&self, start: *mut u8, value: u8, bytes: usize) -> Result<()> {
-        let start = start.expose_provenance() as u64;
+        let (start, (_entered, stream)) = (start.expose_provenance() as u64, self.enter()?);
         // SAFETY: the caller's promise.
-        Ok(unsafe { sys::cuMemsetD8Async(start, value, bytes, self.bind()?) }.result()?)
+        Ok(unsafe { sys::cuMemsetD8Async(start, value, bytes, stream) }.result()?)
     }
 
     /// # Safety
@@ -123,7 +193,7 @@ impl Stream {
         arguments: &[*const c_void],
     ) -> Result<()> {
         let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = geometry;
-        let (function, stream) = (function.raw(), self.bind()?);
+        let (function, (_entered, stream)) = (function.raw(), self.enter()?);
         let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
         // SAFETY: the caller's promise. The driver copies the arguments and does not write them.
         let status = unsafe {

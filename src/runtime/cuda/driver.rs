@@ -1,0 +1,44 @@
+//! Finding the driver. cudarc panics on a missing library, so this comes before any call into it.
+
+use std::sync::LazyLock;
+
+use cudarc::driver::{
+    result,
+    sys::{self, CUresult},
+};
+use libloading::Library;
+
+use crate::{Error, Result};
+
+/// The major version of CUDA that the driver serves.
+pub(super) fn version() -> Result<i32> {
+    // cudarc's own probe exists only where it loads the driver itself, and any crate in the build
+    // can have it linked instead. A library that is linked is found here too.
+    static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
+        let names: &[&str] =
+            if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+        // SAFETY: this loads the system's CUDA driver, whose initialisers are sound to run.
+        names.iter().find_map(|name| unsafe { Library::new(*name) }.ok())
+    });
+    if LIBRARY.is_none() {
+        return Err(Error::NoDriver("libcuda was not found".into()));
+    }
+    let mut version = 0;
+    // SAFETY: the pointer is to a local, and the call is allowed before `cuInit`.
+    let status = unsafe { sys::cuDriverGetVersion(&mut version) }.result();
+    status.map_err(|error| Error::NoDriver(Error::from(error).to_string()))?;
+    Ok(version / 1000)
+}
+
+/// Starts the driver, and counts its GPUs.
+pub(super) fn gpu_count() -> Result<usize> {
+    let version = version()?;
+    if version < 12 {
+        return Err(Error::NoDriver(format!("this one serves CUDA {version}")));
+    }
+    match result::init() {
+        Ok(()) => Ok(result::device::get_count()? as usize),
+        Err(error) if error.0 == CUresult::CUDA_ERROR_NO_DEVICE => Ok(0),
+        Err(error) => Err(Error::NoDriver(Error::from(error).to_string())),
+    }
+}
