@@ -2,7 +2,9 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
     process::Command,
+    time::{Duration, Instant},
 };
 
 use stridekit::{
@@ -35,7 +37,8 @@ fn launch(ranks: usize, job: &str) {
         "worker",
         "--nocapture",
     ]);
-    let output = mpirun.env("JOB", job).output().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let output = mpirun.env("JOB", job).env("FOLDER", folder.path()).output().unwrap();
     let (printed, errors) =
         (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(
@@ -85,6 +88,38 @@ fn everything(world: &World, space: &impl MemSpace) {
     if world.size() > 1 {
         disagreements(world, space);
         unlike_partners(world, space);
+    }
+    if world.size() == 2 {
+        halos_arrive_during_the_work(world, space);
+    }
+}
+
+/// Rank 0 works until a file tells it that rank 1 has its ghost cells.
+fn halos_arrive_during_the_work<M: MemSpace>(world: &World, space: &M) {
+    // Faces that are dense, in long rows, and packed: each takes MPI several steps.
+    for axis in 0..3 {
+        let (mut dimensions, mut extents, mut widths) = ([1; 3], [600; 3], [0; 3]);
+        (dimensions[axis], extents[axis], widths[axis]) = (2, 4, 1);
+        let grid = world.create_cartesian_communicator(&dimensions, &[true; 3], false).unwrap();
+        let mut field = View::<u32, 3, LayoutRight, M>::zeros_in(extents, space).unwrap();
+        field.fill(1 + world.rank() as u32).unwrap();
+        let mut halo = Halo::new(&grid, &field, widths).unwrap();
+        let arrived = Path::new(&std::env::var("FOLDER").unwrap()).join(axis.to_string());
+        if world.rank() == 0 {
+            let start = Instant::now();
+            let work = || {
+                while !arrived.exists() && start.elapsed().as_secs() < 20 {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                arrived.exists()
+            };
+            assert!(halo.exchange_while(&mut field, |_| Ok(work())).unwrap(), "axis {axis}");
+        } else {
+            halo.exchange(&mut field).unwrap();
+            std::fs::write(arrived, "").unwrap();
+        }
+        let ghosts = field.narrow(axis, ..1).to_vec().unwrap();
+        assert!(ghosts.iter().all(|&value| value == 2 - world.rank() as u32));
     }
 }
 

@@ -237,7 +237,7 @@ impl Direction {
     ) -> Result<()> {
         let staged = self.staging.reserve(self.exchange.staging_bytes, [end.memory.place; 2]);
         let views = staged.map(|()| (end.memory, end.memory));
-        let meanwhile = || {
+        let meanwhile = |_: &mut InFlight| {
             meanwhile();
             Ok(())
         };

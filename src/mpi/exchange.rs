@@ -149,7 +149,7 @@ impl Exchange {
         communicator: &SimpleCommunicator,
         staging: &Staging,
         views: Result<(Memory, Memory)>,
-        meanwhile: impl FnOnce() -> Result<O>,
+        meanwhile: impl FnOnce(&mut InFlight) -> Result<O>,
     ) -> Result<O> {
         // SAFETY: the caller's promise.
         let views = views
@@ -191,7 +191,7 @@ impl Exchange {
             // SAFETY: the caller's promise.
             unsafe { copy::copy(plan, at(dst, *to), at(src, *from)) }?;
         }
-        let outcome = meanwhile();
+        let outcome = meanwhile(&mut in_flight);
         drop(in_flight);
 
         let expected = self
@@ -267,6 +267,19 @@ impl InFlight<'_> {
             };
             self.requests.push(request);
         }
+    }
+
+    /// Lets MPI move data, which as a rule it does only inside its calls. Tells whether all requests
+    /// are complete, and leaves them for `drop` to collect.
+    pub fn advance(&mut self) -> bool {
+        self.requests.iter().all(|&request| {
+            let mut is_complete = 0;
+            // SAFETY: the request is live or null.
+            unsafe {
+                ffi::MPI_Request_get_status(request, &mut is_complete, ffi::RSMPI_STATUS_IGNORE)
+            };
+            is_complete != 0
+        })
     }
 
     /// Waits for one more request, and tells which it was, in the order of their starts.

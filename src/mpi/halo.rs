@@ -11,16 +11,17 @@ use mpi::{
 use super::{
     block::{Block, Point, check_types, disagreement, point},
     collective::{duplicate, from_all, on_all},
-    exchange::{Exchange, Staging},
+    exchange::{Exchange, InFlight, Staging},
 };
 use crate::{
     Element, Error, Layout, MemSpace, Result, Strided, Subview, ViewRef, layout::slicing::Cut,
+    runtime::threads,
 };
 
 /// The most periodic images of the array that a halo may reach into.
 const MAX_IMAGES: usize = 10_000;
 
-/// A planned halo exchange, to be run at each step. Only its first run allocates.
+/// A planned halo exchange, to be run at each step. Its buffers are allocated once.
 ///
 /// Each rank's field is its own block with `widths[axis]` ghost cells at both ends of each axis. The
 /// communicator's dimensions are the field's first axes, and further axes are not divided. Blocks
@@ -97,15 +98,28 @@ impl<T: Element + Pod, const R: usize> Halo<T, R> {
         &mut self,
         field: &mut ViewRef<T, R, impl Layout, impl MemSpace>,
     ) -> Result<()> {
-        self.exchange_while(field, |_| Ok(()))
+        self.run(field, |_, _| Ok(()))
     }
 
     /// Fills the ghost cells, and runs `work` on the rank's own cells while messages are under way.
     /// The messages are waited for even if `work` fails or panics.
-    pub fn exchange_while<O, M: MemSpace>(
+    ///
+    /// MPI moves data only inside its calls. So this thread keeps calling it, and `work` runs on a
+    /// thread of the rayon pool. `work` may itself call MPI only under `Threading::Multiple`.
+    pub fn exchange_while<O: Send, M: MemSpace>(
         &mut self,
         field: &mut ViewRef<T, R, impl Layout, M>,
-        work: impl FnOnce(Subview<T, R, Strided, M>) -> Result<O>,
+        work: impl FnOnce(Subview<T, R, Strided, M>) -> Result<O> + Send,
+    ) -> Result<O> {
+        self.run(field, |cells, messages| {
+            threads::while_polling(move || work(cells), || messages.advance())
+        })
+    }
+
+    fn run<O, M: MemSpace>(
+        &mut self,
+        field: &mut ViewRef<T, R, impl Layout, M>,
+        meanwhile: impl FnOnce(Subview<T, R, Strided, M>, &mut InFlight) -> Result<O>,
     ) -> Result<O> {
         let inside =
             |axis: usize| Cut::range(self.widths[axis]..field.extent(axis) - self.widths[axis], 1);
@@ -119,8 +133,8 @@ impl<T: Element + Pod, const R: usize> Halo<T, R> {
         // SAFETY: the field is as planned and exclusively borrowed, only ghost cells are written,
         // and any bytes are a `T`.
         unsafe {
-            self.exchange.run(&self.communicator, &self.staging, views, || {
-                work(cells.expect("views are there"))
+            self.exchange.run(&self.communicator, &self.staging, views, |messages| {
+                meanwhile(cells.expect("views are there"), messages)
             })
         }
     }

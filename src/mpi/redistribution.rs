@@ -137,7 +137,7 @@ impl<T: Element + Pod, const R: usize> Redistribution<T, R> {
             .and(Block::of(src, [0; R]).check_is(&self.own.src));
         let views = as_planned.map(|()| (dst.memory(), src.memory()));
         // SAFETY: the views are as planned, `dst` is exclusive, and any bytes are a `T`.
-        unsafe { self.exchange.run(&self.communicator, &self.staging, views, || Ok(())) }
+        unsafe { self.exchange.run(&self.communicator, &self.staging, views, |_| Ok(())) }
     }
 }
 

@@ -69,6 +69,36 @@ fn has_pool() -> bool {
         || *STARTED.get_or_init(start)
 }
 
+/// Runs `work` on a thread of the pool, and meanwhile calls `poll` on this one until that returns
+/// true or the work is done. With no pool, it only runs `work`, here.
+#[cfg(feature = "mpi")]
+pub(crate) fn while_polling<O: Send>(
+    work: impl FnOnce() -> O + Send,
+    mut poll: impl FnMut() -> bool,
+) -> O {
+    use std::{sync::mpsc, time::Duration};
+
+    /// The work may share this thread's core, so bursts of polls alternate with sleep.
+    const BURST: usize = 64;
+    const PAUSE: Duration = Duration::from_micros(50);
+    if !has_pool() {
+        return work();
+    }
+    let mut outcome = None;
+    rayon::in_place_scope(|scope| {
+        // The channel closes when the work returns or panics.
+        let (working, ended) = mpsc::channel::<()>();
+        scope.spawn(|_| {
+            let _working = working;
+            outcome = Some(work());
+        });
+        while !(0..BURST).any(|_| poll())
+            && ended.recv_timeout(PAUSE) == Err(mpsc::RecvTimeoutError::Timeout)
+        {}
+    });
+    outcome.expect("the scope passes on a panic")
+}
+
 /// The threads worth using for `bytes` of work.
 pub(crate) fn worth_using(bytes: usize, per_thread: usize) -> usize {
     match bytes / per_thread {
