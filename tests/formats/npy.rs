@@ -86,7 +86,13 @@ fn bad_files_get_an_error_that_names_the_cause() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let whole = file_with("<f8", "(1, 2)", &[0; 16]);
     let files = [
-        (file_with("<f4", "(1, 2)", &[0; 16]), "holds '<f4', not '<f8' (f64)"),
+        (file_with("<f4", "(1, 2)", &[0; 16]), "holds '<f4' (float32), not '<f8' (f64)"),
+        (file_with("<M8[ns]", "(1, 2)", &[0; 16]), "holds '<M8[ns]' (datetime64)"),
+        (file_with("<m8[D]", "(1, 2)", &[0; 16]), "(timedelta64)"),
+        (file_with("<U2", "(1, 2)", &[0; 16]), "(strings)"),
+        (file_with("", "(1, 2)", &[0; 16]), "holds ''"),
+        (file_with("<f8", &"(".repeat(5000), &[]), "structured"),
+        (b"\x93NUMPY\x04\x00".to_vec(), "version 4.0"),
         (file_with("<f8", "(2,)", &[0; 16]), "not of rank 2"),
         (
             file_with("<f8", "(1000000, 1000000)", &[0; 16]),
@@ -107,8 +113,49 @@ fn bad_files_get_an_error_that_names_the_cause() {
         let message = View::<f64, 2>::load_npy(&file).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
-    fs::write(&file, file_with("|b1", "(2,)", &[1, 2])).unwrap();
-    assert!(View::<bool, 1>::load_npy(&file).unwrap_err().to_string().contains("neither 0 nor 1"));
+}
+
+#[test]
+fn other_writers_spellings_load() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let data = bytemuck::cast_slice(&[1.5f64, 2.5]);
+    for (descr, shape) in [
+        ("=f8", "(1L, 2L)"),
+        ("f8", "(1,\n 2,)"),
+        ("d", "( 1,2 )"),
+        ("float64", "(1, 2), u'descr': u'|f8'"),
+    ] {
+        fs::write(&file, file_with(descr, shape, data)).unwrap();
+        assert_eq!(elements(&View::<f64, 2>::load_npy(&file).unwrap()), [1.5, 2.5], "{descr}");
+    }
+    for descr in ["?", "|b1", "bool"] {
+        fs::write(&file, file_with(descr, "(4,)", &[0, 1, 2, 255])).unwrap();
+        let mask = elements(&View::<bool, 1>::load_npy(&file).unwrap());
+        assert_eq!(bytemuck::cast_slice::<bool, u8>(&mask), [0, 1, 1, 1]);
+    }
+    fs::write(&file, file_with(">h", "(1,)", &[1, 2])).unwrap();
+    assert_eq!(elements(&View::<i16, 1>::load_npy(&file).unwrap()), [0x102]);
+    fs::write(&file, file_with("u1", "(1,)", &[200])).unwrap();
+    assert_eq!(elements(&View::<u8, 1>::load_npy(&file).unwrap()), [200]);
+}
+
+#[cfg(unix)]
+#[test]
+fn pipes_load_and_save() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let a =
+        View::<u32, 2, LayoutLeft>::from_fn([300, 200], |[i, j]| (1000 * i + j) as u32).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| a.save_npy(&pipe).unwrap());
+        assert!(View::<u32, 2>::load_npy(&pipe).unwrap() == a);
+    });
+    std::thread::scope(|scope| {
+        scope.spawn(|| fs::write(&pipe, file_with("<u4", "(3,)", &[0; 5])).unwrap());
+        let message = View::<u32, 1>::load_npy(&pipe).unwrap_err().to_string();
+        assert!(message.contains("needs 12 bytes of data, and 5 are there"), "{message}");
+    });
 }
 
 #[cfg(unix)]

@@ -1,4 +1,4 @@
-"""NumPy's side of tests/suite/npy.rs: `write FOLDER`, and then `check FOLDER`."""
+"""NumPy's side of tests/formats/npy.rs: `write FOLDER`, and then `check FOLDER`."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 step, folder = sys.argv[1], Path(sys.argv[2])
 for code in ["b1", "u1", "f2", "i4", "f8", "c16"]:
     values = (np.arange(24) + (1j if code == "c16" else 0)).reshape(2, 3, 4).astype(code)
-    for order in "CF":
+    for order in ("C", "F"):
         if step == "write":
             for name, mark in [("little", "<"), ("big", ">")]:
                 np.save(folder / f"{code}_{order}_{name}.npy", values.astype(mark + code, order))

@@ -1,4 +1,6 @@
-//! NumPy's .npy files. npyz reads and writes the header, and the elements move as one block.
+//! NumPy's .npy files: a header, and then the elements, which move as one block.
+
+mod header;
 
 use std::{
     fs::{self, File},
@@ -6,20 +8,17 @@ use std::{
     path::Path,
 };
 
-use bytemuck::CheckedBitPattern;
-use npyz::{AutoSerialize, DType, Endianness, NpyHeader, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
+use self::header::{Header, invalid};
 use crate::{
     DenseLayout, Element, Error, Host, Layout, LayoutLeft, LayoutRight, MemSpace, Result, View,
     ViewRef,
 };
 
-/// NumPy's own limit. Longer headers are for structured types, or for stalling a parser.
-const LONGEST_HEADER: u64 = 10_000;
-
 /// An element type that a .npy file can hold: `bool`, an integer of up to 64 bits, `f16`, `f32`,
 /// `f64`, or a complex number.
-pub trait NpyElement: Element + CheckedBitPattern + AutoSerialize + sealed::Plain {}
+pub trait NpyElement: Element + AutoSerialize + sealed::Plain {}
 
 mod sealed {
     pub trait Plain {}
@@ -48,12 +47,9 @@ elements!(
     num_complex::Complex64
 );
 
-fn invalid(problem: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, problem.into())
-}
-
 impl<T: NpyElement, const R: usize, L: DenseLayout> View<T, R, L> {
-    /// Reads a .npy file in C or Fortran order and either byte order. The label is the file's stem.
+    /// Reads a .npy file in C or Fortran order and either byte order, from a pipe too. The label is
+    /// the file's stem. As in NumPy, a `bool` is true if its byte is not 0.
     ///
     /// ```
     /// use stridekit::{LayoutLeft, View};
@@ -69,7 +65,7 @@ impl<T: NpyElement, const R: usize, L: DenseLayout> View<T, R, L> {
     /// # Errors
     ///
     /// If the file cannot be read, is no .npy file, holds another type or rank, or is shorter than
-    /// its header says. All that is known before the view is allocated.
+    /// its header says. For an ordinary file, all that is known before the view is allocated.
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let in_file = |cause| Error::File { path: path.into(), cause };
@@ -103,117 +99,70 @@ struct Contents<const R: usize> {
     order: crate::Order,
     /// The bytes of each number, if they must be reversed.
     swapped: Option<usize>,
+    is_bool: bool,
 }
 
 impl<const R: usize> Contents<R> {
     fn read<T: NpyElement>(file: &mut File) -> io::Result<Self> {
-        let header = read_header(file)?;
-        let (dtype, shape) = (header.dtype(), header.shape());
-        let stored = match (&dtype, T::default_dtype()) {
-            (DType::Plain(stored), DType::Plain(wanted))
-                if (stored.type_char(), stored.size_field())
-                    == (wanted.type_char(), wanted.size_field()) =>
-            {
-                stored
-            }
-            (_, wanted) => {
-                let (stored, wanted, name) =
-                    (dtype.descr(), wanted.descr(), std::any::type_name::<T>());
-                return Err(invalid(format!("it holds {stored}, not {wanted} ({name})")));
-            }
-        };
-        let extents: [u64; R] = shape
+        let header = Header::read(file)?;
+        let (code, wanted) = (header.type_code(), T::default_dtype().descr());
+        if code != wanted.trim_matches(['\'', '<', '>', '|']) {
+            let (stored, name) = (header.type_name(), std::any::type_name::<T>());
+            return Err(invalid(format!("it holds {stored}, not {wanted} ({name})")));
+        }
+        let shape = &header.shape[..];
+        let extents = shape
             .try_into()
             .map_err(|_| invalid(format!("its shape {shape:?} is not of rank {R}")))?;
-        let (needed, left) = (
-            header.len() as u128 * size_of::<T>() as u128,
-            file.metadata()?.len().saturating_sub(file.stream_position()?),
-        );
-        if needed > left.into() {
-            return Err(invalid(format!(
-                "it is cut short: shape {shape:?} needs {needed} bytes of data, and {left} are there"
-            )));
+        let parts = if code.starts_with('c') { 2 } else { 1 };
+        let swapped = header.is_swapped().then_some(size_of::<T>() / parts);
+        let found = Contents { extents, order: header.order, swapped, is_bool: code == "b1" };
+        // A pipe has no length.
+        let metadata = file.metadata()?;
+        if metadata.is_file() {
+            found.check_length::<T>(metadata.len().saturating_sub(file.stream_position()?))?;
         }
-        let foreign =
-            ![Endianness::of_machine(), Endianness::Irrelevant].contains(&stored.endianness());
-        let parts = if stored.type_char() == TypeChar::Complex { 2 } else { 1 };
-        Ok(Contents {
-            extents: extents.map(|extent| extent.try_into().unwrap_or(usize::MAX)),
-            order: if header.order() == npyz::Order::C {
-                LayoutRight::ORDER
-            } else {
-                LayoutLeft::ORDER
-            },
-            swapped: foreign.then_some(size_of::<T>() / parts),
-        })
+        Ok(found)
     }
 
-    fn read_elements<T: NpyElement>(&self, file: &mut File, bytes: &mut [u8]) -> io::Result<()> {
+    fn check_length<T>(&self, bytes: u64) -> io::Result<()> {
+        let shape = self.extents;
+        let needed = shape.iter().product::<usize>() as u128 * size_of::<T>() as u128;
+        if needed > bytes.into() {
+            return Err(invalid(format!(
+                "it is cut short: shape {shape:?} needs {needed} bytes of data, and {bytes} are there"
+            )));
+        }
+        Ok(())
+    }
+
+    fn read_elements<T>(&self, file: &mut File, bytes: &mut [u8]) -> io::Result<()> {
         fn swap<const N: usize>(bytes: &mut [u8]) {
             bytes.as_chunks_mut::<N>().0.iter_mut().for_each(|number| number.reverse());
         }
-        file.read_exact(bytes)?;
+        let mut data = file.take(bytes.len() as u64);
+        if let Err(error) = data.read_exact(bytes) {
+            let is_short = error.kind() == io::ErrorKind::UnexpectedEof;
+            let arrived = bytes.len() as u64 - data.limit();
+            return if is_short { self.check_length::<T>(arrived) } else { Err(error) };
+        }
         match self.swapped {
             Some(2) => swap::<2>(bytes),
             Some(4) => swap::<4>(bytes),
             Some(8) => swap::<8>(bytes),
             _ => {}
         }
-        let checked = bytemuck::checked::try_cast_slice::<u8, T>(bytes);
-        checked.map(drop).map_err(|_| invalid("it holds a bool that is neither 0 nor 1"))
-    }
-}
-
-/// npyz trusts the header's length, its nesting and the product of its shape, so those come first.
-fn read_header(file: &mut File) -> io::Result<NpyHeader> {
-    let mut start = Vec::new();
-    Read::by_ref(file).take(12 + LONGEST_HEADER).read_to_end(&mut start)?;
-    let (len, text) = match &start[..] {
-        [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, text @ ..] => {
-            (u16::from_le_bytes([*a, *b]).into(), text)
+        if self.is_bool {
+            bytes.iter_mut().for_each(|byte| *byte = (*byte).min(1));
         }
-        [0x93, b'N', b'U', b'M', b'P', b'Y', _, _, a, b, c, d, text @ ..] => {
-            (u32::from_le_bytes([*a, *b, *c, *d]), text)
-        }
-        [b'P', b'K', ..] => {
-            return Err(invalid("it is a zip archive such as .npz: unpack the .npy files in it"));
-        }
-        _ => return Err(invalid("it does not start as a .npy file does")),
-    };
-    let text = text.get(..len as usize).ok_or_else(|| {
-        invalid(format!(
-            "its header of {len} bytes is cut short, or longer than the limit of {LONGEST_HEADER}"
-        ))
-    })?;
-    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 || text.contains(&b'[') {
-        return Err(invalid(
-            "its header is malformed, or is for a structured type, which a view cannot load",
-        ));
+        Ok(())
     }
-    let shape = text.split(|&byte| byte == b'(').nth(1).unwrap_or_default();
-    let shape = shape.split(|&byte| byte == b')').next().unwrap_or_default();
-    let extents = str::from_utf8(shape)
-        .unwrap_or("?")
-        .split(',')
-        .map(str::trim)
-        .filter(|extent| !extent.is_empty());
-    let product = extents
-        .map(|extent| extent.parse::<u64>().ok())
-        .try_fold(1u64, |n, extent| n.checked_mul(extent?.max(1)));
-    if product.is_none() {
-        return Err(invalid(format!(
-            "its shape ({}) is malformed or too large",
-            String::from_utf8_lossy(shape)
-        )));
-    }
-    file.rewind()?;
-    NpyHeader::from_reader(file)
 }
 
 impl<T: NpyElement, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// Writes a .npy file, from any space: in Fortran order if the view is column-major, and else
     /// in C order. The file is renamed into place once it is whole, so a failed save leaves an
-    /// older one as it was.
+    /// older one as it was. A pipe or a device is written directly.
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let mapping = &self.raw.mapping;
         match mapping.in_layout::<LayoutRight>().is_none()
@@ -244,11 +193,11 @@ impl<T: NpyElement, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> 
 fn replace_file(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let old = fs::metadata(&target).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
-        return Err(io::Error::new(
-            io::ErrorKind::PermissionDenied,
-            "it is read-only, or no ordinary file",
-        ));
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return write(&mut File::options().write(true).open(path)?);
+    }
+    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
     }
     let create = |path: &Path| File::create_new(path);
     let mut file = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), create)?;
