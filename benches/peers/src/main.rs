@@ -1,17 +1,59 @@
 //! Times `deep_copy` beside other Rust libraries and memcpy, in one interleaved run.
 //!
-//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- [SET | FILE | random]...
+//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- applications
+//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- cliffs --seed 7
 //!
 //! Prints CSV: microseconds for each library, empty where it cannot do the case. A peer gets the
-//! better of its serial and its threaded form. `RAYON_NUM_THREADS` sets the threads for all.
+//! better of its serial and its threaded form. `RAYON_NUM_THREADS` sets the threads for all. The
+//! means and the worst cases go to standard error, the latter as rows of a case file.
 
+mod draw;
 mod peers;
 
 use std::{cell::RefCell, fs::File, hint::black_box};
 
 use bytemuck::Pod;
+use clap::Parser;
 use stridekit::Host;
 use support::{BUILT_IN, Buffers, Case, Memcpy, POISON, Visit, geometric_mean, race, timed};
+
+/// Times deep_copy beside other Rust libraries and memcpy.
+#[derive(Parser)]
+struct Options {
+    /// Case files, built-in sets, or the seeded draws: random (50 to 200 MB), small-transposes
+    /// (143 bytes to 8 MB) and cliffs (any view, 100 bytes to 200 MB)
+    #[arg(default_value = "applications")]
+    sets: Vec<String>,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// The cases in each draw
+    #[arg(long, default_value_t = 40)]
+    count: usize,
+    /// Draw no small transpose or cliff below about this many bytes
+    #[arg(long, default_value_t = 100)]
+    least: usize,
+    /// Nor any above about this many
+    #[arg(long, default_value_t = 200_000_000)]
+    most: usize,
+    /// How many of the worst cases to list
+    #[arg(long, default_value_t = 5)]
+    worst: usize,
+}
+
+impl Options {
+    fn cases(&self, set: &str) -> Vec<Case> {
+        let &Options { seed, count, least, most, .. } = self;
+        match set {
+            "random" => support::benchmark_cases(seed, count),
+            "small-transposes" => {
+                draw::transposes(seed, count, least.max(143)..=most.min(8_000_000))
+            }
+            "cliffs" => draw::cliffs(seed, count, least..=most),
+            name if BUILT_IN.iter().any(|set| set.0 == name) => support::built_in(name),
+            path => support::read_cases(File::open(path).expect(path)).expect(path),
+        }
+    }
+}
 
 struct Compare<'a>(&'a Case, &'a threadteam::Pool);
 
@@ -68,35 +110,51 @@ fn main() {
         .acquire_timeout(std::time::Duration::from_secs(10))
         .build()
         .unwrap();
-    let mut sets: Vec<String> = std::env::args().skip(1).collect();
-    if sets.is_empty() {
-        sets = vec!["applications".into()];
-    }
+    let options = Options::parse();
     println!("set,name,memcpy,stridekit,{}", peers::NAMES.join(","));
-    for set in sets {
-        let cases = match &*set {
-            "random" => support::benchmark_cases(1, 40),
-            name if BUILT_IN.iter().any(|set| set.0 == name) => support::built_in(name),
-            path => support::read_cases(File::open(path).expect(path)).expect(path),
-        };
-        let mut shares = Vec::new();
+    for set in &options.sets {
+        let (cases, mut outcomes) = (options.cases(set), Vec::new());
         for case in &cases {
             let times = support::for_element(case.element_size, Compare(case, &team));
             let cell = |seconds: &f64| {
-                if seconds.is_finite() { format!("{:.3}", seconds * 1e6) } else { String::new() }
+                if seconds.is_finite() { format!("{:.4}", seconds * 1e6) } else { String::new() }
             };
             println!(
                 "{set},{},{}",
                 case.name,
                 times.iter().map(cell).collect::<Vec<_>>().join(",")
             );
-            shares.push([
-                times[0] / times[1],
-                times[0] / times[2..].iter().copied().fold(f64::INFINITY, f64::min),
-            ]);
+            let peers = times[2..].iter().copied().zip(peers::NAMES);
+            let (theirs, peer) = peers.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are peers");
+            let (ours, memcpy) = (times[1], times[0]);
+            outcomes.push(Outcome { case, ours, share: memcpy / ours, lead: theirs / ours, peer });
         }
-        let [ours, theirs] =
-            [0, 1].map(|side| geometric_mean(shares.iter().map(|share| share[side])));
-        eprintln!("{set}: stridekit {ours:.2} of memcpy, best peer of each case {theirs:.2}");
+        summarise(set, &mut outcomes, options.worst);
+    }
+}
+
+struct Outcome<'a> {
+    case: &'a Case,
+    /// In seconds.
+    ours: f64,
+    /// Our speed over memcpy's.
+    share: f64,
+    /// Our speed over the best peer's.
+    lead: f64,
+    peer: &'static str,
+}
+
+fn summarise(set: &str, outcomes: &mut [Outcome], worst: usize) {
+    let share = geometric_mean(outcomes.iter().map(|outcome| outcome.share));
+    let lead = geometric_mean(outcomes.iter().map(|outcome| outcome.lead));
+    let behind = outcomes.iter().filter(|outcome| outcome.lead < 1.0).count();
+    eprintln!(
+        "{set}: {share:.2} of memcpy, {lead:.2} times the best peer, behind on {behind} of {}",
+        outcomes.len()
+    );
+    outcomes.sort_by(|a, b| a.lead.total_cmp(&b.lead));
+    for Outcome { case, ours, share, lead, peer } in outcomes.iter().take(worst) {
+        let (ours, row) = (support::duration(*ours), case.to_row());
+        eprintln!("  {lead:.2} of {peer:<14} {share:.2} of memcpy {ours:>9}  {row}");
     }
 }

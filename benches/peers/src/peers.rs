@@ -5,14 +5,15 @@ use std::hint::black_box;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fast_transpose::{FlipMode::NoFlip, FlopMode::Flop};
 use ndarray::{
-    ArrayView, ArrayViewMut, Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, ShapeBuilder, Zip,
+    ArrayView, ArrayViewMut, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, ShapeBuilder, Zip,
 };
 use strided_view::{StridedView, StridedViewMut};
 use threadteam::{Exec, Pool};
 
 use support::Case;
 
-pub const NAMES: [&str; 5] = ["ndarray", "strided-perm", "transpose", "fast_transpose", "hptt"];
+pub const NAMES: [&str; 6] =
+    ["ndarray", "strided-perm", "transpose", "fast_transpose", "hptt", "loop"];
 
 /// Copies from the source buffer to the destination buffer, so many times.
 type Copy<'a, T> = Box<dyn Fn(&mut [T], &[T], usize) + 'a>;
@@ -25,6 +26,7 @@ pub fn able<'a, T: Pod + Send + Sync>(case: &'a Case, team: &'a Pool) -> Vec<(us
     let forms = [(false, !is_large || team.width().get() == 1), (true, team.width().get() > 1)];
     for (threaded, _) in forms.into_iter().filter(|form| form.1) {
         let by_rank = [
+            with_ndarray::<T, Ix1>,
             with_ndarray::<T, Ix2>,
             with_ndarray::<T, Ix3>,
             with_ndarray::<T, Ix4>,
@@ -32,7 +34,7 @@ pub fn able<'a, T: Pod + Send + Sync>(case: &'a Case, team: &'a Pool) -> Vec<(us
             with_ndarray::<T, Ix6>,
         ];
         let ndarray = by_rank
-            .get(case.shape.len().wrapping_sub(2))
+            .get(case.shape.len().wrapping_sub(1))
             .copied()
             .unwrap_or(with_ndarray::<T, IxDyn>);
         peers.push((0, Box::new(move |dst, src, times| ndarray(case, threaded, dst, src, times))));
@@ -81,6 +83,7 @@ pub fn able<'a, T: Pod + Send + Sync>(case: &'a Case, team: &'a Pool) -> Vec<(us
         peers
             .push((3, Box::new(move |dst, src, times| matrices.each(case, dst, src, times, fast))));
     }
+    peers.push((5, with_loops(case)));
     #[cfg(feature = "hptt")]
     peers.extend(with_hptt(case, team.width().get()).map(|copy| (4, copy)));
     peers
@@ -120,6 +123,46 @@ fn with_ndarray<T: Pod + Send + Sync, D: Dimension>(
             dst.assign(src)
         }
     }
+}
+
+/// Plain nested loops in the destination's order, with no bounds checks.
+fn with_loops<T: Pod>(case: &Case) -> Copy<'_, T> {
+    /// An extent, and its strides in the destination and the source.
+    type Axis = (isize, isize, isize);
+
+    /// # Safety
+    ///
+    /// Each index of the axes is an element at these pointers.
+    #[inline(never)]
+    unsafe fn nest<T: Pod>(axes: &[Axis], dst: *mut T, src: *const T) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let row = |(extent, to, from): Axis, dst: *mut T, src: *const T| {
+                (0..extent).for_each(|k| *dst.offset(k * to) = *src.offset(k * from))
+            };
+            match *axes {
+                [] => *dst = *src,
+                [inner] => row(inner, dst, src),
+                [(extent, to, from), inner] => {
+                    (0..extent).for_each(|j| row(inner, dst.offset(j * to), src.offset(j * from)))
+                }
+                [(extent, to, from), ..] => (0..extent)
+                    .for_each(|i| nest(&axes[1..], dst.offset(i * to), src.offset(i * from))),
+            }
+        }
+    }
+
+    let axis =
+        |axis: usize| (case.shape[axis] as isize, case.dst_strides[axis], case.src_strides[axis]);
+    let mut axes: Vec<Axis> = (0..case.shape.len()).map(axis).collect();
+    axes.sort_by_key(|axis| -axis.1.abs());
+    Box::new(move |dst, src, times| {
+        for _ in 0..times {
+            let (axes, dst, src) = black_box((&axes[..], dst.as_mut_ptr(), src.as_ptr()));
+            // SAFETY: these are the case's buffers, and a view of them has been checked to fit.
+            unsafe { nest(axes, dst.add(case.dst_offset), src.add(case.src_offset)) }
+        }
+    })
 }
 
 fn with_strided_perm<T: Pod + Send + Sync>(
