@@ -43,6 +43,23 @@ fn small_host_copies() {
 }
 
 #[test]
+fn a_plan_keeps_its_tiles_and_kernels() {
+    let src = View::<u32, 2>::from_fn([1301, 903], |[i, j]| (i * 903 + j) as u32).unwrap();
+    let mut dst = View::<u32, 2, LayoutLeft>::zeros(src.extents()).unwrap();
+    let plan = stridekit::CopyPlan::new(&dst, &src).unwrap();
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+        let mut allocations_of_a_run = || {
+            let before = counting::allocations();
+            plan.run(&mut dst, &src).unwrap();
+            counting::allocations() - before
+        };
+        assert!(allocations_of_a_run() > 0);
+        assert_eq!(allocations_of_a_run(), 0);
+    });
+    assert!(dst.iter().copied().eq(0..1301 * 903));
+}
+
+#[test]
 fn large_host_copies_with_no_scratch_memory() {
     let src = View::<u32, 2>::from_fn([3001, 2003], |[i, j]| (i * 2003 + j) as u32).unwrap();
     let mut plain = View::<u32, 2, LayoutLeft>::zeros(src.extents()).unwrap();

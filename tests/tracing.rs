@@ -32,6 +32,11 @@ fn spans_tell_label_bytes_and_strategy() {
     tracing::subscriber::with_default(subscriber, || {
         let src = View::<u16, 2>::zeros([2, 3]).unwrap().with_label("density");
         deep_copy(&mut src.mirror_as::<LayoutLeft, _>(src.space()).unwrap(), &src).unwrap();
+        for len in [3, 1000, 100_000] {
+            let mut view = View::<f64, 1>::zeros([len]).unwrap().with_label("pressure");
+            view.fill(1.0).unwrap();
+            deep_copy(&mut view.clone(), &view).unwrap();
+        }
     });
     let log = String::from_utf8(log.lock().unwrap().clone()).unwrap();
     assert!(log.contains(r#"allocate{label="density" bytes=12 space=Host}"#), "{log}");
@@ -39,4 +44,9 @@ fn spans_tell_label_bytes_and_strategy() {
         log.contains(r#"deep_copy{dst="density" src="density" bytes=12 strategy=Tiles}"#),
         "{log}"
     );
+    // Without a subscriber, each of these sizes has a short cut of its own.
+    for bytes in [24, 8000, 800_000] {
+        assert!(log.contains(&format!(r#"fill{{dst="pressure" bytes={bytes}}}"#)), "{log}");
+        assert!(log.contains(&format!(r#"src="pressure" bytes={bytes} strategy=Memcpy"#)), "{log}");
+    }
 }

@@ -1,4 +1,7 @@
 //! A fill is a copy from a short pattern, with a source stride of 0.
+//!
+//! To fill 10,000 doubles, 512 of them make a pattern of 4096 bytes. One plan copies that 19 times,
+//! and a second copies the first 2176 bytes of it to what is left.
 
 use std::mem::MaybeUninit;
 
@@ -12,6 +15,34 @@ use crate::{Result, space::Place};
 const HOST_PATTERN: usize = 4096;
 /// As much as travels well in a kernel's argument.
 pub(super) const DEVICE_PATTERN: usize = 2048;
+
+/// Whether the plan writes one short element again and again with no gap, often enough to pay for a
+/// pattern. The plans that `fill` makes never do, since a pattern is as long as the gaps allow.
+#[inline]
+pub(super) fn is_broadcast(plan: &Plan) -> bool {
+    plan.axes.first().is_some_and(|first| {
+        (first.src, first.dst) == (0, plan.block as isize)
+            && plan.block < HOST_PATTERN / 2
+            && plan.cast.is_none()
+            && plan.bytes() > HOST_PATTERN
+            && plan.axes.iter().all(|axis| axis.src == 0)
+    })
+}
+
+/// Does a plan that `is_broadcast` as a fill.
+///
+/// # Safety
+///
+/// The plan is valid at these pointers, and its source is on the host.
+#[inline(never)]
+pub(super) unsafe fn broadcast(plan: &Plan, dst: Memory, src: *const u8) -> Result<()> {
+    let axes = plan.axes.iter().map(|&axis| Axis { src: axis.dst, ..axis });
+    // SAFETY: the caller's promise. The plan's whole source is this one block.
+    unsafe {
+        let element = std::slice::from_raw_parts(src.offset(plan.origin.src), plan.block);
+        fill(&plan.over(plan.origin, axes), dst, element)
+    }
+}
 
 /// Writes `element` over the destination of `plan`, which must have equal strides on both sides.
 ///

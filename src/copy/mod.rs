@@ -1,4 +1,9 @@
 //! Untyped copies: one planner, and an executor for each pair of memory spaces.
+//!
+//! To copy a row-major 4 x 5 x 6 view of doubles into a column-major one, [`Plan::between`] lists
+//! the three axes with their strides in bytes, from the destination's fastest to its slowest.
+//! [`copy`] then looks at where the two sides live, and hands the plan to `host`, `device` or
+//! `transfer`.
 
 pub(crate) mod cast;
 #[cfg(feature = "cuda")]
@@ -13,6 +18,7 @@ mod transfer;
 #[cfg(feature = "cuda")]
 pub(crate) use device::Divisor;
 pub(crate) use fill::fill;
+pub(crate) use host::{Prepared, unplanned};
 pub(crate) use pending::Pending;
 
 use self::plan::Plan;
@@ -44,6 +50,9 @@ pub(crate) unsafe fn copy(plan: &Plan, dst: Memory, src: Memory) -> Result<()> {
     unsafe {
         match (dst.place, src.place) {
             (Place::Host | Place::Pinned, Place::Host | Place::Pinned) => {
+                if fill::is_broadcast(plan) {
+                    return fill::broadcast(plan, dst, from);
+                }
                 host::copy(plan, to, from)
             }
             #[cfg(feature = "cuda")]

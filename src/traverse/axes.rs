@@ -25,18 +25,19 @@ pub(crate) fn sort_and_merge<A: Copy>(
 ) {
     // An insertion sort, which is the quickest for so few.
     for next in 1..axes.len() {
-        let (axis, mut place) = (axes[next], next);
-        while place > 0 && slowness(&axes[place - 1]) > slowness(&axis) {
-            axes[place] = axes[place - 1];
+        let mut place = next;
+        while place > 0 && slowness(&axes[place - 1]) > slowness(&axes[place]) {
+            axes.swap(place - 1, place);
             place -= 1;
         }
-        axes[place] = axis;
     }
     let mut last = 0;
     for next in 1..axes.len() {
         let both = merged(&axes[last], &axes[next]);
         last += both.is_none() as usize;
-        axes[last] = both.unwrap_or(axes[next]);
+        if last < next {
+            axes[last] = both.unwrap_or(axes[next]);
+        }
     }
     axes.truncate(last + 1);
 }

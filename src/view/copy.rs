@@ -1,20 +1,31 @@
 //! `deep_copy`, reusable plans, and `fill`.
 
-use std::{fmt, marker::PhantomData};
+use std::{
+    fmt,
+    marker::PhantomData,
+    sync::{Arc, OnceLock},
+};
 
 use super::ViewRef;
 use crate::{
     Element, Error, Layout, MemSpace, Order, Result, Strategy,
-    copy::{self, Memory, plan::Plan},
+    copy::{
+        self, Memory, Prepared,
+        plan::{Axis, Plan},
+        unplanned,
+    },
+    space::Place,
     traverse::advance,
 };
 
 /// Up to this many elements, a plain loop is done before the planner would be.
-const TINY: usize = 64;
+const TINY: usize = 96;
+/// And up to this many, before a kernel would have started.
+const FEWEST_FOR_KERNELS: usize = 16;
 /// Tested in `const` blocks, so that not even a debug build compiles that loop for larger elements.
 const TINY_ELEMENT: usize = 64;
-/// Up to this many bytes, so is a slice's `fill`.
-const SMALL_FILL: usize = 16 << 10;
+/// Up to this many bytes with no gap, a slice's own `fill` or copy is as quick as any plan.
+const SMALL_FLAT: usize = 16 << 10;
 
 /// Copies each element of `src` to the same index of `dst`, whatever their layouts and spaces.
 ///
@@ -42,7 +53,7 @@ pub fn deep_copy<T: Element, const R: usize>(
     src: &ViewRef<T, R, impl Layout, impl MemSpace>,
 ) -> Result<()> {
     dst.check_extents(src)?;
-    if dst.copy_if_tiny(src) {
+    if dst.copy_if_small(src) {
         return Ok(());
     }
     // SAFETY: both views keep their invariants, and `dst` is exclusive, so they are disjoint.
@@ -85,16 +96,15 @@ unsafe fn plan_and_copy(
 /// The operands are disjoint views that the plan was made for, and `dst` is exclusive.
 #[inline]
 pub(super) unsafe fn run(plan: &Plan, dst: Operand, src: Operand) -> Result<()> {
-    let _span = tracing::trace_span!(
-        "deep_copy",
-        dst = dst.label,
-        src = src.label,
-        bytes = plan.bytes(),
-        strategy = ?plan.strategy()
-    )
-    .entered();
+    let _span = is_traced().then(|| enter_span(plan, dst.label, src.label));
     // SAFETY: the caller's promise.
     unsafe { copy::copy(plan, dst.memory, src.memory) }
+}
+
+#[cold]
+fn enter_span(plan: &Plan, dst: &str, src: &str) -> tracing::span::EnteredSpan {
+    tracing::trace_span!("deep_copy", dst, src, bytes = plan.bytes(), strategy = ?plan.strategy())
+        .entered()
 }
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
@@ -117,7 +127,8 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
             return Ok(());
         }
         if let Some(elements) = self.gapless()
-            && elements.len() * size_of::<T>().max(1) <= SMALL_FILL
+            && elements.len() * size_of::<T>().max(1) <= SMALL_FLAT
+            && !is_traced()
         {
             // SAFETY: these are this view's elements and nothing else, and it is exclusive.
             unsafe { &mut *elements }.fill(value);
@@ -156,13 +167,53 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         !M::IS_DEVICE && self.len() <= TINY && !is_traced()
     }
 
-    /// The extents must be equal.
-    #[inline]
-    fn copy_if_tiny(&mut self, src: &ViewRef<T, R, impl Layout, impl MemSpace>) -> bool {
-        if const { size_of::<T>() <= TINY_ELEMENT }
-            && self.is_tiny_on_host()
-            && src.is_tiny_on_host()
+    /// Does the copy, if it is one of those that are quicker with no plan. The extents must be equal.
+    #[inline(always)]
+    fn copy_if_small<K: Layout, S: MemSpace>(&mut self, src: &ViewRef<T, R, K, S>) -> bool {
+        if M::IS_DEVICE || S::IS_DEVICE || is_traced() {
+            return false;
+        }
+        let len = self.len();
+        if const { L::DENSE.is_some() }
+            && L::DENSE == K::DENSE
+            && len * size_of::<T>() <= SMALL_FLAT
         {
+            // SAFETY: both views are on the host, with these extents, in one gapless order.
+            unsafe { self.raw.start.copy_from_nonoverlapping(src.raw.start, len) };
+            return true;
+        }
+        if len > FEWEST_FOR_KERNELS {
+            let (extents, to, from) =
+                (&self.raw.mapping.extents, &self.raw.mapping.strides, &src.raw.mapping.strides);
+            // The numbers of the axes that are not unit, a byte each, which keeps them in a register.
+            let (mut numbers, mut count) = (0u64, 0);
+            for (number, &extent) in extents.iter().enumerate() {
+                if R <= 3 || extent != 1 {
+                    (numbers, count) = (numbers << 8 | number as u64, count + 1);
+                }
+            }
+            let axis = |place: usize| match (numbers >> (8 * place)) as u8 as usize {
+                // Only the strides of unit axes can wrap.
+                number if place < count => Axis {
+                    extent: extents[number],
+                    src: from[number].wrapping_mul(size_of::<T>() as isize),
+                    dst: to[number].wrapping_mul(size_of::<T>() as isize),
+                },
+                _ => Axis::UNIT,
+            };
+            let (size, to, from) = (size_of::<T>(), self.raw.start.cast(), src.raw.start.cast());
+            // SAFETY: these are all the axes of two views on the host, and this one is exclusive.
+            unsafe {
+                match count {
+                    ..=2 => return unplanned::two_axes(size, &[axis(0), axis(1)], to, from),
+                    3 => {
+                        return unplanned::three_axes(size, &[axis(0), axis(1), axis(2)], to, from);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if const { size_of::<T>() <= TINY_ELEMENT } && len <= TINY {
             // SAFETY: both views are on the host, with these extents.
             unsafe { self.copy_elements(src.raw.start, src.strides()) };
             return true;
@@ -205,6 +256,9 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
 
 /// A [`deep_copy`] planned once, to be inspected or run many times.
 ///
+/// Its first run on the host chooses the tiles and the kernel and builds their tables, and later runs
+/// reuse them. On a GPU the tiles depend on the views' addresses too, so each thread remembers them.
+///
 /// ```
 /// use stridekit::{CopyPlan, LayoutLeft, Strategy, View};
 ///
@@ -220,6 +274,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
 #[derive(Clone)]
 pub struct CopyPlan<T, const R: usize> {
     plan: Plan,
+    on_host: OnceLock<Arc<Prepared>>,
     extents: [usize; R],
     strides: [[isize; R]; 2],
     element: PhantomData<T>,
@@ -239,7 +294,13 @@ impl<T: Element, const R: usize> CopyPlan<T, R> {
         // Only a destination that could be written is sure to suit the planner.
         dst.raw.mapping.check_distinct()?;
         let (extents, strides) = (dst.extents(), [dst.strides(), src.strides()]);
-        Ok(CopyPlan { plan: dst.plan_from(src), extents, strides, element: PhantomData })
+        Ok(CopyPlan {
+            plan: dst.plan_from(src),
+            on_host: OnceLock::new(),
+            extents,
+            strides,
+            element: PhantomData,
+        })
     }
 
     /// Whether the copy is one block, rows or a transpose.
@@ -265,11 +326,21 @@ impl<T: Element, const R: usize> CopyPlan<T, R> {
                 format!("{self:?} does not fit a copy to {found}, with strides {strides:?}");
             return Err(Error::InvalidArgument(problem));
         }
-        if dst.copy_if_tiny(src) {
+        if dst.copy_if_small(src) {
             return Ok(());
         }
-        // SAFETY: the plan was made for such views, and `dst` is exclusive.
-        unsafe { run(&self.plan, dst.operand(), src.operand()) }
+        let (plan, dst, src) = (&self.plan, dst.operand(), src.operand());
+        if [dst, src].iter().any(|side| matches!(side.memory.place, Place::Device(_)))
+            || !Prepared::suits(plan)
+        {
+            // SAFETY: the plan was made for such views, and `dst` is exclusive.
+            return unsafe { run(plan, dst, src) };
+        }
+        let _span = is_traced().then(|| enter_span(plan, dst.label, src.label));
+        let prepared = self.on_host.get_or_init(|| Arc::new(Prepared::new(plan)));
+        // SAFETY: as above, and both views are on the host.
+        unsafe { prepared.run(plan, dst.memory.start, src.memory.start) };
+        Ok(())
     }
 }
 

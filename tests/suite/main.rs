@@ -8,6 +8,7 @@ mod cases;
 mod conversions;
 mod copies;
 mod errors;
+mod host_copies;
 mod iterators;
 mod mirrors;
 mod neighbours;

@@ -1,10 +1,13 @@
 //! Picks the cheapest kernel for a plan that fits in cache.
+//!
+//! Each kernel estimates its cycles. For 100 x 100 floats the transpose wins, for RGB to BGR the
+//! shuffle, and for every third column of a matrix, plain moves.
 
 use super::{
     background::Background,
     convert::Convert,
     moves::Moves,
-    shuffle::Shuffle,
+    shuffle::{Shuffle, ShuffleFn},
     simd::Level,
     transpose::{Choice, Transpose},
 };
@@ -22,9 +25,9 @@ pub(super) enum Kernel {
 }
 
 /// The transpose if it beats plain moves, and the cycles of the better of the two.
-#[inline]
-fn transpose_or_moves(plan: &Plan, levels: &[Level]) -> (Option<Choice>, usize) {
-    match Choice::find(plan, levels) {
+#[inline(always)]
+fn transpose_or_moves(plan: &Plan, level: &'static Level) -> (Option<Choice>, usize) {
+    match Choice::find(plan, level) {
         Some(choice) if choice.cycles * FAST_ENOUGH <= plan.bytes() => {
             (Some(choice), choice.cycles)
         }
@@ -36,23 +39,34 @@ fn transpose_or_moves(plan: &Plan, levels: &[Level]) -> (Option<Choice>, usize) 
     }
 }
 
+/// Out of line, so that a large kernel is on the stack for only a moment.
+#[inline(never)]
+fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
+    Box::new(make())
+}
+
 impl Kernel {
     /// The kernel that is cheapest over `uses` runs, and the cycles that one should take.
-    pub fn choose(plan: &Plan, levels: &[Level], uses: usize) -> (Kernel, usize) {
+    pub fn choose(plan: &Plan, level: &'static Level, uses: usize) -> (Kernel, usize) {
         if let Some(convert) = plan.cast.map(|cast| Convert::prepare(plan, cast)) {
             let cycles = convert.cycles();
             return (Kernel::Convert(Box::new(convert)), cycles);
         }
-        let (transpose, cycles) = transpose_or_moves(plan, levels);
-        if let Some(shuffle) = Shuffle::prepare(plan, levels, cycles, uses) {
-            let cycles = shuffle.cycles();
-            return (Kernel::Shuffle(Box::new(shuffle)), cycles);
+        let (transpose, cycles) = transpose_or_moves(plan, level);
+        if let Some(kernel) = Shuffle::kernel_for(plan, level, cycles, uses) {
+            let mut shuffle = boxed(|| Shuffle::new(kernel));
+            if shuffle.prepare(plan, cycles, uses).is_some() {
+                let cycles = shuffle.cycles();
+                return (Kernel::Shuffle(shuffle), cycles);
+            }
         }
         let kernel = match transpose {
             Some(choice) => {
-                Kernel::Transpose(Transpose::prepare(plan, &choice, |t| Box::new(t.clone())))
+                let mut transpose = boxed(|| Transpose::new(&choice));
+                transpose.prepare(plan, &choice);
+                Kernel::Transpose(transpose)
             }
-            None => Kernel::Moves(Box::new(Moves::prepare(plan))),
+            None => Kernel::Moves(Moves::prepare(plan, level, |moves| Box::new(moves.clone()))),
         };
         (kernel, cycles)
     }
@@ -78,20 +92,33 @@ impl Kernel {
 ///
 /// # Safety
 ///
-/// The plan is valid at these pointers, and the processor has the levels.
+/// The plan is valid at these pointers, and the processor has the level.
 #[inline]
-pub(super) unsafe fn run_once(plan: &Plan, levels: &[Level], dst: *mut u8, src: *const u8) {
-    let (transpose, cycles) = transpose_or_moves(plan, levels);
+pub(super) unsafe fn run_once(plan: &Plan, level: &'static Level, dst: *mut u8, src: *const u8) {
+    let (transpose, cycles) = transpose_or_moves(plan, level);
     // SAFETY: the caller's promise.
     unsafe {
-        if Shuffle::might_beat(plan, cycles, 1) && try_shuffle(plan, levels, cycles, dst, src) {
+        if let Some(kernel) = Shuffle::kernel_for(plan, level, cycles, 1)
+            && try_shuffle(plan, kernel, cycles, dst, src)
+        {
             return;
         }
         match transpose {
-            Some(choice) => Transpose::prepare(plan, &choice, |kernel| kernel.run(dst, src, None)),
-            None => Moves::prepare(plan).run(dst, src, None),
+            Some(choice) => transpose_once(plan, &choice, dst, src),
+            None => Moves::prepare(plan, level, |kernel| kernel.run(dst, src, None)),
         }
     }
+}
+
+/// # Safety
+///
+/// As for `run_once`.
+#[inline]
+unsafe fn transpose_once(plan: &Plan, choice: &Choice, dst: *mut u8, src: *const u8) {
+    let mut transpose = Transpose::new(choice);
+    transpose.prepare(plan, choice);
+    // SAFETY: the caller's promise.
+    unsafe { transpose.run(dst, src, None) }
 }
 
 /// Kept out of line, so that only copies that try it pay for its large stack frame.
@@ -102,12 +129,12 @@ pub(super) unsafe fn run_once(plan: &Plan, levels: &[Level], dst: *mut u8, src: 
 #[inline(never)]
 unsafe fn try_shuffle(
     plan: &Plan,
-    levels: &[Level],
+    kernel: ShuffleFn,
     rival: usize,
     dst: *mut u8,
     src: *const u8,
 ) -> bool {
-    let shuffle = Shuffle::prepare(plan, levels, rival, 1);
+    let mut shuffle = Shuffle::new(kernel);
     // SAFETY: the caller promises that the plan is valid at these pointers.
-    shuffle.as_ref().map(|shuffle| unsafe { shuffle.run(dst, src, None) }).is_some()
+    shuffle.prepare(plan, rival, 1).map(|()| unsafe { shuffle.run(dst, src, None) }).is_some()
 }

@@ -4,11 +4,11 @@ use std::{fs, sync::LazyLock};
 
 use super::simd::{LEVELS, Level};
 
-/// The instruction sets to use, and the sizes at which a copy changes its way.
+/// The instruction set to use, and the sizes at which a copy changes its way.
 #[derive(Clone, Copy)]
 pub(crate) struct Machine {
-    /// From narrowest to widest. The processor has every one.
-    pub levels: &'static [Level],
+    /// The kernels of an instruction set that the processor has.
+    pub level: &'static Level,
     /// A copy of up to this many bytes is one kernel call on the calling thread.
     pub small: usize,
     /// Bytes that make it worth waking one more thread.
@@ -32,7 +32,7 @@ impl Machine {
     #[inline]
     pub fn get() -> &'static Machine {
         static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
-            levels: usable_levels(),
+            level: usable_levels().last().expect("any processor has the first"),
             small: (512 << 10) - 1,
             per_thread: 256 << 10,
             tile: 32 << 10,
@@ -43,7 +43,7 @@ impl Machine {
 }
 
 /// The levels that the processor has, up to the one that `STRIDEKIT_SIMD` names.
-fn usable_levels() -> &'static [Level] {
+pub(super) fn usable_levels() -> &'static [Level] {
     let present = LEVELS.iter().take_while(|level| (level.detect)()).count();
     let cap = std::env::var_os("STRIDEKIT_SIMD")
         .and_then(|name| LEVELS.iter().position(|level| name == level.name));

@@ -4,6 +4,15 @@
 //! destination bytes can be written, the two sets are disjoint, and nothing else touches the
 //! destination or writes the source meanwhile. No other byte is read or written. With a cast,
 //! each element is also aligned.
+//!
+//! A transpose of doubles takes these ways, as it grows:
+//!
+//! | Extents | Way |
+//! | --- | --- |
+//! | 20 x 20 | `unplanned` hands the two axes straight to a kernel |
+//! | 200 x 200 | `kernel` picks the cheapest for the plan, and runs it once |
+//! | 1000 x 1000 | `tiles` shares large tiles between threads |
+//! | 5000 x 5000 | Smaller tiles, with `background` prefetching and `stream` writing past the caches |
 
 mod background;
 mod convert;
@@ -19,10 +28,11 @@ mod stream;
 mod tests;
 mod tiles;
 mod transpose;
+pub(crate) mod unplanned;
 
 use std::{mem::MaybeUninit, ptr};
 
-use self::{convert::Convert, machine::Machine, moves::Moves, tiles::Tiles};
+use self::{convert::Convert, kernel::Kernel, machine::Machine, moves::Moves, tiles::Tiles};
 use super::{
     cast::Cast,
     plan::{Plan, Side},
@@ -32,6 +42,7 @@ use crate::runtime::threads;
 /// How a large copy uses the machine.
 #[derive(Clone, Copy)]
 pub(crate) struct Way {
+    /// As many as the work is worth, whether or not the pool has them.
     pub threads: usize,
     /// Whether to write past the caches.
     pub streams: bool,
@@ -44,9 +55,88 @@ impl Way {
         let touched = plan.footprint(Side::Src).saturating_add(plan.footprint(Side::Dst));
         let cache = (machine.caches)().shared;
         Way {
-            threads: threads::worth_using(touched / 2, machine.per_thread),
+            threads: (touched / 2 / machine.per_thread).max(1),
             streams: touched > cache && plan.footprint(Side::Dst) > cache / 8,
             prefetches: touched > cache * 3 / 4,
+        }
+    }
+
+    /// How many threads to use in the current pool.
+    fn threads(self) -> usize {
+        threads::worth_using(self.threads, 1)
+    }
+}
+
+/// All that can be decided about a plan before its pointers are known, kept for many runs.
+pub(crate) struct Prepared(Method);
+
+enum Method {
+    /// Nothing is worth keeping.
+    Afresh,
+    Kernel(Kernel),
+    Rows(Way),
+    Tiles(Box<Tiles>),
+}
+
+impl Prepared {
+    /// Whether the plan is one that `copy` would pass to this module.
+    #[inline]
+    pub fn suits(plan: &Plan) -> bool {
+        plan.block > 0 && !super::fill::is_broadcast(plan)
+    }
+
+    pub fn new(plan: &Plan) -> Prepared {
+        Self::on(Machine::get(), plan, None)
+    }
+
+    fn on(machine: &Machine, plan: &Plan, way: Option<Way>) -> Prepared {
+        /// Enough runs to pay for any kernel's tables.
+        const MANY: usize = 1000;
+        Prepared(match Self::large_way(machine, plan, way) {
+            Some(way) if plan.cast.is_none() && rows::suits(plan) => Method::Rows(way),
+            Some(way) => Method::Tiles(Box::new(Tiles::new(plan, machine, way))),
+            None if plan.axes.is_empty() || plan.cast.is_some() => Method::Afresh,
+            None => Method::Kernel(Kernel::choose(plan, machine.level, MANY).0),
+        })
+    }
+
+    /// `None` if the copy is best left to one call of a kernel, on the calling thread.
+    #[inline]
+    fn large_way(machine: &Machine, plan: &Plan, way: Option<Way>) -> Option<Way> {
+        if plan.bytes() <= machine.small {
+            return None;
+        }
+        let way = way.unwrap_or_else(|| Way::for_plan(plan));
+        let is_one_tile = plan.bytes() <= 2 * (machine.caches)().core && way.threads() == 1;
+        (way.prefetches || plan.cast.is_some() || !is_one_tile).then_some(way)
+    }
+
+    /// # Safety
+    ///
+    /// This was made for the plan, which is valid at these pointers.
+    #[inline]
+    pub unsafe fn run(&self, plan: &Plan, dst: *mut u8, src: *const u8) {
+        // SAFETY: the caller's promise.
+        unsafe { self.run_on(Machine::get(), plan, dst, src) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `run`.
+    unsafe fn run_on(&self, machine: &Machine, plan: &Plan, dst: *mut u8, src: *const u8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.0 {
+                Method::Afresh => copy_on(machine, plan, None, dst, src),
+                Method::Kernel(kernel) => kernel.run(dst, src, None),
+                Method::Rows(way) => rows::copy(plan, machine, *way, dst, src),
+                Method::Tiles(tiles) if tiles.copy(dst, src) => {}
+                // With no memory for scratch, the kernels that need none are slow but sure.
+                Method::Tiles(_) => match plan.cast {
+                    Some(cast) => Convert::prepare(plan, cast).run(dst, src, None),
+                    None => Moves::prepare(plan, machine.level, |all| all.run(dst, src, None)),
+                },
+            }
         }
     }
 }
@@ -75,21 +165,20 @@ pub(crate) unsafe fn copy_part(plan: &Plan, way: Way, dst: *mut u8, src: *const 
 ///
 /// The plan is valid at these pointers.
 unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8, src: *const u8) {
-    let bytes = plan.bytes();
     // SAFETY: the caller's promise.
     unsafe {
-        if let Some(cast) = plan.cast {
+        if let way @ Some(_) = Prepared::large_way(machine, plan, way) {
+            copy_large(machine, plan, way, dst, src);
+        } else if let Some(cast) = plan.cast {
             convert(machine, plan, cast, dst, src);
-        } else if bytes > machine.small {
-            copy_large(machine, plan, way.unwrap_or_else(|| Way::for_plan(plan)), dst, src);
         } else if plan.axes.is_empty() {
             ptr::copy_nonoverlapping(
                 src.offset(plan.origin.src),
                 dst.offset(plan.origin.dst),
-                bytes,
+                plan.block,
             );
         } else {
-            kernel::run_once(plan, machine.levels, dst, src);
+            kernel::run_once(plan, machine.level, dst, src);
         }
     }
 }
@@ -98,17 +187,19 @@ unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8
 ///
 /// The plan is valid at these pointers.
 #[inline(never)]
-unsafe fn copy_large(machine: &Machine, plan: &Plan, way: Way, dst: *mut u8, src: *const u8) {
+unsafe fn copy_large(
+    machine: &Machine,
+    plan: &Plan,
+    way: Option<Way>,
+    dst: *mut u8,
+    src: *const u8,
+) {
     // SAFETY: the caller's promise.
-    unsafe {
-        if plan.axes.is_empty() || plan.block >= rows::LONG_BLOCK {
-            rows::copy(plan, machine, way, dst, src);
-        } else if !Tiles::new(plan, machine, way).copy(dst, src) {
-            Moves::prepare(plan).run(dst, src, None);
-        }
-    }
+    unsafe { Prepared::on(machine, plan, way).run_on(machine, plan, dst, src) }
 }
 
+/// A small copy with a cast.
+///
 /// # Safety
 ///
 /// The plan is valid at these pointers.
@@ -122,19 +213,20 @@ unsafe fn convert(
 ) {
     /// About what preparing the tiles costs.
     const FEW_CYCLES: usize = 5000;
-    const ON_STACK: usize = 64 << 10;
+    /// So little that the transpose into it needs no buffer of its own: stacks may be small.
+    const ON_STACK: usize = transpose::FITS_L1;
     let is_quick = |kernel: &Convert| kernel.cycles() <= FEW_CYCLES + plan.bytes() / plan.block;
     // SAFETY: the caller promises that the plan is valid at these pointers. The buffer holds its
     // source, is aligned for any number, and is written before it is read.
     unsafe {
         let direct = Convert::prepare(plan, cast);
-        if plan.bytes() <= machine.small && Convert::row(plan).is_some() && is_quick(&direct) {
+        if Convert::row(plan).is_some() && is_quick(&direct) {
             return direct.run(dst, src, None);
         }
-        if plan.bytes() <= ON_STACK.min(machine.small) {
+        if plan.bytes() <= ON_STACK {
             let (gather, rest) = plan.through_buffer(Side::Src, Side::Dst);
-            let (kernel, mut buffer) =
-                (Convert::prepare(&rest, cast), MaybeUninit::<[u128; ON_STACK / 16]>::uninit());
+            let kernel = Convert::prepare(&rest, cast);
+            let mut buffer = MaybeUninit::<[u128; ON_STACK / 16]>::uninit();
             if is_quick(&kernel) {
                 copy_on(machine, &gather, None, buffer.as_mut_ptr().cast(), src);
                 return kernel.run(dst, buffer.as_ptr().cast(), None);

@@ -1,8 +1,14 @@
 //! The kernel that can do any plan: one block at a time.
+//!
+//! Its two innermost loops make a *plane*. For every third column of a matrix of floats, the block
+//! is 4 bytes, the inner loop steps by 12 in the source, and the middle loop goes from row to row.
 
 use std::ptr;
 
-use super::background::{self, Background, REPORT};
+use super::{
+    background::{Background, REPORT},
+    simd::{LINE, Level, opaque},
+};
 use crate::copy::plan::{Axis, Offsets, PerAxis, Plan, Walk};
 
 /// Blocks from this size on go to the C library's `memcpy`.
@@ -10,8 +16,17 @@ const LONG_BLOCK: usize = 1024;
 /// Blocks in one pass of the inner loop, so that the lines they touch stay in L1 for the next.
 const BAND: usize = 128;
 
+/// Copies a block of so many bytes for each index of an inner and a middle axis.
+///
+/// # Safety
+///
+/// The processor has the kernel's instruction set, and each block is valid on both sides.
+pub(super) type MovesFn = unsafe fn(*mut u8, *const u8, usize, &[Axis; 2]);
+
 /// A plan made ready for the kernel.
+#[derive(Clone)]
 pub(super) struct Moves {
+    kernel: MovesFn,
     block: usize,
     origin: Offsets,
     inner: Axis,
@@ -19,103 +34,252 @@ pub(super) struct Moves {
     outer: PerAxis<Axis>,
 }
 
+/// Whether an axis is worth a loop of its own.
+#[inline(always)]
+pub(super) fn is_long(axis: &Axis, block: usize) -> bool {
+    axis.extent * block >= LINE || axis.extent >= 8
+}
+
+/// Whether an axis writes one word again and again with no gap, which vectors can do.
+#[inline(always)]
+fn repeats_word(axis: &Axis, block: usize) -> bool {
+    (axis.src, axis.dst) == (0, block as isize)
+        && matches!(block, 1 | 2 | 4 | 8 | 16)
+        && axis.extent * block >= 16
+}
+
 /// The inner loop follows the destination, unless that would make it very short.
+#[inline]
 fn inner_axis(plan: &Plan) -> Option<usize> {
-    let long_enough =
-        plan.axes.iter().position(|axis| axis.extent * plan.block >= 64 || axis.extent >= 8);
-    long_enough.or_else(|| (0..plan.axes.len()).rev().max_by_key(|&index| plan.axes[index].extent))
+    let suits = |axis: &Axis| is_long(axis, plan.block) || repeats_word(axis, plan.block);
+    let longest = || (0..plan.axes.len()).rev().max_by_key(|&index| plan.axes[index].extent);
+    plan.axes.iter().position(suits).or_else(longest)
 }
 
 impl Moves {
+    #[inline]
     pub fn cycles(plan: &Plan) -> usize {
-        let blocks: usize = plan.axes.iter().map(|axis| axis.extent).product();
-        let loops = inner_axis(plan).map_or(1, |index| blocks / plan.axes[index].extent);
-        let half_cycles = match plan.block {
-            1 | 2 | 4 | 8 | 16 => 2,
-            0..32 => 3,
-            block => 4 + block / 8,
+        let inner = inner_axis(plan);
+        let outer = plan.axes.iter().enumerate().filter(|&(index, _)| Some(index) != inner);
+        let loops: usize = outer.map(|(_, axis)| axis.extent).product();
+        let inner = inner.map_or(Axis::UNIT, |index| plan.axes[index]);
+        let quarter_cycles = match plan.block {
+            block if repeats_word(&inner, block) => return loops * (4 + inner.extent * block / 32),
+            1 | 2 | 4 | 8 | 16 => 3,
+            0..32 => 6,
+            block => 8 + block / 8,
         };
-        blocks * half_cycles / 2 + loops * 4
+        loops * (3 + inner.extent * quarter_cycles / 4)
     }
 
-    #[inline]
-    pub fn prepare(plan: &Plan) -> Moves {
-        let mut outer = plan.axes.clone();
-        let inner = inner_axis(plan).map_or(Axis::UNIT, |index| outer.remove(index));
+    /// Lends the prepared kernel to `then`, which saves moving it on a small copy's path.
+    #[inline(always)]
+    pub fn prepare<R>(plan: &Plan, level: &Level, then: impl FnOnce(&Moves) -> R) -> R {
+        let inner = inner_axis(plan);
         // The middle loop is the one most likely to reuse the inner loop's lines.
-        let closest =
-            (0..outer.len()).min_by_key(|&index| outer[index].src.abs().min(outer[index].dst));
-        let middle = closest.map_or(Axis::UNIT, |index| outer.remove(index));
-        Moves { block: plan.block, origin: plan.origin, inner, middle, outer }
+        let middle = (0..plan.axes.len())
+            .filter(|&index| Some(index) != inner)
+            .min_by_key(|&index| plan.axes[index].src.abs().min(plan.axes[index].dst));
+        let axis = |index: Option<usize>| index.map_or(Axis::UNIT, |index| plan.axes[index]);
+        let mut this = Moves {
+            kernel: level.moves,
+            block: plan.block,
+            origin: plan.origin,
+            inner: axis(inner),
+            middle: axis(middle),
+            outer: PerAxis::new(),
+        };
+        for (index, &axis) in plan.axes.iter().enumerate() {
+            if Some(index) != inner && Some(index) != middle {
+                this.outer.push(axis);
+            }
+        }
+        then(&this)
     }
 
     /// # Safety
     ///
     /// The plan is valid at these pointers.
-    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, background: Option<&mut Background>) {
-        let n = self.block;
-        // SAFETY: each arm touches exactly the `n` bytes of a block.
-        unsafe {
-            match n {
-                0 => {}
-                1 => self.each_block(dst, src, background, |d, s| word::<1>(d, s)),
-                2 => self.each_block(dst, src, background, |d, s| word::<2>(d, s)),
-                4 => self.each_block(dst, src, background, |d, s| word::<4>(d, s)),
-                8 => self.each_block(dst, src, background, |d, s| word::<8>(d, s)),
-                16 => self.each_block(dst, src, background, |d, s| word::<16>(d, s)),
-                3 => self.each_block(dst, src, background, |d, s| both_ends::<2>(d, s, 3)),
-                5..8 => self.each_block(dst, src, background, |d, s| both_ends::<4>(d, s, n)),
-                9..16 => self.each_block(dst, src, background, |d, s| both_ends::<8>(d, s, n)),
-                17..=32 => self.each_block(dst, src, background, |d, s| both_ends::<16>(d, s, n)),
-                33..=64 => self.each_block(dst, src, background, |d, s| both_ends::<32>(d, s, n)),
-                65..=128 => self.each_block(dst, src, background, |d, s| both_ends::<64>(d, s, n)),
-                129..LONG_BLOCK => self.each_block(dst, src, background, |d, s| lines(d, s, n)),
-                _ => {
-                    self.each_block(dst, src, background, |d, s| ptr::copy_nonoverlapping(s, d, n))
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn each_block(
+    #[inline]
+    pub unsafe fn run(
         &self,
         dst: *mut u8,
         src: *const u8,
         mut background: Option<&mut Background>,
-        copy: impl Fn(*mut u8, *const u8),
     ) {
-        let (inner, middle) = (self.inner, self.middle);
-        // Blocks that lie apart cost a line each.
-        let footprint = self.block.max(inner.src.abs().max(inner.dst).min(64) as usize / 4);
-        let group = (REPORT / footprint).max(1);
-        let band = if inner.src.abs().max(inner.dst) < 64 { inner.extent } else { BAND };
+        let &Moves { block, inner, middle, .. } = self;
+        let step = inner.src.abs().max(inner.dst) as usize;
+        let shares_lines = middle.src.abs().min(middle.dst) < LINE as isize && middle.extent > 1;
+        let mut band = match step {
+            _ if !shares_lines => inner.extent,
+            // Lines that are a multiple of 4096 bytes apart evict one another, eight or so at a time.
+            LINE.. => BAND.min((BAND * 256) >> step.trailing_zeros().min(12)),
+            _ => BAND * LINE / step.next_power_of_two(),
+        };
+        let mut rows = middle.extent;
+        if background.is_some() {
+            // Blocks that lie apart cost a line each.
+            let blocks = (REPORT / block.max(step.min(LINE) / 4)).max(1);
+            band = band.min(blocks).min(inner.extent);
+            rows = blocks / band;
+        }
         for plane in Walk::new(&self.outer, self.origin) {
             let mut first = 0;
             while first < inner.extent {
-                let count = band.min(inner.extent - first);
-                for row in 0..middle.extent {
-                    let at = plane + inner.at(first) + middle.at(row);
-                    let (mut to, mut from) =
-                        (dst.wrapping_offset(at.dst), src.wrapping_offset(at.src));
-                    let mut left = count;
-                    while left > 0 {
-                        let blocks = background::report(&mut background, left, self.block, group);
-                        let mut next = || {
-                            copy(to, from);
-                            to = to.wrapping_offset(inner.dst);
-                            from = from.wrapping_offset(inner.src);
-                        };
-                        for _ in 0..blocks / 4 {
-                            (0..4).for_each(|_| next());
-                        }
-                        (0..blocks % 4).for_each(|_| next());
-                        left -= blocks;
+                let inner = Axis { extent: band.min(inner.extent - first), ..inner };
+                let mut row = 0;
+                while row < middle.extent {
+                    let middle = Axis { extent: rows.min(middle.extent - row), ..middle };
+                    if let Some(background) = &mut background {
+                        background.advance(inner.extent * middle.extent * block);
                     }
+                    let at = plane + inner.at(first) + middle.at(row);
+                    // SAFETY: these blocks are the plan's, and the level was the processor's.
+                    unsafe {
+                        (self.kernel)(
+                            dst.offset(at.dst),
+                            src.offset(at.src),
+                            block,
+                            &[inner, middle],
+                        )
+                    };
+                    row += rows;
                 }
-                first += count;
+                first += band;
             }
         }
+    }
+}
+
+/// # Safety
+///
+/// As for [`MovesFn`].
+#[inline(always)]
+pub(super) unsafe fn kernel(dst: *mut u8, src: *const u8, n: usize, axes: &[Axis; 2]) {
+    // SAFETY: each arm touches exactly the `n` bytes of each block.
+    unsafe {
+        match n {
+            0 => {}
+            1 => words::<1>(dst, src, axes),
+            2 => words::<2>(dst, src, axes),
+            4 => words::<4>(dst, src, axes),
+            8 => words::<8>(dst, src, axes),
+            16 => words::<16>(dst, src, axes),
+            // Pixels and vectors of three components.
+            3 => by_fours(dst, src, axes, |d, s| word::<3>(d, s)),
+            6 => by_fours(dst, src, axes, |d, s| word::<6>(d, s)),
+            12 => by_fours(dst, src, axes, |d, s| word::<12>(d, s)),
+            24 => by_fours(dst, src, axes, |d, s| word::<24>(d, s)),
+            32 => by_fours(dst, src, axes, |d, s| word::<32>(d, s)),
+            5 | 7 => by_fours(dst, src, axes, |d, s| both_ends::<4>(d, s, n)),
+            9..16 => by_fours(dst, src, axes, |d, s| both_ends::<8>(d, s, n)),
+            17..32 => by_fours(dst, src, axes, |d, s| both_ends::<16>(d, s, n)),
+            33..=64 => by_fours(dst, src, axes, |d, s| both_ends::<32>(d, s, n)),
+            65..=128 => one_by_one(dst, src, axes, |d, s| both_ends::<64>(d, s, n)),
+            129..LONG_BLOCK => one_by_one(dst, src, axes, |d, s| lines(d, s, n)),
+            _ => one_by_one(dst, src, axes, |d, s| ptr::copy_nonoverlapping(s, d, n)),
+        }
+    }
+}
+
+/// Calls `row` with the start of each run of the inner loop.
+#[inline(always)]
+fn each_row(mut dst: *mut u8, mut src: *const u8, axis: Axis, row: impl Fn(*mut u8, *const u8)) {
+    for _ in 0..axis.extent {
+        row(dst, src);
+        (dst, src) = (dst.wrapping_offset(axis.dst), src.wrapping_offset(axis.src));
+    }
+}
+
+#[inline(always)]
+fn one_by_one(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut u8, *const u8)) {
+    let [inner, middle] = *axes;
+    each_row(
+        dst,
+        src,
+        middle,
+        #[inline(always)]
+        |dst, src| each_row(dst, src, inner, &copy),
+    );
+}
+
+/// Four blocks hang on each step of the pointers, so a cycle can do more than one.
+#[inline(always)]
+fn by_fours(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut u8, *const u8)) {
+    let [inner, middle] = *axes;
+    each_row(
+        dst,
+        src,
+        middle,
+        #[inline(always)]
+        |mut dst, mut src| {
+            let mut next = |count: isize| {
+                for index in 0..count {
+                    copy(
+                        dst.wrapping_offset(index * inner.dst),
+                        src.wrapping_offset(index * inner.src),
+                    );
+                }
+                dst = opaque(dst.wrapping_offset(count.wrapping_mul(inner.dst)));
+                src = opaque(src.wrapping_offset(count.wrapping_mul(inner.src)).cast_mut());
+            };
+            for _ in 0..inner.extent / 4 {
+                next(4);
+            }
+            if inner.extent & 2 != 0 {
+                next(2);
+            }
+            if inner.extent & 1 != 0 {
+                next(1);
+            }
+        },
+    );
+}
+
+/// # Safety
+///
+/// As for [`MovesFn`], with blocks of `N` bytes.
+#[inline(always)]
+unsafe fn words<const N: usize>(dst: *mut u8, src: *const u8, axes: &[Axis; 2]) {
+    let len = axes[0].extent * N;
+    // SAFETY: the caller's promise. A row that repeats a word is `len` bytes with no gap.
+    unsafe {
+        match len {
+            _ if !repeats_word(&axes[0], N) => by_fours(dst, src, axes, |d, s| word::<N>(d, s)),
+            ..LINE => each_row(
+                dst,
+                src,
+                axes[1],
+                #[inline(always)]
+                |d, s| repeat::<N, 16>(d, s, len),
+            ),
+            _ => each_row(
+                dst,
+                src,
+                axes[1],
+                #[inline(always)]
+                |d, s| repeat::<N, LINE>(d, s, len),
+            ),
+        }
+    }
+}
+
+/// Fills `len` bytes with a word of `N`, by stores of `STORE` bytes.
+///
+/// # Safety
+///
+/// The word and the `len` bytes are valid. `len` is a multiple of `N`, and at least `STORE`.
+#[inline(always)]
+unsafe fn repeat<const N: usize, const STORE: usize>(dst: *mut u8, src: *const u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let word = src.cast::<[u8; N]>().read();
+        let mut pattern = [0; STORE];
+        pattern.as_chunks_mut::<N>().0.fill(word);
+        for done in (0..len - STORE).step_by(STORE) {
+            dst.add(done).cast::<[u8; STORE]>().write(pattern);
+        }
+        dst.add(len - STORE).cast::<[u8; STORE]>().write(pattern);
     }
 }
 
@@ -142,18 +306,22 @@ unsafe fn both_ends<const N: usize>(dst: *mut u8, src: *const u8, len: usize) {
     }
 }
 
-/// Copies 64 bytes or more without a call.
+/// Copies a line or more without a call. All stores but the first and last are aligned.
 ///
 /// # Safety
 ///
-/// Both sides have `len` valid bytes, and `len` is at least 64.
+/// Both sides have `len` valid bytes, and `len` is at least a line.
 #[inline(always)]
 unsafe fn lines(dst: *mut u8, src: *const u8, len: usize) {
-    let mut done = 0;
-    while done < len {
-        done = done.min(len - 64);
-        // SAFETY: the caller's promise.
-        unsafe { word::<64>(dst.add(done), src.add(done)) };
-        done += 64;
+    let mut done = LINE - dst.addr() % LINE;
+    // SAFETY: the caller's promise.
+    unsafe {
+        word::<LINE>(dst, src);
+        while done < len - LINE {
+            // Or else the compiler would turn the loop into the call that it is here to save.
+            word::<LINE>(opaque(dst.add(done)), src.add(done));
+            done += LINE;
+        }
+        word::<LINE>(dst.add(len - LINE), src.add(len - LINE));
     }
 }

@@ -13,10 +13,14 @@ use crate::{
 };
 
 /// Blocks from this size on need no tile.
-pub(super) const LONG_BLOCK: usize = 2048;
+const LONG_BLOCK: usize = 2048;
 
 /// The hardware prefetcher picks up a block after about this many bytes.
 const PREFETCHED_HEAD: usize = 4096;
+
+pub(super) fn suits(plan: &Plan) -> bool {
+    plan.axes.is_empty() || plan.block >= LONG_BLOCK
+}
 
 /// # Safety
 ///
@@ -34,10 +38,10 @@ pub(super) unsafe fn copy(
     let (group, pieces) = ((item_bytes / plan.block).max(1), (plan.block / item_bytes).max(1));
     let edge = |piece: usize| if piece == pieces { plan.block } else { piece * item_bytes };
     let adjoining = plan.axes.first().is_some_and(|axis| axis.dst == plan.block as isize);
-    let stream = machine.levels.last().filter(|_| way.streams).map(|level| level.stream);
+    let stream = machine.level.stream.filter(|_| way.streams);
     let (dst, src) = (Shared(dst), Shared(src));
 
-    threads::share(blocks.div_ceil(group) * pieces, way.threads, &|claims| {
+    threads::share(blocks.div_ceil(group) * pieces, way.threads(), &|claims| {
         let mut carry = [Carry::EMPTY];
         for item in claims {
             let (first, piece) = (item / pieces * group, item % pieces);

@@ -1,8 +1,11 @@
 //! The kernel for short axes and odd sizes: channels, reversed rows, 3-byte pixels.
 //!
-//! A cell is a small box that is at least a lane long on both sides. Each lane of its destination
+//! A *cell* is a small box that is at least a lane long on both sides. Each lane of its destination
 //! is put together from a few lane-sized windows of its source, by byte shuffles whose masks are
 //! worked out once and serve every cell.
+//!
+//! To turn RGB into BGR, a cell is 16 pixels, or three lanes. The second lane of the destination
+//! needs the source's bytes 15 to 32, which takes two windows.
 
 use arrayvec::ArrayVec;
 
@@ -74,40 +77,49 @@ pub(super) struct Shuffle {
 }
 
 impl Shuffle {
-    /// A quick test that rules out most plans for which `prepare` gives `None`.
+    /// The level's kernel, unless a quick test shows that `prepare` would give `None`.
     #[inline]
-    pub fn might_beat(plan: &Plan, rival: usize, uses: usize) -> bool {
-        plan.block < LANE && plan.bytes() / LANE * 2 + 4 * SETUP_PER_LANE / uses < rival
+    pub fn kernel_for(plan: &Plan, level: &Level, rival: usize, uses: usize) -> Option<ShuffleFn> {
+        let might_win =
+            plan.block < LANE && plan.bytes() / LANE * 2 + 4 * SETUP_PER_LANE / uses < rival;
+        // A window may hold no gap, so there is none if the words of either side all lie apart.
+        let adjoins =
+            |side| plan.axes.iter().any(|axis| axis.stride(side).unsigned_abs() == plan.block);
+        level.shuffle.filter(|_| might_win && adjoins(Side::Src) && adjoins(Side::Dst))
+    }
+
+    /// A kernel with nothing to do, for `prepare` to fill in where it lies. Out of line, or else a
+    /// debug build would keep several copies of it in the caller's stack frame.
+    #[inline(never)]
+    pub fn new(kernel: ShuffleFn) -> Shuffle {
+        let repeats = PerAxis::new();
+        Shuffle {
+            kernel,
+            origin: Offsets::ZERO,
+            repeats,
+            lanes: ArrayVec::new(),
+            windows: ArrayVec::new(),
+        }
     }
 
     /// `None` unless the plan has a cell, and `uses` runs of it save on `rival` cycles each.
-    pub fn prepare(plan: &Plan, levels: &[Level], rival: usize, uses: usize) -> Option<Shuffle> {
-        let bytes = plan.bytes();
+    pub fn prepare(&mut self, plan: &Plan, rival: usize, uses: usize) -> Option<()> {
         let worthwhile = |cycles: usize, setup: usize| cycles + setup / uses < rival;
-        if !Self::might_beat(plan, rival, uses) {
-            return None;
-        }
-        let kernel = levels.iter().rev().find_map(|level| level.shuffle)?;
         let tile = cell(plan);
         let setup = tile.bytes() / LANE * SETUP_PER_LANE;
-        if tile.bytes() > MAX_LANES * LANE || !worthwhile(bytes / LANE * 2, setup) {
+        if tile.bytes() > MAX_LANES * LANE || !worthwhile(plan.bytes() / LANE * 2, setup) {
             return None;
         }
         let repeats =
             plan.axes.iter().zip(&tile.extents).map(|(&axis, &cell)| Repeat { axis, cell });
-        let mut this = Shuffle {
-            kernel,
-            origin: plan.origin,
-            repeats: repeats.filter(|repeat| repeat.count() > 1).collect(),
-            lanes: ArrayVec::new(),
-            windows: ArrayVec::new(),
-        };
+        self.origin = plan.origin;
+        self.repeats.extend(repeats.filter(|repeat| repeat.count() > 1));
         // A line that is long, and among those one that stays close in the source.
         let merit = |Repeat { axis, cell }: &Repeat| ((axis.extent / cell).min(8), -axis.src.abs());
-        let line = (0..this.repeats.len()).max_by_key(|&index| merit(&this.repeats[index]))?;
-        this.repeats[..=line].rotate_right(1);
-        this.find_windows(&tile.plan(|_| false))?;
-        worthwhile(this.cycles(), 0).then_some(this)
+        let line = (0..self.repeats.len()).max_by_key(|&index| merit(&self.repeats[index]))?;
+        self.repeats[..=line].rotate_right(1);
+        self.find_windows(&tile.plan(|_| false))?;
+        worthwhile(self.cycles(), 0).then_some(())
     }
 
     pub fn cycles(&self) -> usize {
@@ -122,50 +134,65 @@ impl Shuffle {
         if src_run.span < LANE || dst_run.span < LANE {
             return None;
         }
-        // For each byte of a destination run: its source, and how far into its source run that is.
-        let mut bytes: ArrayVec<(isize, isize), { MAX_LANES * LANE }> =
-            (0..cell.block as isize).map(|byte| (byte, byte - src_run.start)).collect();
-        let mut outer = PerAxis::new();
-        let mut outer_depth = PerAxis::new();
-        for (index, axis) in cell.axes.iter().enumerate() {
-            let depth = if src_run.axes.contains(&index) { axis.src } else { 0 };
-            if dst_run.axes.contains(&index) {
-                for byte in 0..bytes.len() * (axis.extent - 1) {
-                    bytes.push((bytes[byte].0 + axis.src, bytes[byte].1 + depth));
-                }
-            } else {
-                outer.push(*axis);
-                outer_depth.push(Axis { src: depth, ..*axis });
+        // A window must not reach past its source run, so each byte's *depth* in that run is
+        // counted too. It takes the place of the destination's offset in these axes.
+        let with_depth = |index: usize| {
+            let axis = cell.axes[index];
+            Axis { dst: if src_run.axes.contains(&index) { axis.src } else { 0 }, ..axis }
+        };
+        let mut along_run = PerAxis::new();
+        along_run.push(Axis { extent: cell.block, src: 1, dst: 1 });
+        along_run.extend(dst_run.axes.iter().map(|&index| with_depth(index)));
+        let outside = (0..cell.axes.len()).filter(|index| !dst_run.axes.contains(index));
+        let (runs, run_depths): (_, PerAxis<_>) =
+            (cell.outside(&dst_run), outside.map(with_depth).collect());
+        // The last lane's worth of a destination run's bytes, as a ring.
+        let mut recent = [Offsets::ZERO; LANE];
+        for (index, byte) in
+            Walk::new(&along_run, Offsets { src: 0, dst: -src_run.start }).enumerate()
+        {
+            recent[index % LANE] = byte;
+            let end = index + 1;
+            if end % LANE != 0 && end != dst_run.span {
+                continue;
             }
-        }
-        let deepest = (src_run.span - LANE) as isize;
-        let runs = Walk::new(&outer, Offsets::ZERO).zip(Walk::new(&outer_depth, Offsets::ZERO));
-        for (run, run_depth) in runs {
-            for start in (0..bytes.len()).step_by(LANE).map(|start| start.min(bytes.len() - LANE)) {
-                let wanted = &bytes[start..start + LANE];
-                let mut missing = u16::MAX;
-                let windows_before = self.windows.len();
-                while let Some(&(lowest, depth)) = (0..LANE)
-                    .filter(|byte| missing >> byte & 1 == 1)
-                    .map(|byte| &wanted[byte])
-                    .min()
-                {
-                    // The window must not reach past the source run.
-                    let from = lowest - (depth + run_depth.src - deepest).max(0);
-                    let mut mask = [0x80; LANE];
-                    for (byte, &(src, _)) in wanted.iter().enumerate() {
-                        if (from..from + LANE as isize).contains(&src) {
-                            mask[byte] = (src - from) as u8;
-                            missing &= !(1 << byte);
-                        }
-                    }
-                    self.windows.try_push(Window { src: run.src + from, mask }).ok()?;
-                }
-                let windows = self.windows.len() - windows_before;
-                self.lanes.try_push(Lane { dst: run.dst + start as isize, windows }).ok()?;
+            recent.rotate_left(end % LANE);
+            for (run, depth) in
+                Walk::new(&runs, Offsets::ZERO).zip(Walk::new(&run_depths, Offsets::ZERO))
+            {
+                let deepest = (src_run.span - LANE) as isize - depth.dst;
+                let windows = self.add_windows(&recent, run.src, deepest)?;
+                self.lanes.try_push(Lane { dst: run.dst + (end - LANE) as isize, windows }).ok()?;
             }
         }
         Some(())
+    }
+
+    /// Adds the windows that give a lane the `wanted` bytes, and counts them. None starts at a depth
+    /// of more than `deepest`.
+    fn add_windows(
+        &mut self,
+        wanted: &[Offsets; LANE],
+        base: isize,
+        deepest: isize,
+    ) -> Option<usize> {
+        let (mut missing, before) = (u16::MAX, self.windows.len());
+        while let Some(lowest) = (0..LANE)
+            .filter(|byte| missing >> byte & 1 == 1)
+            .map(|byte| wanted[byte])
+            .min_by_key(|byte| (byte.src, byte.dst))
+        {
+            let from = lowest.src - (lowest.dst - deepest).max(0);
+            let mut mask = [0x80; LANE];
+            for (byte, &Offsets { src, .. }) in wanted.iter().enumerate() {
+                if (from..from + LANE as isize).contains(&src) {
+                    mask[byte] = (src - from) as u8;
+                    missing &= !(1 << byte);
+                }
+            }
+            self.windows.try_push(Window { src: base + from, mask }).ok()?;
+        }
+        Some(self.windows.len() - before)
     }
 
     /// # Safety

@@ -1,15 +1,17 @@
 //! The way of one tile: from the source, perhaps through scratch buffers, to the destination.
+//!
+//! There are up to three stages. *Packing* copies the source to scratch as it lies, *permuting*
+//! puts it in the destination's order, and the *exit* takes it from scratch to the destination. A
+//! tile of a large transpose of doubles, for example, is not packed, is permuted into scratch, and
+//! is streamed out from there.
 
 use super::{
     background::{Background, Region},
     kernel::Kernel,
-    simd::{LINE, Level},
+    simd::{L1_PERIOD, LINE, Level},
     stream::{Runs, StreamFn},
 };
 use crate::copy::plan::{Axis, Offsets, PerAxis, Plan, Side, Walk};
-
-/// Addresses this far apart share a set in L1.
-const L1_PERIOD: usize = 4096;
 
 /// How a permuted tile leaves the scratch buffer, if it goes there.
 enum Exit {
@@ -49,8 +51,9 @@ struct Buffer {
 }
 
 impl Buffer {
+    /// The axes are in the order of `side`. With a cast, the elements have the type of `typed`.
+    ///
     /// Short runs adjoin. Long ones take an odd number of lines, to spread over the cache's sets.
-    /// The blocks are those of `typed`.
     fn new(tile: &Plan, side: Side, typed: Side) -> Buffer {
         let mut strides: PerAxis<isize> = tile.axes.iter().map(|_| 0).collect();
         let (mut bytes, mut run, mut pitch) = (tile.block_on(typed), tile.block_on(side), None);
@@ -110,7 +113,7 @@ impl Stages {
     /// `stream` is the kernel that writes past the caches, if that is wanted.
     pub fn new(
         tile: &Plan,
-        levels: &[Level],
+        level: &'static Level,
         stream: Option<StreamFn>,
         prefetches: bool,
         uses: usize,
@@ -129,10 +132,10 @@ impl Stages {
                 Some(side) => Plan::new(tile.block_on(side), Offsets::ZERO, axes),
                 None => tile.over(Offsets::ZERO, axes),
             };
-            Kernel::choose(&plan, levels, uses)
+            Kernel::choose(&plan, level, uses)
         };
         let options = |side, buffer, forced: bool| match forced
-            || !converts && runs_collide(tile, side)
+            || !converts && prefetches && runs_collide(tile, side)
         {
             true => [Some(Some(buffer)), None],
             false => [Some(None), (converts || has_short_runs(tile, side)).then_some(Some(buffer))],

@@ -2,6 +2,9 @@
 //!
 //! A part of a line costs a read of that line from memory. So the bytes that a run leaves short of
 //! a line boundary wait in a [`Carry`] for the run that continues it.
+//!
+//! A run of 200 bytes from a line boundary, for example, streams three lines and carries 8 bytes.
+//! The next run's first 56 bytes complete that line.
 
 use std::ptr;
 

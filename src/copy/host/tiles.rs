@@ -1,4 +1,8 @@
 //! Large copies, tile by tile: which tiles, in what order, and on which thread.
+//!
+//! A *tile* is a box of the plan that is long on both sides, such as 64 x 128 doubles of a matrix.
+//! Tiles go through memory in the source's order, a *band* of them at a time. The next band then
+//! continues the destination's runs where this one left them, in the middle of a cache line perhaps.
 
 use std::{
     cell::Cell,
@@ -50,8 +54,7 @@ pub(super) struct Tiles {
     /// The axes whose last tile is short. Bit `i` of an index into `shapes` stands for the `i`-th.
     ragged: ArrayVec<usize, 2>,
     shapes: Vec<Stages>,
-    prefetches: bool,
-    threads: usize,
+    way: Way,
 }
 
 /// Where one tile lies.
@@ -90,10 +93,33 @@ fn choose_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
     }
 }
 
+/// A tile of about `bytes`, for a copy that the caches hold. The kernels find their own way through
+/// it, and do best on long runs of the destination.
+fn choose_cached_tile(plan: &Plan, bytes: usize) -> Tile<'_> {
+    let (mut src_run, mut dst_run) = ((bytes / 256).max(4), 4);
+    loop {
+        let mut tile = Tile::new(plan);
+        tile.grow(Side::Src, src_run, LINE);
+        tile.grow(Side::Dst, dst_run, LINE);
+        if tile.bytes() >= (bytes * 3 / 4).min(plan.bytes()) {
+            return tile;
+        }
+        let more = (bytes / tile.bytes()).max(2);
+        if dst_run < bytes { dst_run *= more.min(16) } else { src_run *= 2 }
+    }
+}
+
 impl Tiles {
     pub fn new(plan: &Plan, machine: &Machine, way: Way) -> Tiles {
         let caches = (machine.caches)();
-        let tile = choose_tile(plan, (caches.core / 16).clamp(machine.tile, 2 * machine.tile));
+        let tile = if way.prefetches || plan.cast.is_some() {
+            choose_tile(plan, (caches.core / 16).clamp(machine.tile, 2 * machine.tile))
+        } else {
+            // Several for each thread, so that one that wakes late still finds work.
+            let even =
+                if way.threads() > 1 { plan.bytes() / (4 * way.threads()) } else { usize::MAX };
+            choose_cached_tile(plan, even.min(2 * caches.core).max(2 * machine.tile))
+        };
         let grid = tile.grid();
         let whole = tile.plan(|_| false);
         let run = whole.run(Side::Dst, 0).span;
@@ -101,7 +127,7 @@ impl Tiles {
         let streams = way.streams
             && run >= LINE
             && plan.run(Side::Dst, 0).span >= SHORTEST_STREAMED.min(machine.tile / 8);
-        let stream = machine.levels.last().filter(|_| streams).map(|level| level.stream);
+        let stream = machine.level.stream.filter(|_| streams);
 
         let is_ragged = |&axis: &usize| !plan.axes[axis].extent.is_multiple_of(tile.extents[axis]);
         let ragged: ArrayVec<usize, 2> = (0..grid.len()).filter(is_ragged).collect();
@@ -111,7 +137,7 @@ impl Tiles {
                 |axis| ragged.iter().position(|&r| r == axis).is_some_and(|i| bits >> i & 1 == 1);
             let along_edge = (0..grid.len()).filter(|&axis| short(axis));
             let uses = along_edge.fold(tiles, |uses, axis| uses / grid[axis].extent);
-            Stages::new(&tile.plan(short), machine.levels, stream, prefetches, uses)
+            Stages::new(&tile.plan(short), machine.level, stream, prefetches, uses)
         };
         let shapes: Vec<Stages> = (0..1 << ragged.len()).map(shape).collect();
 
@@ -143,8 +169,7 @@ impl Tiles {
         {
             loops.push(Loop { axis, count: grid[axis].extent.div_ceil(step), step });
         }
-        let (origin, threads) = (plan.origin, way.threads);
-        Tiles { origin, grid, loops, band, continuing, ragged, shapes, prefetches, threads }
+        Tiles { origin: plan.origin, grid, loops, band, continuing, ragged, shapes, way }
     }
 
     /// `None` for the items that a short last band lacks.
@@ -182,8 +207,9 @@ impl Tiles {
         let (dst, src, is_done) = (Shared(dst), Shared(src), AtomicBool::new(false));
         let tiles: usize = self.loops.iter().map(|each| each.count).product();
         // A claim waits for the thread's streaming stores to drain, so it takes several tiles.
-        let group = (tiles / (16 * self.threads)).clamp(1, 16);
-        threads::share(tiles.div_ceil(group), self.threads, &|claims| {
+        let threads = self.way.threads();
+        let group = (tiles / (16 * threads)).clamp(1, 16);
+        threads::share(tiles.div_ceil(group), threads, &|claims| {
             let items = claims.flat_map(|claim| claim * group..tiles.min((claim + 1) * group));
             // SAFETY: the caller's promise, and each tile goes to one thread.
             if unsafe { self.work(items, dst.get(), src.get()) }.is_ok() {
@@ -223,7 +249,7 @@ impl Tiles {
             });
             let Some(place) = places.next() else { break Background::new(&[], drain, 1).finish() };
             let regions = match places.peek() {
-                Some(next) if self.prefetches => next.stages.regions(
+                Some(next) if self.way.prefetches => next.stages.regions(
                     dst.wrapping_offset(next.at.dst),
                     src.wrapping_offset(next.at.src),
                     next.starts_runs,
@@ -240,7 +266,7 @@ impl Tiles {
                     src.offset(place.at.src),
                     (scratch_start, scratch_start.add(packed + which * permuted)),
                     !place.ends_runs,
-                    self.prefetches.then_some(&mut background),
+                    self.way.prefetches.then_some(&mut background),
                 )
             };
             background.finish();

@@ -1,4 +1,8 @@
 //! The planner: reduces a copy to its simplest form. Pure, untyped and shared by every executor.
+//!
+//! Take the interior `[1..9, 1..9]` of a row-major 10 x 10 view of doubles, copied to a dense 8 x 8
+//! one. Its rows are contiguous on both sides, so they fold into a *block* of 64 bytes. One axis is
+//! left, with an extent of 8 and strides of 80 and 64 bytes.
 
 #[cfg(feature = "cuda")]
 mod chunks;
@@ -92,7 +96,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// Plans a copy between two views, from their strides in elements.
-    #[inline]
+    #[inline(always)]
     pub fn between(element_size: usize, extents: &[usize], dst: &[isize], src: &[isize]) -> Self {
         let axes = byte_axes(extents, (dst, element_size), (src, element_size));
         Self::new(element_size, Offsets::ZERO, axes)
@@ -144,6 +148,7 @@ impl Plan {
         plan
     }
 
+    #[inline(always)]
     fn simplify(&mut self) {
         if self.block == 0 {
             self.origin = Offsets::ZERO;
@@ -229,8 +234,8 @@ impl Plan {
         indices.map(|index| self.axes[index]).collect()
     }
 
-    /// The copy as two: into a gapless buffer, and out of it. The buffer has the type of `side`,
-    /// and the axes in the order of `ordered_as`.
+    /// The copy as two: into a gapless buffer, and out of it. With a cast, the buffer's elements have
+    /// the type of `side`. Its axes lie in the same order as on the side `ordered_as`.
     pub fn through_buffer(&self, side: Side, ordered_as: Side) -> (Plan, Plan) {
         let (mut into, mut out) = (self.axes.clone(), self.axes.clone());
         let mut stride = self.block_on(side) as isize;
@@ -265,11 +270,16 @@ fn byte_axes(
     dst: (&[isize], usize),
     src: (&[isize], usize),
 ) -> impl Iterator<Item = Axis> {
-    // Only the strides of axes that will be dropped can wrap.
-    extents.iter().zip(dst.0).zip(src.0).map(move |((&extent, to), from)| Axis {
-        extent,
-        src: from.wrapping_mul(src.1 as isize),
-        dst: to.wrapping_mul(dst.1 as isize),
+    // Sorting is quickest if the axes come in order, so a row-major view's are taken from the last.
+    let is_row_major = dst.0.first() > dst.0.last();
+    (0..extents.len()).map(move |place| {
+        let axis = if is_row_major { extents.len() - 1 - place } else { place };
+        // Only the strides of axes that will be dropped can wrap.
+        Axis {
+            extent: extents[axis],
+            src: src.0[axis].wrapping_mul(src.1 as isize),
+            dst: dst.0[axis].wrapping_mul(dst.1 as isize),
+        }
     })
 }
 

@@ -1,5 +1,8 @@
 //! The few vector operations that the copy kernels need, and one build of the kernels for each
 //! instruction set.
+//!
+//! A kernel is written once, over [`Vector`]. `build!` wraps it in a function that has an
+//! instruction set turned on, and a [`Level`] lists those functions for one kind of processor.
 
 #[cfg(target_arch = "aarch64")]
 mod neon;
@@ -11,12 +14,17 @@ pub(super) use neon::{LEVELS, prefetch, stream_fence};
 #[cfg(target_arch = "x86_64")]
 pub(super) use x86::{LEVELS, prefetch, stream_fence};
 
-use super::{shuffle::ShuffleFn, stream::StreamFn, transpose::TransposeFn};
+use super::{
+    moves::{self, MovesFn},
+    shuffle::ShuffleFn,
+    stream::StreamFn,
+    transpose::blocks::TransposeFn,
+};
 
 /// Other processors copy element by element.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod scalar {
-    pub static LEVELS: &[super::Level] = &[];
+    pub static LEVELS: &[super::Level] = &[super::PLAIN];
     pub fn prefetch(_: *const u8) {}
     pub fn stream_fence() {}
 }
@@ -28,17 +36,49 @@ pub(super) const LANE: usize = 16;
 /// Bytes in a cache line.
 pub(super) const LINE: usize = size_of::<crate::space::CacheLine>();
 
-/// The kernels, built for one instruction set.
+/// Addresses this far apart share a set in L1, and so compete for its few places.
+pub(super) const L1_PERIOD: usize = 4096;
+/// The bytes that the smallest block of a transpose writes to each column.
+pub(super) const SHORTEST_BLOCK: usize = 4;
+
+/// The transposes for one height of block. For words of 1, 2, 4, 8 and 16 bytes, each has a kernel
+/// for strides and one for tables.
+type Transposes = [Option<[TransposeFn; 2]>; 5];
+
+/// The kernels for one instruction set.
 pub(crate) struct Level {
     pub(super) name: &'static str,
     pub(super) detect: fn() -> bool,
+    /// In its widest vector.
     pub(super) lanes: usize,
-    /// For words of 1, 2, 4, 8 and 16 bytes.
-    pub(super) transpose: [TransposeFn; 5],
-    /// Twice as high, for words of 8 and 16 bytes, whose blocks are otherwise tiny.
-    pub(super) tall_transpose: [TransposeFn; 2],
+    /// For blocks that are 4, 8, 16, 32 and 64 bytes high.
+    pub(super) transpose: [Transposes; 5],
+    pub(super) moves: MovesFn,
     pub(super) shuffle: Option<ShuffleFn>,
-    pub(super) stream: StreamFn,
+    pub(super) stream: Option<StreamFn>,
+}
+
+/// The level that any processor has.
+const PLAIN: Level = Level {
+    name: "plain",
+    detect: || true,
+    lanes: 1,
+    transpose: [[None; 5]; 5],
+    moves: moves::kernel,
+    shuffle: None,
+    stream: None,
+};
+
+/// The same pointer, with its value hidden from the compiler. Given a pointer that steps through 64
+/// rows, the compiler would work out all 64 offsets beforehand, and keep them on the stack.
+#[inline(always)]
+pub(super) fn opaque(#[allow(unused_mut)] mut pointer: *mut u8) -> *mut u8 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction, only a comment.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, readonly, nostack, preserves_flags))
+    };
+    pointer
 }
 
 /// A register of one or more lanes.
@@ -59,42 +99,8 @@ pub(super) trait Vector: Copy {
     unsafe fn stream(self, to: *mut u8);
     /// Within each lane, interleaves the `W`-byte words of the low halves, and of the high halves.
     unsafe fn zip<const W: usize>(self, other: Self) -> (Self, Self);
-}
-
-/// Two registers used as one.
-impl<V: Vector> Vector for [V; 2] {
-    const LANES: usize = 2 * V::LANES;
-
-    #[inline(always)]
-    unsafe fn load(from: *const u8) -> Self {
-        // SAFETY: the contract of `Vector`.
-        unsafe { [V::load(from), V::load(from.add(V::BYTES))] }
-    }
-
-    #[inline(always)]
-    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
-        // SAFETY: the contract of `Vector`.
-        unsafe { [V::load_lanes(&from), V::load_lanes(|lane| from(V::LANES + lane))] }
-    }
-
-    #[inline(always)]
-    unsafe fn store(self, to: *mut u8) {
-        // SAFETY: the contract of `Vector`.
-        unsafe { (self[0].store(to), self[1].store(to.add(V::BYTES))) };
-    }
-
-    #[inline(always)]
-    unsafe fn stream(self, to: *mut u8) {
-        // SAFETY: the contract of `Vector`.
-        unsafe { (self[0].stream(to), self[1].stream(to.add(V::BYTES))) };
-    }
-
-    #[inline(always)]
-    unsafe fn zip<const W: usize>(self, other: Self) -> (Self, Self) {
-        // SAFETY: the contract of `Vector`.
-        let (first, second) = unsafe { (self[0].zip::<W>(other[0]), self[1].zip::<W>(other[1])) };
-        ([first.0, second.0], [first.1, second.1])
-    }
+    /// The even lanes of both vectors, and their odd lanes.
+    unsafe fn unzip_lanes(self, other: Self) -> (Self, Self);
 }
 
 /// A one-lane register with a byte shuffle, under the contract of [`Vector`].
@@ -104,66 +110,41 @@ pub(super) trait ByteShuffle: Vector {
     unsafe fn or(self, other: Self) -> Self;
 }
 
-/// Builds the generic kernels for one vector type, with its instruction set turned on.
-macro_rules! level {
-    ($name:literal, $feature:literal, $detect:expr, $vector:ty, $shuffle:expr) => {{
-        use $crate::copy::host::{background::Background, stream, transpose};
+/// Builds a generic kernel with an instruction set turned on.
+macro_rules! build {
+    ($feature:literal, moves) => {
+        build!($feature, host::moves::kernel, dst: *mut u8, src: *const u8, block: usize,
+            axes: &[$crate::copy::plan::Axis; 2])
+    };
+    ($feature:literal, shuffle<$lane:ty>) => {
+        build!($feature, host::shuffle::kernel::<$lane>, dst: *mut u8, src: *const u8,
+            cells: &host::shuffle::Cells, background: Option<&mut host::background::Background>)
+    };
+    ($feature:literal, stream<$vector:ty>) => {
+        build!($feature, host::stream::kernel::<$vector>, drain: &mut host::stream::Drain, lines: usize)
+    };
+    ($feature:literal, transpose<$vector:ty, $word:literal, $height:literal, $tables:literal>) => {
+        build!($feature, host::transpose::blocks::kernel::<$vector, $word, $height, $tables>,
+            pass: &host::transpose::blocks::Pass)
+    };
+    // For blocks of one height, and the words that are listed.
+    ($feature:literal, transposes<$vector:ty, $height:literal>: $($word:literal)*) => {{
+        let mut kernels: super::Transposes = [None; 5];
+        $(kernels[usize::ilog2($word) as usize] = Some([
+            build!($feature, transpose<$vector, $word, $height, false>),
+            build!($feature, transpose<$vector, $word, $height, true>),
+        ]);)*
+        kernels
+    }};
+    ($feature:literal, $kernel:expr, $($argument:ident: $type:ty),*) => {{
+        use $crate::copy::host;
 
         #[target_feature(enable = $feature)]
-        unsafe fn transpose_words<V: Vector, const W: usize>(
-            dst: *mut u8,
-            src: *const u8,
-            matrix: &transpose::Matrix,
-            background: Option<&mut Background>,
-        ) {
-            // SAFETY: the caller keeps the contract of `TransposeFn`.
-            unsafe { transpose::kernel::<V, W>(dst, src, matrix, background) }
+        unsafe fn built($($argument: $type),*) {
+            // SAFETY: the caller keeps the contract of the kernel's function type.
+            unsafe { $kernel($($argument),*) }
         }
-
-        #[target_feature(enable = $feature)]
-        unsafe fn stream_lines(drain: &mut stream::Drain, lines: usize) {
-            // SAFETY: the caller keeps the contract of `StreamFn`.
-            unsafe { stream::kernel::<$vector>(drain, lines) }
-        }
-
-        Level {
-            name: $name,
-            detect: || $detect,
-            lanes: <$vector>::LANES,
-            transpose: [
-                transpose_words::<$vector, 1>,
-                transpose_words::<$vector, 2>,
-                transpose_words::<$vector, 4>,
-                transpose_words::<$vector, 8>,
-                transpose_words::<$vector, 16>,
-            ],
-            tall_transpose: [
-                transpose_words::<[$vector; 2], 8>,
-                transpose_words::<[$vector; 2], 16>,
-            ],
-            shuffle: $shuffle,
-            stream: stream_lines,
-        }
+        built
     }};
 }
-use level;
-
-/// Builds the shuffle kernel for one lane type, with its instruction set turned on.
-macro_rules! shuffle_kernel {
-    ($feature:literal, $lane:ty) => {{
-        use $crate::copy::host::{background::Background, shuffle};
-
-        #[target_feature(enable = $feature)]
-        unsafe fn shuffle_cells(
-            dst: *mut u8,
-            src: *const u8,
-            cells: &shuffle::Cells,
-            background: Option<&mut Background>,
-        ) {
-            // SAFETY: the caller keeps the contract of `ShuffleFn`.
-            unsafe { shuffle::kernel::<$lane>(dst, src, cells, background) }
-        }
-        Some(shuffle_cells)
-    }};
-}
-use shuffle_kernel;
+use build;

@@ -2,12 +2,24 @@
 
 use std::arch::{aarch64::*, asm, is_aarch64_feature_detected};
 
-use super::{ByteShuffle, Level, Vector, level, shuffle_kernel};
+use super::{ByteShuffle, Level, PLAIN, Vector, build};
 
-pub static LEVELS: &[Level] =
-    &[level!("neon", "neon", is_aarch64_feature_detected!("neon"), uint8x16_t, {
-        shuffle_kernel!("neon", uint8x16_t)
-    })];
+pub static LEVELS: &[Level] = &[PLAIN, NEON];
+
+const NEON: Level = Level {
+    name: "neon",
+    detect: || is_aarch64_feature_detected!("neon"),
+    transpose: [
+        build!("neon", transposes<uint8x16_t, 4>: 1),
+        build!("neon", transposes<uint8x16_t, 8>: 1 2),
+        build!("neon", transposes<uint8x16_t, 16>: 1 2 4 8),
+        build!("neon", transposes<uint8x16_t, 32>: 1 2 4 8 16),
+        build!("neon", transposes<uint8x16_t, 64>: 1 2 4 8 16),
+    ],
+    shuffle: Some(build!("neon", shuffle<uint8x16_t>)),
+    stream: Some(build!("neon", stream<uint8x16_t>)),
+    ..PLAIN
+};
 
 /// Asks for a line in L2. Any address will do.
 #[inline(always)]
@@ -90,6 +102,11 @@ impl Vector for uint8x16_t {
                 ),
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn unzip_lanes(self, other: Self) -> (Self, Self) {
+        (self, other)
     }
 }
 

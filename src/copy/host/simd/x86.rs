@@ -2,16 +2,52 @@
 
 use std::arch::x86_64::*;
 
-use super::{ByteShuffle, Level, Vector, level, shuffle_kernel};
+use super::{ByteShuffle, Level, PLAIN, Vector, build};
 
 /// From narrowest to widest. A processor that has one has all before it.
-pub static LEVELS: &[Level] = &[
-    level!("sse2", "sse2", true, __m128i, None),
-    level!("avx2", "avx2", is_x86_feature_detected!("avx2"), __m256i, {
-        shuffle_kernel!("avx2", __m128i)
-    }),
-    level!("avx512", "avx512bw", is_x86_feature_detected!("avx512bw"), __m512i, None),
-];
+pub static LEVELS: &[Level] = &[PLAIN, SSE2, AVX2, AVX512];
+
+const SSE2: Level = Level {
+    name: "sse2",
+    transpose: [
+        build!("sse2", transposes<__m128i, 4>: 1),
+        build!("sse2", transposes<__m128i, 8>: 1 2),
+        build!("sse2", transposes<__m128i, 16>: 1 2 4 8),
+        build!("sse2", transposes<__m128i, 32>: 1 2 4 8 16),
+        build!("sse2", transposes<__m128i, 64>: 1 2 4 8 16),
+    ],
+    stream: Some(build!("sse2", stream<__m128i>)),
+    ..PLAIN
+};
+
+const AVX2: Level = Level {
+    name: "avx2",
+    detect: || is_x86_feature_detected!("avx2"),
+    lanes: 2,
+    transpose: {
+        let mut kernels = SSE2.transpose;
+        kernels[3] = build!("avx2", transposes<__m256i, 32>: 1 2 4 8 16);
+        kernels[4] = build!("avx2", transposes<__m256i, 64>: 1 2 4 8 16);
+        kernels
+    },
+    moves: build!("avx2", moves),
+    shuffle: Some(build!("avx2", shuffle<__m128i>)),
+    stream: Some(build!("avx2", stream<__m256i>)),
+};
+
+const AVX512: Level = Level {
+    name: "avx512",
+    detect: || is_x86_feature_detected!("avx512bw"),
+    lanes: 4,
+    transpose: {
+        let mut kernels = AVX2.transpose;
+        kernels[4] = build!("avx512bw", transposes<__m512i, 64>: 1 2 4 8 16);
+        kernels
+    },
+    moves: build!("avx512bw", moves),
+    stream: Some(build!("avx512bw", stream<__m512i>)),
+    ..AVX2
+};
 
 /// Asks for a line in L2. Any address will do.
 #[inline(always)]
@@ -31,6 +67,7 @@ macro_rules! vector {
     (
         $vector:ty, $lanes:literal, $load:ident, $store:ident, $stream:ident,
         zip: [$($width:pat => $low:ident $high:ident,)*]
+        unzip_lanes: |$a:ident, $b:ident| $unzipped:expr,
         lanes: |$lane:ident| $gather:expr
     ) => {
         impl Vector for $vector {
@@ -62,12 +99,22 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn zip<const W: usize>(self, other: Self) -> (Self, Self) {
-                // SAFETY: the contract of `Vector`.
-                unsafe {
+                // Chosen in a constant, or a debug build would keep stack space for every choice.
+                let [low, high]: [unsafe fn(Self, Self) -> Self; 2] = const {
                     match W {
-                        $($width => ($low(self, other), $high(self, other)),)*
+                        $($width => [$low, $high],)*
                     }
-                }
+                };
+                // SAFETY: the contract of `Vector`.
+                unsafe { (low(self, other), high(self, other)) }
+            }
+
+            #[inline(always)]
+            #[allow(unused_unsafe, reason = "single lanes need no instruction")]
+            unsafe fn unzip_lanes(self, $b: Self) -> (Self, Self) {
+                let $a = self;
+                // SAFETY: the contract of `Vector`.
+                unsafe { $unzipped }
             }
         }
     };
@@ -81,6 +128,7 @@ vector! {
         4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
         _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64,
     ]
+    unzip_lanes: |a, b| (a, b),
     lanes: |lane| Self::load(lane(0))
 }
 
@@ -92,6 +140,7 @@ vector! {
         4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
         _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64,
     ]
+    unzip_lanes: |a, b| (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)),
     lanes: |lane| _mm256_loadu2_m128i(lane(1).cast(), lane(0).cast())
 }
 
@@ -103,6 +152,7 @@ vector! {
         4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32,
         _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64,
     ]
+    unzip_lanes: |a, b| (_mm512_shuffle_i64x2::<0x88>(a, b), _mm512_shuffle_i64x2::<0xDD>(a, b)),
     lanes: |lane| {
         let lanes = _mm512_castsi128_si512(__m128i::load(lane(0)));
         let lanes = _mm512_inserti32x4::<1>(lanes, __m128i::load(lane(1)));

@@ -1,0 +1,80 @@
+//! The ways that a copy takes only on the host: with no plan, with a kept one, and on a small stack.
+
+use stridekit::{CopyPlan, Host, LayoutLeft, View, convert_copy};
+use support::{Case, all_indices, check, explore, read_cases, wild_case};
+
+fn check_on_host(case: &Case) {
+    check(case, &case.expected(), &Host, &Host);
+}
+
+fn cases(rows: &str) -> Vec<Case> {
+    read_cases(format!("{}\n{rows}", support::COLUMNS.join(",")).as_bytes()).unwrap()
+}
+
+#[test]
+fn small_copies_of_few_axes() {
+    explore(6000, |choices| check_on_host(&wild_case(choices, 3000)));
+}
+
+#[test]
+fn everyday_cases_that_fit_the_caches() {
+    let everyday = read_cases(&include_bytes!("../../benches/cases/everyday.csv")[..]).unwrap();
+    everyday.iter().filter(|case| case.bytes() < 3 << 20).for_each(check_on_host);
+}
+
+#[test]
+fn broadcast_scalars() {
+    cases(
+        "flat,i8,70001,0,1,5,3
+         pixels,b24,37172,0,1,0,2
+         padded,f64,301 57,0 0,60 1,1,0
+         short_rows,i16,3001 5,0 0,7 1,0,0
+         stepped,f32,5003,0,2,0,1",
+    )
+    .iter()
+    .for_each(check_on_host);
+}
+
+/// musl gives each thread 128 KiB.
+#[test]
+fn every_kernel_fits_a_small_stack() {
+    let kernels = cases(
+        "shuffled,i8,500000 3,1 500000,3 1,0,0
+         shuffled_once,i8,3 50000,1 3,50000 1,0,0
+         buffered_columns,i8,70 4096,1 70,4096 1,0,0
+         buffered_rows,i8,4096 70,1 4096,70 1,0,0
+         tables,i16,130 6 150,1 130 780,900 150 1,0,0
+         tiles,f32,1500 1100,1 1500,1100 1,0,0
+         streamed,i8,6001 5003,1 6001,5003 1,0,0
+         moves,b96,300 201,1 300,201 1,0,0",
+    );
+    let convert = |extents: [usize; 2]| {
+        let src = View::<u8, 2>::from_fn(extents, |[i, j]| (7 * i + j) as u8).unwrap();
+        let mut dst = View::<u16, 2, LayoutLeft>::zeros(extents).unwrap();
+        convert_copy(&mut dst, &src).unwrap();
+        assert!(all_indices(extents).all(|at| dst[at] == u16::from(src[at])));
+    };
+    // The pool's only thread does all the work, so no larger stack can hide a deep call.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(128 << 10).build();
+    pool.unwrap().install(|| {
+        kernels.iter().for_each(check_on_host);
+        [[5000, 3], [3, 5000], [500_000, 3]].into_iter().for_each(convert);
+    });
+}
+
+#[test]
+fn a_kept_plan_serves_other_views_and_pools() {
+    let pools = [1, 3].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build());
+    for extents in [[70, 3, 91], [2, 5000, 3], [130, 70, 110]] {
+        let mut plan = None;
+        for (turn, pool) in pools.iter().chain(&pools).enumerate() {
+            let value = |[i, j, k]: [usize; 3]| ((i * 5003 + j) * 127 + k + turn) as u32;
+            let src = View::<u32, 3>::from_fn(extents, value).unwrap();
+            let mut dst = View::<u32, 3, LayoutLeft>::zeros(extents).unwrap();
+            let plan = plan.get_or_insert_with(|| CopyPlan::new(&dst, &src).unwrap());
+            pool.as_ref().unwrap().install(|| plan.run(&mut dst, &src)).unwrap();
+            assert!(all_indices(extents).all(|at| dst[at] == value(at)));
+            *plan = plan.clone();
+        }
+    }
+}
