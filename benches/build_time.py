@@ -19,7 +19,7 @@ COPIES = """
     std::hint::black_box(a.to_vec()?);
 """
 LOOPS = """
-    algorithm::update(&mut a, (), |x, ()| x * x + x)?;
+    algorithm::update(&mut a, (), stridekit::body!(|x, ()| x * x + x))?;
     std::hint::black_box(algorithm::sum(&a)?);
 """
 

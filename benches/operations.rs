@@ -94,12 +94,12 @@ fn copies<M: MemSpace>(to: &mut Column, extents: [usize; 2], space: &M) -> Resul
 fn loops<M: MemSpace>(to: &mut Column, extents: [usize; 2], space: &M) -> Result<()> {
     let (a, len) = (ramp(extents)?.copy_to(space)?, extents[0] * extents[1]);
     let (mut b, left) = (a.clone(), a.copy_as::<LayoutLeft, M>(space)?);
-    to.time("transform", || transform(&mut b, &a, |x| 2.0 * x));
-    to.time("transform, transposing", || transform(&mut b, &left, |x| 2.0 * x));
+    to.time("transform", || transform(&mut b, &a, body!(|x| 2.0 * x)));
+    to.time("transform, transposing", || transform(&mut b, &left, body!(|x| 2.0 * x)));
     to.time("transform of indices", || {
-        transform(&mut b, indices(extents, space), |[i, j]| (i + j).cast::<u32>().cast())
+        transform(&mut b, indices(extents, space), body!(|[i, j]| (i + j) as u32 as _))
     });
-    to.time("update", || update(&mut b, &a, |y, x| y + x));
+    to.time("update", || update(&mut b, &a, body!(|y, x| y + x)));
     to.time("sum", || sum(&a));
     to.time("sum of an interior", || sum(a.subview((1.., 1..))));
     to.time("max", || max(&a));
@@ -110,7 +110,7 @@ fn loops<M: MemSpace>(to: &mut Column, extents: [usize; 2], space: &M) -> Result
         to.time(name, || sum_axis(&mut sums, &a, axis));
     }
     let (a, mut b) = (a.into_reshaped([len]), b.into_reshaped([len]));
-    to.time("inclusive_scan", || inclusive_scan(&mut b, &a, 0.0, |p, q| p + q));
+    to.time("inclusive_scan", || inclusive_scan(&mut b, &a, 0.0, body!(|p, q| p + q)));
     let places = View::<u32, 1>::par_from_fn([len], |[i]| (len - 1 - i) as u32)?.copy_to(space)?;
     to.time("gather, in reverse", || gather(&mut b, &a, &places));
     to.time("scatter, in reverse", || scatter(&mut b, &a, &places));

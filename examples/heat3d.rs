@@ -6,7 +6,8 @@ use std::{error::Error, f64::consts::TAU, time::Instant};
 
 use stridekit::{
     Device, Host, LayoutRight, MemSpace, Result, View,
-    algorithm::{Source, Val, indices, max, reduce, transform, zip},
+    algorithm::{parallel_for, parallel_reduce},
+    body, portable,
 };
 
 /// The points of the cube, with one layer of halo on each side.
@@ -39,23 +40,37 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn solve<M: MemSpace>(n: usize, steps: usize, space: &M) -> Result<f64> {
     let (mut u, mut next) =
         (Field::zeros_in([n + 2; 3], space)?, Field::zeros_in([n + 2; 3], space)?);
-    let (inside, spacing) = (|| (1..n + 1, 1..n + 1, 1..n + 1), TAU / n as f64);
-    let mode = zip(indices([n; 3], space)).map(|index| {
-        let [x, y, z] = index.map(|i| i.cast::<f64>() * spacing);
-        x.sin() * y.cos() * (z + 1.0).sin()
-    });
-    transform(u.subview_mut(inside()), mode, |value| value)?;
+    let (inside, spacing) = (|| [1..n + 1, 1..n + 1, 1..n + 1], TAU / n as f64);
+    parallel_for(inside(), body!(|[i, j, k]| u[[i, j, k]] = mode([i, j, k], spacing)))?;
     wrap_halos(&mut u)?;
 
     let start = Instant::now();
     for step in 1..=steps {
-        transform(next.subview_mut(inside()), laplacian(&u), |(u, change)| u + RATE * change)?;
+        parallel_for(
+            inside(),
+            body!(|[i, j, k]| {
+                let around = u[[i - 1, j, k]]
+                    + u[[i + 1, j, k]]
+                    + u[[i, j - 1, k]]
+                    + u[[i, j + 1, k]]
+                    + u[[i, j, k - 1]]
+                    + u[[i, j, k + 1]];
+                next[[i, j, k]] = u[[i, j, k]] + RATE * (around - 6.0 * u[[i, j, k]]);
+            }),
+        )?;
         std::mem::swap(&mut u, &mut next);
         wrap_halos(&mut u)?;
         if step % 50 == 0 || step == steps {
-            // The stencil and both norms of the residual, in one pass with no temporary.
-            let sizes = zip(laplacian(&u)).map(|(_, change)| (change * change, change.abs()));
-            let (squares, peak) = reduce(sizes, (0.0, 0.0), |p, q| (p.0 + q.0, p.1.max(q.1)))?;
+            // Both norms of the last step's change, in one pass.
+            let (squares, peak) = parallel_reduce(
+                inside(),
+                (0.0, 0.0),
+                body!(|[i, j, k]| {
+                    let change = (u[[i, j, k]] - next[[i, j, k]]) / RATE;
+                    (change * change, change.abs())
+                }),
+                body!(|p, q| (p.0 + q.0, p.1.max(q.1))),
+            )?;
             let rms = (squares / n.pow(3) as f64).sqrt();
             println!("step {step:5}: residual {rms:.4e} (rms), {peak:.4e} (largest)");
         }
@@ -63,16 +78,18 @@ fn solve<M: MemSpace>(n: usize, steps: usize, space: &M) -> Result<f64> {
     println!("{steps} steps of {n}^3 points on {space:?} in {:.2?}", start.elapsed());
 
     let decay = (-3.0 * RATE * spacing * spacing * steps as f64).exp();
-    let errors = zip((u.subview(inside()), mode)).map(|(u, mode)| (u - decay * mode).abs());
-    max(errors.map(|error| error.is_nan().select(f64::INFINITY, error)))
+    parallel_reduce(
+        inside(),
+        0.0,
+        body!(|[i, j, k]| (u[[i, j, k]] - decay * mode([i, j, k], spacing)).abs()),
+        body!(|p, q| if q > p || q.is_nan() { q } else { p }),
+    )
 }
 
-/// Each inner point, with its discrete Laplacian.
-fn laplacian<M: MemSpace>(u: &Field<M>) -> impl Source<3, M, Item = (Val<f64, M>, Val<f64, M>)> {
-    let n = u.extent(0) - 2;
-    let at = |i: usize, j: usize, k: usize| u.subview((i..i + n, j..j + n, k..k + n));
-    let around = (at(0, 1, 1), at(2, 1, 1), at(1, 0, 1), at(1, 2, 1), at(1, 1, 0), at(1, 1, 2));
-    zip((at(1, 1, 1), around)).map(|(u, (a, b, c, d, e, f))| (u, a + b + c + d + e + f - 6.0 * u))
+/// The initial temperature, which keeps its shape as it decays.
+#[portable]
+fn mode([i, j, k]: [usize; 3], spacing: f64) -> f64 {
+    (i as f64 * spacing).sin() * (j as f64 * spacing).cos() * (k as f64 * spacing + 1.0).sin()
 }
 
 /// Copies each outermost layer of inner points to the halo on the far side.

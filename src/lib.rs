@@ -33,13 +33,16 @@ mod readme {}
 // The unit tests compile the `support` crate's files again, so that its helpers use the types of
 // this build and not those of a second copy of the crate.
 #[cfg(test)]
-extern crate self as stridekit;
-#[cfg(test)]
 #[allow(dead_code, unused_imports, reason = "the unit tests need only a part")]
 #[path = "../tools/src/lib.rs"]
 mod support;
 
+// The macros name the crate, here as in users' code.
+extern crate self as stridekit;
+
 pub mod algorithm;
+#[allow(missing_docs, reason = "most of it is only for the macros to name")]
+mod body;
 mod copy;
 mod element;
 mod error;
@@ -62,6 +65,38 @@ pub use dlpark;
 pub use half;
 pub use ndarray;
 pub use num_complex;
+/// Makes a closure into the body of a loop that runs on the host and on a GPU. The
+/// [`algorithm`] module has the loops, and says what a body may hold.
+///
+/// ```
+/// use stridekit::{View, algorithm::parallel_for, body};
+///
+/// let (x, mut y) = (View::<f64, 1>::from_vec([3], vec![1.0, 4.0, 9.0])?, View::<f64, 1>::zeros([3])?);
+/// parallel_for([1..3], body!(|[i]| y[[i]] = x[[i]] - x[[i - 1]]))?;
+/// assert_eq!(y.to_vec()?, [0.0, 3.0, 5.0]);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub use stridekit_macros::body;
+/// Lets a [`body!`] use a function, a struct, an enum, a trait or the methods of an `impl` block. The
+/// item stays ordinary Rust for all other code. The [`algorithm`] module says what it may hold.
+///
+/// ```
+/// use stridekit::{View, algorithm::update, body, portable};
+///
+/// #[portable]
+/// fn leaky(x: f32) -> f32 {
+///     if x < 0.0 { 0.5 * x } else { x }
+/// }
+///
+/// let mut a = View::<f32, 1>::from_vec([2], vec![-4.0, 3.0])?;
+/// update(&mut a, (), body!(|x, ()| leaky(x)))?;
+/// assert_eq!(a.to_vec()?, [leaky(-4.0), 3.0]);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub use stridekit_macros::portable;
+
+#[doc(hidden)]
+pub use crate::body::expansion as __private;
 
 #[cfg(feature = "dlpack")]
 pub use crate::interop::DlpackElement;

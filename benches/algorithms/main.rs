@@ -9,7 +9,8 @@ mod host_peers;
 
 use stridekit::{
     Host, LayoutRight, MemSpace, Result, View,
-    algorithm::{Val, argmax, inclusive_scan, positions, reduce, sum, sum_axis, transform, zip},
+    algorithm::{Scalar, argmax, inclusive_scan, positions, reduce, sum, sum_axis, transform, zip},
+    body, portable,
 };
 use support::{Memcpy, race, repeated};
 
@@ -61,18 +62,22 @@ fn main() -> Result<()> {
     })
 }
 
-fn noise<T: stridekit::algorithm::Scalar, const R: usize, M: MemSpace>(
+fn noise<T: Scalar, const R: usize, M: MemSpace>(
     extents: [usize; R],
     space: &M,
 ) -> Result<Array<T, R, M>> {
     let mut view = Array::zeros_in(extents, space)?;
-    transform(&mut view, positions(extents, space), |i| ((i * 2654435761) >> 13 & 127).cast())?;
+    transform(
+        &mut view,
+        positions(extents, space),
+        body!(|i| ((i * 2654435761) >> 13 & 127).cast::<T>()),
+    )?;
     Ok(view)
 }
 
 /// 90 operations in a function of their own, which the loop must inline to be vectorised.
-#[inline]
-fn polynomial<M: MemSpace>(x: Val<f32, M>) -> Val<f32, M> {
+#[portable]
+fn polynomial(x: f32) -> f32 {
     let mut total = x;
     for k in 0..DEGREE {
         total = total * x + k as f32;
@@ -85,13 +90,21 @@ fn run<M: MemSpace>(space: &M, side: usize, report: Report) -> Result<()> {
     {
         let square = || noise::<f32, 2, M>([side; 2], space);
         let (a, b, mut c, mut line) = (square()?, square()?, square()?, noise([side], space)?);
-        report("triad f32", 12 * len, &mut || transform(&mut c, (&a, &b), |(a, b)| a + 3.0 * b));
-        report("long body f32", 8 * len, &mut || transform(&mut c, &a, |a| polynomial(a / 128.0)));
-        report("dot f32", 8 * len, &mut || sum(zip((&a, &b)).map(|(a, b)| a * b)).map(drop));
+        report("triad f32", 12 * len, &mut || {
+            transform(&mut c, (&a, &b), body!(|(a, b)| a + 3.0 * b))
+        });
+        report("long body f32", 8 * len, &mut || {
+            transform(&mut c, &a, body!(|a| polynomial(a / 128.0)))
+        });
+        report("dot f32", 8 * len, &mut || sum(zip((&a, &b)).map(body!(|(a, b)| a * b))).map(drop));
         report("argmax f32", 4 * len, &mut || argmax(&a).map(drop));
         let crossed = (&a, b.permuted([1, 0]));
-        report("crossed add f32", 12 * len, &mut || transform(&mut c, crossed, |(a, b)| a + b));
-        report("crossed dot f32", 8 * len, &mut || sum(zip(crossed).map(|(a, b)| a * b)).map(drop));
+        report("crossed add f32", 12 * len, &mut || {
+            transform(&mut c, crossed, body!(|(a, b)| a + b))
+        });
+        report("crossed dot f32", 8 * len, &mut || {
+            sum(zip(crossed).map(body!(|(a, b)| a * b))).map(drop)
+        });
         for axis in 0..2 {
             report(&format!("sum axis {axis} of 2"), 4 * len, &mut || {
                 sum_axis(&mut line, &a, axis)
@@ -102,24 +115,26 @@ fn run<M: MemSpace>(space: &M, side: usize, report: Report) -> Result<()> {
         let square = || noise::<f64, 2, M>([side; 2], space);
         let (a, b, mut c) = (square()?, square()?, square()?);
         let crossed = (&a, b.permuted([1, 0]));
-        report("crossed add f64", 24 * len, &mut || transform(&mut c, crossed, |(a, b)| a + b));
+        report("crossed add f64", 24 * len, &mut || {
+            transform(&mut c, crossed, body!(|(a, b)| a + b))
+        });
     }
     {
         let (a, b) = (noise::<i32, 1, M>([len], space)?, noise::<f64, 1, M>([len], space)?);
         let (c, d) = (noise::<u8, 1, M>([len], space)?, noise::<u32, 1, M>([len], space)?);
         let mut out = noise::<i32, 1, M>([len], space)?;
         report("three types", 17 * len, &mut || {
-            transform(&mut out, (&a, &b, &c), |(a, b, c)| {
-                (a.cast::<f64>() + b + c.cast::<f64>()).cast()
-            })
+            transform(&mut out, (&a, &b, &c), body!(|(a, b, c)| (a as f64 + b + c as f64) as i32))
         });
-        let pairs = zip((&a, &d, &c)).map(|(a, b, c)| (a, b + c.cast::<u32>()));
+        let pairs = zip((&a, &d, &c)).map(body!(|(a, b, c)| (a, b + c as u32)));
         report("two sums", 9 * len, &mut || {
-            reduce(pairs, (0, 0), |p, q| (p.0 + q.0, p.1 + q.1)).map(drop)
+            reduce(pairs, (0, 0), body!(|p, q| (p.0 + q.0, p.1 + q.1))).map(drop)
         });
-        report("scan i32", 8 * len, &mut || inclusive_scan(&mut out, &a, 0, |p, q| p + q));
+        report("scan i32", 8 * len, &mut || inclusive_scan(&mut out, &a, 0, body!(|p, q| p + q)));
         let mut out = noise::<f64, 1, M>([len], space)?;
-        report("scan f64", 16 * len, &mut || inclusive_scan(&mut out, &b, 0.0, |p, q| p + q));
+        report("scan f64", 16 * len, &mut || {
+            inclusive_scan(&mut out, &b, 0.0, body!(|p, q| p + q))
+        });
     }
     let (u, mut next) = (noise::<f64, 3, M>([CUBE; 3], space)?, noise([CUBE; 3], space)?);
     let mut plane = noise([CUBE; 2], space)?;
@@ -133,9 +148,11 @@ fn run<M: MemSpace>(space: &M, side: usize, report: Report) -> Result<()> {
     let around = (at(0, 1, 1), at(2, 1, 1), at(1, 0, 1), at(1, 2, 1), at(1, 1, 0), at(1, 1, 2));
     report("stencil f64", 16 * n.pow(3), &mut || {
         let inside = next.subview_mut((1..n + 1, 1..n + 1, 1..n + 1));
-        transform(inside, (at(1, 1, 1), around), |(u, (a, b, c, d, e, f))| {
-            0.4 * u + 0.1 * (a + b + c + d + e + f)
-        })
+        transform(
+            inside,
+            (at(1, 1, 1), around),
+            body!(|(u, (a, b, c, d, e, f))| 0.4 * u + 0.1 * (a + b + c + d + e + f)),
+        )
     });
     Ok(())
 }

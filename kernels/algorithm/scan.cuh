@@ -1,4 +1,5 @@
-// A scan in one pass, with the same bits on every run.
+// A scan in one pass, with the same bits on every run. The generated text has `consume`, which makes
+// an `Out` of the totals before and after an item, and says whether it USES_BEFORE.
 //
 // Tiles are the leaves of a tree with 32 children to a node. Each tile posts its total, and a node's
 // last tile posts the node's. What comes before a tile is then its earlier siblings on each level,
@@ -8,149 +9,173 @@
 
 constexpr int DIGIT = 5;  // bits of a tile's number for each level
 
-// Each half of a scalar shares a word with the flag that says it has come, so no fence is needed.
-struct Post {
-  u64 word[RESULTS][2];
-};
+// Each word of a total shares 8 bytes with the flag that says it has come, so no fence is needed.
+constexpr int WORDS = InWords<Item>::COUNT;
 constexpr u64 POSTED = 1ull << 32;
-
-INLINE void load_pair(const volatile u64* from, u64& low, u64& high) {
-  asm volatile("ld.volatile.v2.u64 {%0, %1}, [%2];" : "=l"(low), "=l"(high) : "l"(from) : "memory");
-}
-
-// Holds each level's posts in turn, zeroed.
-struct Tree {
-  volatile Post* posts;
-
-  INLINE volatile Post& at(int level, u32 node) const {
-    for (int lower = 0; lower < level; lower++) node += gridDim.x >> DIGIT * lower;
-    return posts[node];
-  }
-
-  INLINE void post(int level, const Out& total) const {
-    volatile Post& post = at(level, blockIdx.x >> DIGIT * level);
-#define SEND(k, T)                                         \
-  post.word[k][0] = POSTED | u32(to_word(total.f##k));     \
-  if (sizeof(T) == 8) post.word[k][1] = POSTED | to_word(total.f##k) >> 32;
-    WRITES(SEND)
-#undef SEND
-  }
-
-  INLINE Out await(int level, u32 node) const {
-    volatile Post& post = at(level, node);
-    Out out;
-    for (;;) {
-      u64 flags = POSTED;
-#define RECEIVE(k, T)                                                                  \
-  {                                                                                    \
-    u64 low, high = POSTED;                                                            \
-    if (sizeof(T) == 8) load_pair(post.word[k], low, high);                            \
-    else low = post.word[k][0];                                                        \
-    flags &= low & high;                                                               \
-    out.f##k = from_word<T>(high << 32 | u32(low));                                    \
-  }
-      WRITES(RECEIVE)
-#undef RECEIVE
-      if (flags) return out;
-    }
-  }
+struct alignas(16) Post {
+    u64 word[WORDS + WORDS % 2];
 };
 
-INLINE Out scan_warp(const Params& p, Out value, int lane) {
+// Matches `Scan` in src/algorithm/device/scan.rs.
+struct Scan {
+    volatile Post* posts;  // each level's in turn, zeroed
+    Item* total;           // where the total of all goes, or null
+    u64 dense_tiles;       // so many tiles are whole, contiguous and aligned
+
+    INLINE volatile Post& at(int level, u32 node) const {
+        for (int lower = 0; lower < level; lower++) node += gridDim.x >> DIGIT * lower;
+        return posts[node];
+    }
+
+    INLINE void post(int level, const Item& total) const {
+        volatile Post& post = at(level, blockIdx.x >> DIGIT * level);
+        const InWords<Item> words = InWords<Item>::of(total);
 #pragma unroll
-  for (int distance = 1; distance < WARP; distance *= 2) {
-    const Out earlier = shuffle(value, lane - distance);
-    if (lane >= distance) value = combine(p.constants, earlier, value);
-  }
-  return value;
+        for (int k = 0; k < WORDS; k++) post.word[k] = POSTED | words.word[k];
+    }
+
+    INLINE Item await(int level, u32 node) const {
+        volatile Post& post = at(level, node);
+        InWords<Item> words;
+        for (u64 flags = 0; !flags;) {
+            flags = POSTED;
+#pragma unroll
+            for (int k = 0; k < WORDS; k += 2) {
+                u64 low, high = POSTED;
+#ifdef __CUDA_ARCH__
+                if (k + 1 < WORDS)
+                    asm volatile("ld.volatile.v2.u64 {%0, %1}, [%2];" : "=l"(low), "=l"(high) : "l"(post.word + k) : "memory");
+#else
+                if (k + 1 < WORDS) low = post.word[k], high = post.word[k + 1];
+#endif
+                else low = post.word[k];
+                flags &= low & high;
+                words.word[k] = u32(low);
+                if (k + 1 < WORDS) words.word[k + 1] = u32(high);
+            }
+        }
+        return words.value();
+    }
+};
+
+// The running total along the warp. The lanes that `have` a value come before all that do not.
+INLINE Item scan_warp(Worker& thread, Item value, int lane, bool has) {
+#pragma unroll
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        const Item earlier = shuffle(value, lane - distance);
+        if (has && lane >= distance) value = combine(thread, earlier, value);
+    }
+    return value;
 }
 
-// The total of the earlier siblings of this tile's ancestor on one level, for the whole warp.
-INLINE Out earlier_siblings(const Params& p, const Tree& tree, int level, int lane) {
-  const u32 node = blockIdx.x >> DIGIT * level, digit = node % WARP;
-  Out value = identity(p.constants);
-  if (lane < digit) value = tree.await(level, node - digit + lane);
-  return shuffle(scan_warp(p, value, lane), WARP - 1);
+// How many earlier siblings this tile's ancestor on one level has.
+INLINE int elders(int level) { return (blockIdx.x >> DIGIT * level) % WARP; }
+
+// Their total, for the whole warp. There must be at least one.
+INLINE Item total_of_elders(Worker& thread, const Scan& scan, int level, int lane) {
+    const int count = elders(level);
+    Item value = {};
+    if (lane < count) value = scan.await(level, (blockIdx.x >> DIGIT * level) - count + lane);
+    return shuffle(scan_warp(thread, value, lane, lane < count), count - 1);
 }
 
 // A warp takes ROUNDS consecutive rows of one vector for each lane.
-template <bool DENSE> INLINE void scan_tile(const Params& p, const Tree& tree, bool is_inclusive) {
-  constexpr int LEVELS = WARPS - 1;
-  __shared__ Out of_warp[WARPS], of_level[LEVELS];
-  const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-  const Offset first = (Offset(blockIdx.x) * WARPS + warp) * (ROUNDS * WARP) + lane;
-  const u64* constants = p.constants;
+template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan) {
+    constexpr int LEVELS = WARPS - 1;
+    __shared__ Item of_warp[WARPS], of_level[LEVELS];
+    const Params& p = thread.p;
+    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    const Offset first = (Offset(blockIdx.x) * WARPS + warp) * (ROUNDS * WARP) + lane;
+    const auto position = [&](int round, int v) { return (first + round * WARP) * VECTOR + v; };
+    const auto exists = [&](int round, int v) { return IS_WHOLE || position(round, v) < Offset(p.len); };
+    constexpr bool IS_DENSE = IS_WHOLE && !IS_INDEXED;
 
-  Out item[ROUNDS][VECTOR];
+    Item item[ROUNDS][VECTOR] = {};
 #pragma unroll
-  for (int round = 0; round < ROUNDS; round++) {
-    InVector in;
-    if (DENSE) in.read(p, first + round * WARP);
+    for (int round = 0; round < ROUNDS; round++) {
+        InVector in;
+        if (IS_DENSE) in.read(p, first + round * WARP);
 #pragma unroll
-    for (int v = 0; v < VECTOR; v++) {
-      const Offset i = (first + round * WARP) * VECTOR + v;
-      if (DENSE) item[round][v] = body(constants, in.lane(p, v));
-      else if (i < Offset(p.len)) item[round][v] = body(constants, read(p, At{}.moved(p, 0, i)));
-      else item[round][v] = identity(constants);
+        for (int v = 0; v < VECTOR; v++) {
+            if (IS_DENSE) item[round][v] = produce(thread, in.lane(p, v));
+            else if (exists(round, v)) item[round][v] = produce(thread, read(p, locate(p, position(round, v))));
+        }
     }
-  }
 
-  // Each item becomes the result within its warp.
-  Out total = identity(constants);
+    // Each item becomes the total up to it within its warp.
+    Item total = {};
 #pragma unroll
-  for (int round = 0; round < ROUNDS; round++) {
-    Out own = item[round][0];
+    for (int round = 0; round < ROUNDS; round++) {
+        Item own = item[round][0];
 #pragma unroll
-    for (int v = 1; v < VECTOR; v++) own = combine(constants, own, item[round][v]);
-    const Out upto = combine(constants, total, scan_warp(p, own, lane));
-    const Out previous = shuffle(upto, lane - 1);
-    Out running = lane > 0 ? previous : total;
-    total = shuffle(upto, WARP - 1);
+        for (int v = 1; v < VECTOR; v++)
+            if (exists(round, v)) own = item[round][v] = combine(thread, own, item[round][v]);
+        Item through = scan_warp(thread, own, lane, exists(round, 0));
+        if (round > 0 && exists(round, 0)) through = combine(thread, total, through);
+        const Item previous = shuffle(through, lane - 1), earlier = lane > 0 ? previous : total;
+        total = shuffle(through, WARP - 1);
 #pragma unroll
-    for (int v = 0; v < VECTOR; v++) {
-      const Out next = combine(constants, running, item[round][v]);
-      item[round][v] = is_inclusive ? next : running;
-      running = next;
+        for (int v = 0; v < VECTOR - 1; v++)
+            if (exists(round, v) && (round > 0 || lane > 0)) item[round][v] = combine(thread, earlier, item[round][v]);
+        item[round][VECTOR - 1] = through;
     }
-  }
-  if (lane == 0) of_warp[warp] = total;
-  __syncthreads();
+    if (lane == 0) of_warp[warp] = total;
+    __syncthreads();
 
-  if (warp < LEVELS) {
-    const Out earlier = earlier_siblings(p, tree, warp, lane);
-    if (lane == 0) of_level[warp] = earlier;
-  } else {
-    total = of_warp[0];
+    if (warp < LEVELS) {
+        if (elders(warp) > 0) {
+            const Item earlier = total_of_elders(thread, scan, warp, lane);
+            if (lane == 0) of_level[warp] = earlier;
+        }
+    } else if (blockIdx.x + 1 < gridDim.x) {
+        total = of_warp[0];
 #pragma unroll
-    for (int w = 1; w < WARPS; w++) total = combine(constants, total, of_warp[w]);
-    for (int level = 0;; level++) {
-      if (lane == 0) tree.post(level, total);
-      if ((blockIdx.x >> DIGIT * level) % WARP != WARP - 1) break;
-      total = combine(constants, earlier_siblings(p, tree, level, lane), total);
+        for (int w = 1; w < WARPS; w++) total = combine(thread, total, of_warp[w]);
+        for (int level = 0;; level++) {
+            if (lane == 0) scan.post(level, total);
+            if (elders(level) != WARP - 1) break;
+            total = combine(thread, total_of_elders(thread, scan, level, lane), total);
+        }
     }
-  }
-  __syncthreads();
+    __syncthreads();
 
-  Out before = of_level[LEVELS - 1];
+    Item start = initial(p);
+    if (exists(0, 0)) {
 #pragma unroll
-  for (int level = LEVELS - 2; level >= 0; level--) before = combine(constants, before, of_level[level]);
-  for (int w = 0; w < warp; w++) before = combine(constants, before, of_warp[w]);
-#pragma unroll
-  for (int round = 0; round < ROUNDS; round++) {
-#pragma unroll
-    for (int v = 0; v < VECTOR; v++) {
-      const Offset i = (first + round * WARP) * VECTOR + v;
-      item[round][v] = combine(constants, before, item[round][v]);
-      if (!DENSE && i < Offset(p.len)) write(p, At{}.moved(p, 0, i), item[round][v]);
+        for (int level = LEVELS - 1; level >= 0; level--)
+            if (elders(level) > 0) start = combine(thread, start, of_level[level]);
+        for (int w = 0; w < warp; w++) start = combine(thread, start, of_warp[w]);
     }
-    if (DENSE) write_vector(p, first + round * WARP, item[round]);
-  }
+    Item last = start;
+#pragma unroll
+    for (int round = 0; round < ROUNDS; round++) {
+#pragma unroll
+        for (int v = 0; v < VECTOR; v++)
+            if (exists(round, v)) item[round][v] = combine(thread, start, item[round][v]);
+        Item before = start;
+        if (USES_BEFORE) {
+            // The last lane hands the first what it had in the round before.
+            before = shuffle(lane == WARP - 1 ? last : item[round][VECTOR - 1], lane - 1);
+            if (round == 0 && lane == 0) before = start;
+            last = item[round][VECTOR - 1];
+        }
+        Out out[VECTOR];
+#pragma unroll
+        for (int v = 0; v < VECTOR; v++) {
+            if (!exists(round, v)) break;
+            const At at = locate(p, position(round, v));
+            out[v] = consume(thread, counts(p, at), before, item[round][v]);
+            if (!IS_DENSE) write(p, at, out[v]);
+            if (IS_INDEXED && position(round, v) == Offset(p.len) - 1) *scan.total = item[round][v];
+            before = item[round][v];
+        }
+        if (IS_DENSE) write_vector(p, first + round * WARP, out);
+    }
 }
 
-// The first `dense_tiles` tiles are whole, contiguous and aligned. Three blocks to a processor keep
-// the memory busy while one of them waits.
-extern "C" __global__ void __launch_bounds__(THREADS, 3)
-    scan(const Params p, const Tree tree, u64 dense_tiles, u64 is_inclusive) {
-  if (blockIdx.x < dense_tiles) scan_tile<true>(p, tree, is_inclusive);
-  else scan_tile<false>(p, tree, is_inclusive);
+// Three blocks to a processor keep the memory busy while one of them waits.
+extern "C" __global__ void __launch_bounds__(THREADS, 3) KERNEL(PARAMS, const Scan scan) {
+    WORKER;
+    if (blockIdx.x < scan.dense_tiles) scan_tile<true>(thread, scan);
+    else scan_tile<false>(thread, scan);
 }

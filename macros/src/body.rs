@@ -43,7 +43,7 @@ pub fn stand_in(error: syn::Error) -> TokenStream {
 
 pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
     let support = support(Span::call_site());
-    let (patterns, types): (Vec<&Pat>, Vec<TokenStream>) = (closure.inputs.iter())
+    let (patterns, mut types): (Vec<&Pat>, Vec<TokenStream>) = (closure.inputs.iter())
         .map(|input| match input {
             Pat::Type(syn::PatType { pat, ty, .. }) => (&**pat, quote!(#ty)),
             untyped => (untyped, quote!(_)),
@@ -54,6 +54,9 @@ pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
     let variables = lowering.loop_variables();
     let Translation { probes, describe, captures, is_heavy } = lowering.finish();
     let offsets = race::check(&captures, variables.as_deref())?;
+    if let (Some(variables), Some(Pat::Slice(_))) = (&variables, closure.inputs.first()) {
+        types[0] = index_type(&captures, variables.len());
+    }
 
     let names = (0..captures.all.len()).map(variable);
     let values = captures.all.iter().map(|capture| capture.evaluate());
@@ -96,6 +99,14 @@ pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
             }
         }
     }))
+}
+
+/// The type of a first parameter such as `[i, j]`, as far as the code shows it. With that, a body can be
+/// kept in a variable before any loop says what it takes.
+fn index_type(captures: &Captures, rank: usize) -> TokenStream {
+    let accesses = captures.all.iter().flat_map(|view| &view.accesses);
+    let is_index = accesses.flat_map(|access| &access.axes).any(|part| part.owner.is_some());
+    if is_index { quote!([usize; #rank]) } else { quote!([_; #rank]) }
 }
 
 /// A value whose type tells loops the space of the views that the body indexes, and whether it

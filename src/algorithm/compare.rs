@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use super::{Scalar, reduce, zip};
 use crate::{
     Device, Element, Host, HostSpace, Layout, MemSpace, Result, Strided, Subview, SubviewMut, View,
-    ViewRef, deep_copy, runtime::threads, space::Place, view::RawView,
+    ViewRef, body, deep_copy, runtime::threads, space::Place, view::RawView,
 };
 
 /// The bytes of each view that are put in one order on the host and compared at a time: what fits
@@ -71,7 +71,7 @@ fn scalars_equal<T: Scalar, const R: usize>(
     a: Subview<T, R, Strided, Device>,
     b: Subview<T, R, Strided, Device>,
 ) -> Result<bool> {
-    reduce(zip((a, b)).map(|(a, b)| a.eq(b)), true, |p, q| p & q)
+    reduce(zip((a, b)).map(body!(|(a, b)| a == b)), true, body!(|p, q| p & q))
 }
 
 /// Shares out slabs until one differs.

@@ -1,52 +1,15 @@
-//! Host loops whose bodies are plain Rust.
+//! Iterating over several host views together.
 
-use std::{marker::PhantomData, ops::Range};
+use std::marker::PhantomData;
 
-use super::{for_tuples, nest::unequal};
+use super::nest::unequal;
 use crate::{
     Described, Element, HostSpace, Layout, Order, Result, Subview, SubviewMut, View, ViewRef,
-    layout::Mapping,
+    body::for_tuples,
     runtime::threads,
     traverse::{Indices, for_each_index, iterates_over_indices},
     view::RawView,
 };
-
-/// Calls `body` once for each index of a box, on the threads of the current rayon pool.
-///
-/// To write views, use [`ZipIter::par_for_each`], which hands each call its own elements.
-///
-/// ```
-/// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-///
-/// let total = AtomicUsize::new(0);
-/// stridekit::algorithm::parallel_for([1..3, 0..4], |[i, j]| _ = total.fetch_add(i * j, Relaxed))?;
-/// assert_eq!(total.into_inner(), 18);
-/// # Ok::<(), stridekit::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// If the box holds more than `isize::MAX` indices.
-pub fn parallel_for<const R: usize>(
-    ranges: [Range<usize>; R],
-    body: impl Fn([usize; R]) + Sync,
-) -> Result<()> {
-    let mapping = Mapping::dense(ranges.each_ref().map(Range::len), Order::RowMajor, 1)?;
-    let first = ranges.map(|range| range.start);
-    share_out(0..mapping.len(), &|part| {
-        for_each_index(mapping.extents, Order::RowMajor, part, |_, index| {
-            body(std::array::from_fn(|axis| first[axis] + index[axis]))
-        })
-    });
-    Ok(())
-}
-
-/// A body may do any amount of work, so even a few indices are shared out.
-fn share_out(all: Range<usize>, work: &(dyn Fn(Range<usize>) + Sync)) {
-    threads::for_each_part(all.len(), threads::available(), &|part| {
-        work(all.start + part.start..all.start + part.end)
-    });
-}
 
 /// Host views to iterate over together: `&view`, `&mut view`, or a tuple of up to 12 such.
 pub trait Borrows<const R: usize>: Sync {
@@ -209,7 +172,8 @@ impl<B: Borrows<R>, const R: usize> ZipIter<B, R> {
         // What is left of a row-major walk is a range of positions only in that order.
         let is_by_columns =
             self.order == Order::ColumnMajor && left.len() == extents.iter().product();
-        share_out(left, &|part| {
+        threads::for_each_part(left.len(), threads::available(), &|part| {
+            let part = left.start + part.start..left.start + part.end;
             let raw = { raw };
             // SAFETY: each remaining position is in one part.
             let visit = |position, index| body(index, unsafe { B::item(&raw, position, index) });

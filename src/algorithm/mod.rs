@@ -1,69 +1,52 @@
-//! Loops over views, with one Rust body for the host and the GPU.
-//!
-//! A body is a closure over [`Val`]s. On the host they are plain numbers, and the loop is threaded
-//! and vectorised. For a GPU the closure runs once to record its operations, which are compiled to
-//! a kernel on first use. Neither a new shape nor a new value of a scalar operand compiles anything.
-//!
-//! ```
-//! use stridekit::algorithm::{indices, sum, transform, update, zip};
-//! use stridekit::{Host, LayoutLeft, LayoutRight, MemSpace, Result, View};
-//!
-//! fn demo<M: MemSpace>(space: &M) -> Result<f64> {
-//!     let mut x = View::<f64, 2, LayoutRight, M>::zeros_in([2, 3], space)?;
-//!     let mut y = View::<f64, 2, LayoutLeft, M>::zeros_in([2, 3], space)?;
-//!     transform(&mut x, indices([2, 3], space), |[i, j]| (i + j).cast())?;
-//!     let a = 2.0;
-//!     update(&mut y, &x, move |y, x| a * x + y)?;
-//!     sum(zip((&x, &y)).map(|(x, y)| x * y))
-//! }
-//! assert_eq!(demo(&Host)?, 38.0); // or demo(&Device::new(0)?)
-//! # Ok::<(), stridekit::Error>(())
-//! ```
-//!
-//! # Errors
-//!
-//! Every operation refuses, before it writes anything, operands with unequal extents or on
-//! different GPUs. Operands in different kinds of space do not compile. On a GPU, operations that
-//! return no value are enqueued on the first operand's stream, in order with the others' streams.
+#![doc = include_str!("../../docs/loops.md")]
 
-// The loops trust `Source`, `Destination`, `Values` and `Borrows` to read and write the operands
-// that they declare. Users cannot implement those, since `Nest`, `Internal` and `Shape` are not
-// exported, and must never be.
+// The way of a loop: a public function wraps its views and bodies in a source (`source.rs`) and a
+// destination (`destination.rs`), and calls one of the three loops in `run.rs`. That gathers the
+// operands into a nest with no types (`nest.rs`), which `host/` or `device/` then goes through.
+//
+// The loops trust `Items`, `Slots` and `Borrows` to read and write just the operands that they
+// declare. Users cannot implement those, since `Join` and `Shape` are not exported, and must never be.
 
 mod compare;
+mod counters;
+mod destination;
 #[cfg(feature = "cuda")]
 mod device;
+mod extremes;
 mod gather;
 mod host;
 mod iterate;
 mod nest;
+mod range;
 mod reduce;
+mod run;
 mod scan;
 mod source;
+mod sums;
 mod transform;
-mod value;
 
+#[cfg(feature = "cuda")]
+pub use self::device::compile_for_gpu;
+#[cfg(feature = "cuda")]
+#[doc(hidden)]
+pub use self::device::stand_in;
 pub use self::{
+    counters::{Indices, Positions, indices, positions},
+    destination::Destination,
+    extremes::{argmax, argmin, max, min, nan_argmax, nan_argmin, nan_max, nan_min},
     gather::{gather, scatter},
-    iterate::{Borrows, ZipIter, parallel_for, zip_iter},
-    reduce::{argmax, argmin, max, min, reduce, reduce_axis, reduce_into, sum, sum_axis},
+    iterate::{Borrows, ZipIter, zip_iter},
+    range::{
+        parallel_for, parallel_reduce, parallel_reduce_into, parallel_scan, parallel_sum,
+        parallel_sum_into,
+    },
+    reduce::{reduce, reduce_axis, reduce_into},
     scan::{exclusive_scan, inclusive_scan},
-    source::{Destination, Indices, Map, Positions, Source, Zip, indices, positions, zip},
+    source::{Map, Source, Zip, zip},
+    sums::{sum, sum_axis},
     transform::{transform, update},
-    value::{Arithmetic, Bits, Integer, Real, Scalar, Val, Values},
 };
-
-/// Calls a macro once for each length of tuple, with a type name and a field number for each part.
-macro_rules! for_tuples {
-    ($each:ident) => {
-        $crate::algorithm::for_tuples!(
-            $each [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11
-        );
-    };
-    ($each:ident [$($done:tt)*]) => {};
-    ($each:ident [$($done:tt)*] $name:ident $field:tt $($rest:tt)*) => {
-        $each!($($done)* $name $field);
-        $crate::algorithm::for_tuples!($each [$($done)* $name $field] $($rest)*);
-    };
-}
-use for_tuples;
+pub use crate::body::{
+    AnySpace, Arithmetic, Bits, Body, Body2, Body3, Integer, Portable, Real, Scalar, Summable,
+    SummableElement, Value,
+};

@@ -1,75 +1,83 @@
-//! Running totals.
+//! Running totals of a source.
 
-#[cfg(feature = "cuda")]
-use super::device;
+use std::marker::PhantomData;
+
 use super::{
-    Destination, Source, Values, host,
-    nest::{Nest, Role},
-    reduce::Plain,
+    Body2, Destination, Source, Value,
+    destination::Slots,
+    host::{self, Rows},
+    run::{self, Consumer},
 };
-use crate::{MemSpace, Result};
+use crate::{
+    MemSpace, Result,
+    body::{Packer, Program},
+};
 
-/// Sets element `i` of `dst` to items `0..=i` of `src`, combined with `op`.
+/// Sets element `i` of `dst` to `initial` and items `0..=i` of `src`, combined with `op`.
 ///
-/// `op` must be associative, but need not commute, and `identity` must change nothing. The result
-/// has the same bits on every run and for any number of threads.
+/// `op` must be associative, but need not commute. The result has the same bits on every run and for
+/// any number of threads.
 ///
 /// ```
-/// use stridekit::{View, algorithm::inclusive_scan};
+/// use stridekit::{View, algorithm::inclusive_scan, body};
 ///
 /// let steps = View::<i32, 1>::from_vec([4], vec![3, 1, 4, 1])?;
 /// let mut totals = View::<i32, 1>::zeros([4])?;
-/// inclusive_scan(&mut totals, &steps, 0, |p, q| p + q)?;
-/// assert_eq!(totals.as_slice().unwrap(), [3, 4, 8, 9]);
+/// inclusive_scan(&mut totals, &steps, 0, body!(|p, q| p + q))?;
+/// assert_eq!(totals.to_vec()?, [3, 4, 8, 9]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
-pub fn inclusive_scan<S: Source<1, M>, M: MemSpace>(
-    dst: impl Destination<1, M, Item = S::Item>,
-    src: S,
-    identity: <S::Item as Values<M>>::Plain,
-    op: impl Fn(S::Item, S::Item) -> S::Item + Sync,
+pub fn inclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
+    dst: D,
+    src: impl Source<1, M, Item = T>,
+    initial: T,
+    op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    scan::<S, M, true>(dst, src, identity, op)
+    run::scan("inclusive_scan", (dst, Storing::<D, true>(PhantomData)), src, initial, op.ready())
+        .map(drop)
 }
 
-/// [`inclusive_scan`] of items `0..i`, so that the first element is `identity`.
+/// [`inclusive_scan`] of items `0..i`, so that the first element is `initial`.
 ///
 /// ```
-/// use stridekit::{View, algorithm::exclusive_scan};
+/// use stridekit::{View, algorithm::exclusive_scan, body};
 ///
 /// let counts = View::<u32, 1>::from_vec([3], vec![3, 1, 4])?;
 /// let mut starts = View::<u32, 1>::zeros([3])?;
-/// exclusive_scan(&mut starts, &counts, 0, |p, q| p + q)?;
-/// assert_eq!(starts.to_vec()?, [0, 3, 4]);
+/// exclusive_scan(&mut starts, &counts, 10, body!(|p, q| p + q))?;
+/// assert_eq!(starts.to_vec()?, [10, 13, 14]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
-pub fn exclusive_scan<S: Source<1, M>, M: MemSpace>(
-    dst: impl Destination<1, M, Item = S::Item>,
-    src: S,
-    identity: <S::Item as Values<M>>::Plain,
-    op: impl Fn(S::Item, S::Item) -> S::Item + Sync,
+pub fn exclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
+    dst: D,
+    src: impl Source<1, M, Item = T>,
+    initial: T,
+    op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    scan::<S, M, false>(dst, src, identity, op)
+    run::scan("exclusive_scan", (dst, Storing::<D, false>(PhantomData)), src, initial, op.ready())
+        .map(drop)
 }
 
-fn scan<S: Source<1, M>, M: MemSpace, const INCLUSIVE: bool>(
-    dst: impl Destination<1, M, Item = S::Item>,
-    src: S,
-    identity: Plain<S, 1, M>,
-    op: impl Fn(S::Item, S::Item) -> S::Item + Sync,
-) -> Result<()> {
-    let mut nest = Nest::default();
-    dst.join(&mut nest, Role::Write)?;
-    src.join(&mut nest)?;
-    let scalars = nest.outputs().len();
-    if nest.len() == 0 || scalars == 0 {
-        return Ok(());
+/// Stores each total in the destination `D`.
+struct Storing<D, const INCLUSIVE: bool>(PhantomData<fn(D)>);
+
+impl<T: Value, D: Slots<R, Item = T>, const R: usize, const INCLUSIVE: bool> Consumer<T, R>
+    for Storing<D, INCLUSIVE>
+{
+    type Slots = D;
+    const PLACES: u8 = D::PLACES;
+    const IS_PORTABLE: bool = true;
+    const USES_BEFORE: bool = !INCLUSIVE;
+    const RETURNS_TOTAL: bool = false;
+
+    unsafe fn take(&self, rows: &Rows, totals: &[T]) {
+        // SAFETY: the caller's promise.
+        unsafe { host::store_all::<D, R>(rows, &totals[INCLUSIVE as usize..], |total| total) }
     }
-    nest.simplify(Role::Write);
-    if M::IS_DEVICE {
-        #[cfg(feature = "cuda")]
-        device::scan(nest, device::Functions::trace(scalars, &src, identity, &op)?, INCLUSIVE)?;
-        return Ok(());
+
+    fn describe(&self, _: &mut Program) -> String {
+        format!("out = split({});", if INCLUSIVE { "after" } else { "before" })
     }
-    host::scan::<S, M, INCLUSIVE>(&nest, &src, identity, &op)
+
+    fn pack<'a>(&'a self, _: &mut Packer<'a>) {}
 }

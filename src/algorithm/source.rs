@@ -1,55 +1,164 @@
-//! What loops read and write: views, indices, and their lazy combinations.
+//! What loops read: views, and their lazy combinations.
 
 use std::marker::PhantomData;
 
 use super::{
-    Scalar, Val, Values, for_tuples,
-    nest::{Nest, Role},
-    value::Reader,
+    host::{Cursor, Rows},
+    nest::{Join, Role},
 };
-use crate::{Layout, MemSpace, Order, Result, Subview, SubviewMut, View, ViewRef, layout::Mapping};
+use crate::{
+    Element, Layout, MemSpace, Result, Subview, SubviewMut, View, ViewRef,
+    body::{Body, Function, Packer, Program, for_tuples, place_of},
+};
 
-/// Gives an item for each index of some extents of rank `R`, in space `M`.
+/// Gives an `Item` for each index of some extents of rank `R`, in space `M`.
 ///
 /// | Source | Item |
 /// | --- | --- |
-/// | `&view` of `T`s, or a [`Subview`] | `Val<T, M>` |
+/// | `&view` of `T`s, or a [`Subview`] | `T` |
 /// | A tuple of up to 12 sources | The tuple of their items |
-/// | [`indices`], [`positions`] | `[Val<usize, M>; R]`, `Val<usize, M>` |
+/// | [`indices`](super::indices), [`positions`](super::positions) | `[usize; R]`, `usize` |
 /// | [`zip`]`(source).map(body)` | What `body` returns |
-pub trait Source<const R: usize, M: MemSpace>: Sync {
-    /// What a body is given for each index.
-    type Item: Values<M>;
+///
+/// A function can return one as `impl Source<2, M, Item = f64>`.
+pub trait Source<const R: usize, M: MemSpace>: Items<R> {}
 
-    #[doc(hidden)]
-    fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()>;
-    /// Reads exactly the operands that `join` added, in that order.
-    #[doc(hidden)]
-    fn item(&self, from: &mut impl Reader<M>) -> Self::Item;
+/// What is known of the bodies in a loop.
+#[derive(Clone, Copy, Default)]
+pub struct Facts {
+    /// One item may take long, so that even a few are worth sharing between threads.
+    pub(super) is_heavy: bool,
+    /// The file and line of the first `body!`.
+    pub(super) location: Option<(&'static str, u32)>,
+    /// A loop over a range has proved its indices in range.
+    pub(super) is_proved: bool,
 }
 
-/// Takes an item for each index: `&mut view`, or a tuple of up to 12 destinations.
-pub trait Destination<const R: usize, M: MemSpace> {
-    /// What a body returns for each index.
-    type Item: Values<M>;
+impl Facts {
+    #[inline(always)]
+    pub(super) fn of<A>(function: &impl Function<A>) -> Facts {
+        Facts {
+            is_heavy: function.is_heavy() == Some(true),
+            location: function.location(),
+            is_proved: false,
+        }
+    }
 
-    /// Adds one operand for each scalar of `Item`, in order.
+    #[inline(always)]
+    pub(super) fn and(self, other: Facts) -> Facts {
+        Facts {
+            is_heavy: self.is_heavy || other.is_heavy,
+            location: self.location.or(other.location),
+            is_proved: self.is_proved || other.is_proved,
+        }
+    }
+}
+
+/// A source, as the loops see it.
+pub trait Items<const R: usize>: Sync {
+    /// What a body is given for each index.
+    type Item;
+
+    /// Where its views lie, and where its bodies can run.
     #[doc(hidden)]
-    fn join<'a>(&'a self, nest: &mut Nest<'a>, role: Role) -> Result<()>;
+    const PLACES: u8;
+    /// It has no plain closure.
+    #[doc(hidden)]
+    const IS_PORTABLE: bool = true;
+    /// It is the body of a loop over a range, and is best read by `for_each`.
+    #[doc(hidden)]
+    const IS_INDEXED: bool = false;
+
+    /// Those of its first operand.
+    #[doc(hidden)]
+    fn extents(&self) -> Option<[usize; R]>;
+
+    #[doc(hidden)]
+    fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()>;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn facts(&self) -> Facts {
+        Facts::default()
+    }
+
+    /// # Safety
+    ///
+    /// The cursor's next operands are those that `join` added, and no other call has its element.
+    #[doc(hidden)]
+    unsafe fn item(&self, at: &mut Cursor) -> Self::Item;
+
+    /// Whether `for_each` can take its fast way through these rows.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_fast(&self, _: &Rows, _outputs: usize) -> bool {
+        true
+    }
+
+    /// Calls `visit` with each element of the rows, and its item.
+    ///
+    /// # Safety
+    ///
+    /// The rows have so many `outputs` and then this source's operands, and no other call has their
+    /// elements. `is_fast` is true only if the method of that name says so.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn for_each(
+        &self,
+        rows: &Rows,
+        outputs: usize,
+        _is_fast: bool,
+        mut visit: impl FnMut(Cursor, Self::Item),
+    ) {
+        rows.for_each(
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |at| visit(at, unsafe { self.item(&mut at.after(outputs)) }),
+        )
+    }
+
+    /// The C++ for an item, which reads the operands from `in`.
+    #[doc(hidden)]
+    fn describe(&self, program: &mut Program) -> String;
+
+    /// Packs just what `describe` asks the program for.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn pack<'a>(&'a self, _: &mut Packer<'a>) {}
+}
+
+/// The C++ for the next operand.
+pub(super) fn next_operand(program: &mut Program) -> String {
+    program.operands += 1;
+    format!("in.f{}", program.operands - 1)
 }
 
 macro_rules! view_sources {
     ($($handle:ty),*) => {$(
-        impl<T: Scalar, const R: usize, L: Layout, M: MemSpace> Source<R, M> for $handle {
-            type Item = Val<T, M>;
+        impl<T: Element, const R: usize, L: Layout, M: MemSpace> Source<R, M> for $handle {}
 
-            fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()> {
-                nest.add_view::<T, R>(self, Role::Read)
+        impl<T: Element, const R: usize, L: Layout, M: MemSpace> Items<R> for $handle {
+            type Item = T;
+            const PLACES: u8 = place_of::<M>();
+
+            #[inline(always)]
+            fn extents(&self) -> Option<[usize; R]> {
+                Some(ViewRef::extents(self))
             }
 
             #[inline(always)]
-            fn item(&self, from: &mut impl Reader<M>) -> Val<T, M> {
-                from.read()
+            fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()> {
+                nest.add_view(self.erased(), Role::Read)
+            }
+
+            #[inline(always)]
+            unsafe fn item(&self, at: &mut Cursor) -> T {
+                // SAFETY: the caller's promise.
+                unsafe { at.read() }
+            }
+
+            fn describe(&self, program: &mut Program) -> String {
+                next_operand(program)
             }
         }
     )*};
@@ -62,50 +171,46 @@ view_sources!(
     Subview<'_, T, R, L, M>
 );
 
-macro_rules! view_destinations {
-    ($($handle:ty),*) => {$(
-        impl<T: Scalar, const R: usize, L: Layout, M: MemSpace> Destination<R, M> for $handle {
-            type Item = Val<T, M>;
-
-            fn join<'a>(&'a self, nest: &mut Nest<'a>, role: Role) -> Result<()> {
-                nest.add_view::<T, R>(self, role)
-            }
-        }
-    )*};
-}
-view_destinations!(
-    &mut ViewRef<T, R, L, M>,
-    &mut View<T, R, L, M>,
-    &mut SubviewMut<'_, T, R, L, M>,
-    SubviewMut<'_, T, R, L, M>
-);
-
 macro_rules! tuples {
     ($($name:ident $field:tt)*) => {
-        #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
-        impl<const R: usize, M: MemSpace, $($name: Source<R, M>),*> Source<R, M> for ($($name,)*) {
-            type Item = ($($name::Item,)*);
+        impl<const R: usize, M: MemSpace, $($name: Source<R, M>),*> Source<R, M> for ($($name,)*) {}
 
-            fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()> {
+        #[allow(unused_variables, unused_unsafe, clippy::unused_unit, reason = "the empty tuple")]
+        impl<const R: usize, $($name: Items<R>),*> Items<R> for ($($name,)*) {
+            type Item = ($($name::Item,)*);
+            const PLACES: u8 = 0 $(| $name::PLACES)*;
+            const IS_PORTABLE: bool = true $(&& $name::IS_PORTABLE)*;
+
+            #[inline(always)]
+            fn extents(&self) -> Option<[usize; R]> {
+                None$(.or(self.$field.extents()))*
+            }
+
+            #[inline(always)]
+            fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()> {
                 $(self.$field.join(nest)?;)*
                 Ok(())
             }
 
             #[inline(always)]
-            fn item(&self, from: &mut impl Reader<M>) -> Self::Item {
-                ($(self.$field.item(from),)*)
+            fn facts(&self) -> Facts {
+                Facts::default()$(.and(self.$field.facts()))*
             }
-        }
 
-        #[allow(unused_variables, reason = "the empty tuple")]
-        impl<const R: usize, M: MemSpace, $($name: Destination<R, M>),*> Destination<R, M>
-            for ($($name,)*)
-        {
-            type Item = ($($name::Item,)*);
+            #[inline(always)]
+            unsafe fn item(&self, at: &mut Cursor) -> Self::Item {
+                // SAFETY: the caller's promise.
+                unsafe { ($(self.$field.item(at),)*) }
+            }
 
-            fn join<'a>(&'a self, nest: &mut Nest<'a>, role: Role) -> Result<()> {
-                $(self.$field.join(nest, role)?;)*
-                Ok(())
+            fn describe(&self, program: &mut Program) -> String {
+                let parts: &[String] = &[$(self.$field.describe(program)),*];
+                format!("tuple({})", parts.join(", "))
+            }
+
+            #[inline(always)]
+            fn pack<'a>(&'a self, to: &mut Packer<'a>) {
+                $(self.$field.pack(to);)*
             }
         }
     };
@@ -116,12 +221,12 @@ for_tuples!(tuples);
 /// Wraps a source, most often a tuple of views, so that it can be [mapped](Zip::map).
 ///
 /// ```
-/// use stridekit::View;
 /// use stridekit::algorithm::{sum, zip};
+/// use stridekit::{View, body};
 ///
 /// let weights = View::<f64, 1>::from_vec([3], vec![0.5, 1.0, 2.0])?;
 /// let counts = View::<u8, 1>::from_vec([3], vec![4, 5, 6])?;
-/// assert_eq!(sum(zip((&weights, &counts)).map(|(w, n)| w * n.cast::<f64>()))?, 19.0);
+/// assert_eq!(sum(zip((&weights, &counts)).map(body!(|(w, n)| w * n as f64)))?, 19.0);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
 pub fn zip<S: Source<R, M>, const R: usize, M: MemSpace>(sources: S) -> Zip<S, R, M> {
@@ -132,153 +237,125 @@ pub fn zip<S: Source<R, M>, const R: usize, M: MemSpace>(sources: S) -> Zip<S, R
 #[must_use = "a source does nothing until an operation reads it"]
 pub struct Zip<S, const R: usize, M>(S, PhantomData<M>);
 
-impl<S: Source<R, M>, const R: usize, M: MemSpace> Zip<S, R, M> {
+impl<S: Copy, const R: usize, M> Clone for Zip<S, R, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S: Copy, const R: usize, M> Copy for Zip<S, R, M> {}
+
+impl<S: Items<R>, const R: usize, M: MemSpace> Zip<S, R, M> {
     /// Applies `body` to each item as it is read, with no pass or temporary of its own.
-    pub fn map<V, F>(self, body: F) -> Zip<Map<S, F>, R, M>
-    where
-        V: Values<M>,
-        F: Fn(S::Item) -> V + Sync,
-    {
-        Zip(Map(self.0, body), PhantomData)
+    #[inline]
+    pub fn map<B: Body<S::Item, M>>(self, body: B) -> Zip<Map<S, B::Ready>, R, M> {
+        Zip(Map(self.0, body.ready()), PhantomData)
     }
 }
 
-impl<S: Source<R, M>, const R: usize, M: MemSpace> Source<R, M> for Zip<S, R, M> {
+impl<S: Items<R>, const R: usize, M: MemSpace> Source<R, M> for Zip<S, R, M> {}
+
+impl<S: Items<R>, const R: usize, M: MemSpace> Items<R> for Zip<S, R, M> {
     type Item = S::Item;
+    const PLACES: u8 = S::PLACES;
+    const IS_PORTABLE: bool = S::IS_PORTABLE;
 
-    fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()> {
+    #[inline(always)]
+    fn extents(&self) -> Option<[usize; R]> {
+        self.0.extents()
+    }
+
+    #[inline(always)]
+    fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()> {
         self.0.join(nest)
     }
 
     #[inline(always)]
-    fn item(&self, from: &mut impl Reader<M>) -> S::Item {
-        self.0.item(from)
+    fn facts(&self) -> Facts {
+        self.0.facts()
+    }
+
+    #[inline(always)]
+    unsafe fn item(&self, at: &mut Cursor) -> S::Item {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.item(at) }
+    }
+
+    fn describe(&self, program: &mut Program) -> String {
+        self.0.describe(program)
+    }
+
+    #[inline(always)]
+    fn pack<'a>(&'a self, to: &mut Packer<'a>) {
+        self.0.pack(to)
     }
 }
 
-/// The source within what [`Zip::map`] returns.
+/// The source within what [`Zip::map`] returns. Its function assigns to no view.
 #[derive(Clone, Copy)]
-pub struct Map<S, F>(S, F);
+pub struct Map<S, F>(pub(super) S, pub(super) F);
 
-impl<S, F, V, const R: usize, M: MemSpace> Source<R, M> for Map<S, F>
-where
-    S: Source<R, M>,
-    F: Fn(S::Item) -> V + Sync,
-    V: Values<M>,
-{
-    type Item = V;
+impl<S: Items<R>, F: Function<(S::Item,)>, const R: usize> Items<R> for Map<S, F> {
+    type Item = F::Value;
+    const PLACES: u8 = S::PLACES | F::PLACES;
+    const IS_PORTABLE: bool = S::IS_PORTABLE && F::IS_PORTABLE;
+    const IS_INDEXED: bool = S::IS_INDEXED;
 
-    fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()> {
+    #[inline(always)]
+    fn extents(&self) -> Option<[usize; R]> {
+        self.0.extents()
+    }
+
+    #[inline(always)]
+    fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()> {
+        self.1.check()?;
         self.0.join(nest)
     }
 
     #[inline(always)]
-    fn item(&self, from: &mut impl Reader<M>) -> V {
-        (self.1)(self.0.item(from))
+    fn facts(&self) -> Facts {
+        self.0.facts().and(Facts::of(&self.1))
     }
-}
 
-/// A source whose item is its own index.
-///
-/// ```
-/// use stridekit::algorithm::{indices, transform};
-/// use stridekit::{Host, View};
-///
-/// let mut a = View::<f32, 2>::zeros([2, 2])?;
-/// transform(&mut a, indices([2, 2], &Host), |[i, j]| (10 * i + j).cast())?;
-/// assert_eq!(a.to_vec()?, [0.0, 1.0, 10.0, 11.0]);
-/// # Ok::<(), stridekit::Error>(())
-/// ```
-pub fn indices<const R: usize, M: MemSpace>(extents: [usize; R], space: &M) -> Indices<'_, R, M> {
-    Indices { extents, space }
-}
+    #[inline(always)]
+    unsafe fn item(&self, at: &mut Cursor) -> F::Value {
+        // SAFETY: the caller's promise, and the function assigns to no view.
+        unsafe { self.1.call((self.0.item(at),), false) }
+    }
 
-/// A source that counts from 0, in row-major order.
-pub fn positions<const R: usize, M: MemSpace>(
-    extents: [usize; R],
-    space: &M,
-) -> Positions<'_, R, M> {
-    Positions(indices(extents, space))
-}
+    #[inline(always)]
+    fn is_fast(&self, rows: &Rows, outputs: usize) -> bool {
+        self.0.is_fast(rows, outputs)
+    }
 
-/// The source that [`indices`] returns.
-pub struct Indices<'a, const R: usize, M> {
-    extents: [usize; R],
-    space: &'a M,
-}
-
-/// The source that [`positions`] returns.
-pub struct Positions<'a, const R: usize, M>(Indices<'a, R, M>);
-
-/// `derive` would ask for `M: Copy`.
-macro_rules! copyable {
-    ($([$($generics:tt)*] $type:ty),*) => {$(
-        impl<$($generics)* const R: usize, M> Clone for $type {
-            fn clone(&self) -> Self {
-                *self
-            }
+    #[inline(always)]
+    unsafe fn for_each(
+        &self,
+        rows: &Rows,
+        outputs: usize,
+        is_fast: bool,
+        mut visit: impl FnMut(Cursor, F::Value),
+    ) {
+        // SAFETY: as in `item`.
+        unsafe {
+            self.0.for_each(
+                rows,
+                outputs,
+                is_fast,
+                #[inline(always)]
+                |at, item| visit(at, self.1.call((item,), false)),
+            )
         }
+    }
 
-        impl<$($generics)* const R: usize, M> Copy for $type {}
-    )*};
-}
-copyable!([S: Copy,] Zip<S, R, M>, [] Indices<'_, R, M>, [] Positions<'_, R, M>);
-
-impl<const R: usize, M: MemSpace> Source<R, M> for Indices<'_, R, M> {
-    type Item = [Val<usize, M>; R];
-
-    fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()> {
-        const { assert!(R <= crate::MAX_RANK, "a source's rank is at most 32") };
-        Mapping::dense(self.extents, Order::RowMajor, 1)?;
-        nest.admit("indices", &self.extents, self.space.place())?;
-        (0..R).try_for_each(|axis| {
-            add_count(nest, &std::array::from_fn::<_, R, _>(|other| (other == axis) as isize))
-        })
+    fn describe(&self, program: &mut Program) -> String {
+        let item = self.0.describe(program);
+        self.1.describe(program, &[&item], false)
     }
 
     #[inline(always)]
-    fn item(&self, from: &mut impl Reader<M>) -> Self::Item {
-        Values::load(from)
+    fn pack<'a>(&'a self, to: &mut Packer<'a>) {
+        self.0.pack(to);
+        self.1.pack(to);
     }
-}
-
-impl<const R: usize, M: MemSpace> Source<R, M> for Positions<'_, R, M> {
-    type Item = Val<usize, M>;
-
-    fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()> {
-        const { assert!(R <= crate::MAX_RANK, "a source's rank is at most 32") };
-        let mapping = Mapping::dense(self.0.extents, Order::RowMajor, 1)?;
-        nest.admit("positions", &mapping.extents, self.0.space.place())?;
-        add_count(nest, &mapping.strides)
-    }
-
-    #[inline(always)]
-    fn item(&self, from: &mut impl Reader<M>) -> Self::Item {
-        from.read()
-    }
-}
-
-/// [`Positions`] over the extents of the operands that came before.
-pub(super) struct Numbering;
-
-impl<const R: usize, M: MemSpace> Source<R, M> for Numbering {
-    type Item = Val<usize, M>;
-
-    fn join<'a>(&'a self, nest: &mut Nest<'a>) -> Result<()> {
-        add_count(nest, &Mapping::<R>::dense(extents_of(nest)?, Order::RowMajor, 1)?.strides)
-    }
-
-    #[inline(always)]
-    fn item(&self, from: &mut impl Reader<M>) -> Self::Item {
-        from.read()
-    }
-}
-
-pub(super) fn extents_of<const R: usize>(nest: &Nest) -> Result<[usize; R]> {
-    let problem = || crate::Error::InvalidArgument("the source holds no view or indices".into());
-    nest.extents[..].try_into().ok().filter(|_| nest.has_extents()).ok_or_else(problem)
-}
-
-fn add_count(nest: &mut Nest, strides: &[isize]) -> Result<()> {
-    nest.add(Role::Count, super::value::kind_of::<usize>(), std::ptr::null_mut(), strides)
 }

@@ -1,104 +1,114 @@
 //! Element-wise loops.
 
+use std::marker::PhantomData;
+
 use super::{
-    Destination, Source, Values,
-    host::{self, Rows},
-    nest::{Nest, Role},
+    Body, Body2, Destination, Source,
+    destination::Slots,
+    host::Cursor,
+    nest::{Join, Role},
+    run,
+    source::{Facts, Items, Map},
 };
-#[cfg(feature = "cuda")]
-use super::{
-    device,
-    value::{terms, trace::Fields},
+use crate::{
+    MemSpace, Result,
+    body::{Function, Packer, Program},
 };
-use crate::{MemSpace, Result};
 
 /// Sets each element of `dst` to `body` of the item of `src` with the same index, in one pass.
 ///
 /// ```
 /// use stridekit::algorithm::transform;
-/// use stridekit::{LayoutLeft, View};
+/// use stridekit::{View, body};
 ///
-/// let x = View::<f64, 2>::from_vec([1, 2], vec![3.0, 5.0])?;
-/// let y = View::<f64, 2, LayoutLeft>::from_vec([1, 2], vec![4.0, 12.0])?;
-/// let (mut length, mut far) = (View::<f32, 2>::zeros([1, 2])?, View::<bool, 2>::zeros([1, 2])?);
-/// transform((&mut length, &mut far), (&x, &y), |(x, y)| {
-///     let length = (x * x + y * y).sqrt();
-///     (length.cast(), length.gt(10.0))
-/// })?;
-/// assert_eq!((length[[0, 1]], far[[0, 1]]), (13.0, true));
+/// let x = View::<f64, 1>::from_vec([2], vec![3.0, 5.0])?;
+/// let y = View::<f64, 1>::from_vec([2], vec![4.0, 12.0])?;
+/// let (mut length, mut far) = (View::<f32, 1>::zeros([2])?, View::<bool, 1>::zeros([2])?);
+/// transform((&mut length, &mut far), (&x, &y), body!(|(x, y)| {
+///     let length = x.hypot(y);
+///     (length as f32, length > 10.0)
+/// }))?;
+/// assert_eq!((length[[1]], far[[1]]), (13.0, true));
 /// # Ok::<(), stridekit::Error>(())
 /// ```
-pub fn transform<D, S, const R: usize, M: MemSpace>(
+#[inline]
+pub fn transform<D: Destination<R, M>, S: Source<R, M>, const R: usize, M: MemSpace>(
     dst: D,
     src: S,
-    body: impl Fn(S::Item) -> D::Item + Sync,
-) -> Result<()>
-where
-    D: Destination<R, M>,
-    S: Source<R, M>,
-{
-    run::<D, S, (), R, M>(
-        dst,
-        src,
-        Role::Write,
-        #[inline(always)]
-        move |(), item| body(item),
-    )
+    body: impl Body<S::Item, M, Value = D::Item>,
+) -> Result<()> {
+    run::store("transform", dst, Role::Write, Map(src, body.ready()))
 }
 
 /// [`transform`] in place: `body` also gets the old value. `src` may be `()`.
 ///
 /// ```
-/// use stridekit::{View, algorithm::update};
+/// use stridekit::{View, algorithm::update, body};
 ///
 /// let mut y = View::<f32, 1>::from_vec([2], vec![1.0, 2.0])?;
 /// let (a, x) = (10.0, View::<f32, 1>::from_vec([2], vec![3.0, 4.0])?);
-/// update(&mut y, &x, move |y, x| a * x + y)?;
-/// assert_eq!(y.as_slice().unwrap(), [31.0, 42.0]);
+/// update(&mut y, &x, body!(|y, x| a * x + y))?;
+/// assert_eq!(y.to_vec()?, [31.0, 42.0]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
-pub fn update<D, S, const R: usize, M: MemSpace>(
+#[inline]
+pub fn update<D: Destination<R, M>, S: Source<R, M>, const R: usize, M: MemSpace>(
     dst: D,
     src: S,
-    body: impl Fn(D::Item, S::Item) -> D::Item + Sync,
-) -> Result<()>
-where
-    D: Destination<R, M>,
-    S: Source<R, M>,
-{
-    run::<D, S, D::Item, R, M>(dst, src, Role::Update, body)
+    body: impl Body2<D::Item, S::Item, M, Value = D::Item>,
+) -> Result<()> {
+    run::store(
+        "update",
+        dst,
+        Role::Update,
+        Updated::<D, S, _> { src, body: body.ready(), dst: PhantomData },
+    )
 }
 
-/// `Old` is the destination's item if `role` reads it, and else `()`.
-fn run<D: Destination<R, M>, S: Source<R, M>, Old: Values<M>, const R: usize, M: MemSpace>(
-    dst: D,
+/// The new items of the destination `D`. The body assigns to no view.
+struct Updated<D, S, F> {
     src: S,
-    role: Role,
-    body: impl Fn(Old, S::Item) -> D::Item + Sync,
-) -> Result<()> {
-    let mut nest = Nest::default();
-    dst.join(&mut nest, role)?;
-    src.join(&mut nest)?;
-    if M::IS_DEVICE {
-        #[cfg(feature = "cuda")]
-        {
-            let first_input = nest.outputs().len();
-            device::transform(nest, &|| {
-                let old = Old::load(&mut Fields::of("in", 0));
-                terms(body(old, src.item(&mut Fields::of("in", first_input))))
-            })?;
-        }
-        return Ok(());
+    body: F,
+    dst: PhantomData<fn(D)>,
+}
+
+impl<D: Slots<R>, S: Items<R>, F: Function<(D::Item, S::Item)>, const R: usize> Items<R>
+    for Updated<D, S, F>
+{
+    type Item = F::Value;
+    const PLACES: u8 = S::PLACES | F::PLACES;
+    const IS_PORTABLE: bool = S::IS_PORTABLE && F::IS_PORTABLE;
+
+    #[inline(always)]
+    fn extents(&self) -> Option<[usize; R]> {
+        self.src.extents()
     }
-    let (src, body) = (&src, &body);
-    let kernel = |rows: &Rows| {
-        rows.for_each(
-            #[inline(always)]
-            move |at| {
-                let item = src.item(&mut at.after::<D::Item, M>());
-                body(Old::load(&mut { at }), item).store(&mut { at });
-            },
-        )
-    };
-    host::transform(nest, &kernel)
+
+    #[inline(always)]
+    fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()> {
+        self.body.check()?;
+        self.src.join(nest)
+    }
+
+    #[inline(always)]
+    fn facts(&self) -> Facts {
+        Facts::of(&self.body).and(self.src.facts())
+    }
+
+    #[inline(always)]
+    unsafe fn item(&self, at: &mut Cursor) -> F::Value {
+        // SAFETY: the caller's promise, and `update` puts the destination first in the nest.
+        unsafe { self.body.call((D::read(&mut at.at_first_operand()), self.src.item(at)), false) }
+    }
+
+    fn describe(&self, program: &mut Program) -> String {
+        let (old, item) = (D::describe("", &mut Vec::new()), self.src.describe(program));
+        self.body.describe(program, &[&old, &item], false)
+    }
+
+    #[inline(always)]
+    fn pack<'a>(&'a self, to: &mut Packer<'a>) {
+        self.src.pack(to);
+        self.body.pack(to);
+    }
 }

@@ -1,4 +1,5 @@
 //! The places in a loop's body that can fail.
+#![allow(missing_docs, reason = "only the macros name these")]
 
 use crate::Error;
 

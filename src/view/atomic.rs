@@ -48,6 +48,21 @@ impl<T, const R: usize, L, M> Atomic<'_, T, R, L, M> {
     }
 }
 
+impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomic<'_, T, R, L, M> {
+    /// The view's [`extent`](ViewRef::extent).
+    #[inline]
+    #[track_caller]
+    pub fn extent(&self, axis: usize) -> usize {
+        self.0.extent(axis)
+    }
+
+    /// The view's [`extents`](ViewRef::extents).
+    #[inline]
+    pub fn extents(&self) -> [usize; R] {
+        self.0.extents()
+    }
+}
+
 impl<T: AtomicAdd, const R: usize, L: Layout, M: HostSpace> Atomic<'_, T, R, L, M> {
     /// Adds `value` to an element, and returns what it held. Integers wrap.
     ///

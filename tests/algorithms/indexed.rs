@@ -5,7 +5,7 @@ use stridekit::{
 
 use super::*;
 
-on_host_and_gpu!(gather_and_scatter_follow_strides, bad_indices_are_refused);
+on_host_emulator_and_gpu!(gather_and_scatter_follow_strides, bad_indices_are_refused);
 
 fn gather_and_scatter_follow_strides<M: MemSpace>(space: &M) {
     let (rng, shape) = (&mut seeded(12), [310, 270]);

@@ -19,6 +19,18 @@ fn parallel_for_visits_each_index_once() {
     assert!(parallel_for([0..usize::MAX, 0..2], |_| ()).is_err());
 }
 
+/// The caller is one of the pool's threads, so it must serve the broadcast while it waits.
+#[test]
+fn a_body_may_broadcast_to_its_own_pool() {
+    let calls = std::sync::atomic::AtomicUsize::new(0);
+    let body = |[i]: [usize; 1]| {
+        std::thread::sleep(std::time::Duration::from_millis(20 + 60 * i as u64));
+        rayon::broadcast(|_| calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
+    };
+    with_threads(2, || parallel_for([0..2], body)).unwrap();
+    assert_eq!(calls.into_inner(), 4);
+}
+
 #[test]
 fn the_zip_iterator_steps_like_a_range() {
     let rng = &mut seeded(13);

@@ -5,13 +5,13 @@ extern crate support;
 
 mod indexed;
 mod iterators;
+mod ranges;
 mod reductions;
 mod scans;
 mod transforms;
-mod values;
 
 use rand::{RngExt, seq::SliceRandom};
-use stridekit::{Element, LayoutRight, MemSpace, Strided, Subview, SubviewMut, View};
+use stridekit::{Element, LayoutRight, MemSpace, Strided, Subview, SubviewMut, View, body};
 use support::{Choices, Flat, all_indices, elements, gpu, holding, seeded};
 
 fn flat<T: Element, M: MemSpace>(values: &[T], space: &M) -> Flat<T, M> {

@@ -2,7 +2,12 @@ use stridekit::algorithm::{exclusive_scan, inclusive_scan, zip};
 
 use super::*;
 
-on_host_and_gpu!(order_is_kept, narrow_items_and_wide_totals, floats_are_accurate_and_repeat);
+on_host_emulator_and_gpu!(
+    order_is_kept,
+    narrow_items_and_wide_totals,
+    the_initial_value_counts_once
+);
+on_host_and_gpu!(floats_are_accurate_and_repeat);
 
 /// Composing the maps `x -> a x + b` does not commute.
 fn order_is_kept<M: MemSpace>(space: &M) {
@@ -14,9 +19,12 @@ fn order_is_kept<M: MemSpace>(space: &M) {
             let [mut b, mut b_out] =
                 [(); 2].map(|()| Scattered::new(rng, [len], round, space, |r| r.random::<u16>()));
             let (dst, src) = ((a_out.view_mut(), b_out.view_mut()), (a.view(), b.view()));
-            inclusive_scan(dst, src, (1, 0), |p, q| (p.0 * q.0, p.1 * q.0.cast::<u16>() + q.1))
-                .unwrap();
-            let mut total = (1u64, 0u16);
+            let compose = body!(|(a, b): (u64, u16), (c, d): (u64, u16)| (
+                a.wrapping_mul(c),
+                b.wrapping_mul(c as u16).wrapping_add(d)
+            ));
+            inclusive_scan(dst, src, (3, 5), compose).unwrap();
+            let mut total = (3u64, 5u16);
             for i in all_indices([len]) {
                 let (a, b) = (*a.at(i), *b.at(i));
                 total = (total.0.wrapping_mul(a), total.1.wrapping_mul(a as u16).wrapping_add(b));
@@ -30,15 +38,23 @@ fn order_is_kept<M: MemSpace>(space: &M) {
 
 fn narrow_items_and_wide_totals<M: MemSpace>(space: &M) {
     let mut out = flat(&[7i64; 3], space);
-    exclusive_scan(&mut out, &flat(&[i64::MAX - 1, 1, 0], space), 0, |p, q| p + q).unwrap();
+    exclusive_scan(&mut out, &flat(&[i64::MAX - 1, 1, 0], space), 0, body!(|p, q| p + q)).unwrap();
     assert_eq!(elements(&out), [0, i64::MAX - 1, i64::MAX]);
 
     let counts: Vec<u8> = seeded(10).random_iter().take(300_007).collect();
     let (src, mut starts) = (flat(&counts, space), flat(&vec![9u32; counts.len()], space));
-    exclusive_scan(&mut starts, zip(&src).map(|n| n.cast()), 0, |p, q| p + q).unwrap();
+    exclusive_scan(&mut starts, zip(&src).map(body!(|n| n as u32)), 0, body!(|p, q| p + q))
+        .unwrap();
     let next = |total: &mut u32, &n: &u8| Some(std::mem::replace(total, *total + n as u32));
     assert!(counts.iter().scan(0, next).eq(elements(&starts)));
-    assert!(exclusive_scan(&mut out, &flat(&[1; 4], space), 0, |p, q| p + q).is_err());
+    assert!(exclusive_scan(&mut out, &flat(&[1; 4], space), 0, body!(|p, q| p + q)).is_err());
+}
+
+fn the_initial_value_counts_once<M: MemSpace>(space: &M) {
+    let (ones, mut totals) =
+        (flat(&vec![1u32; 1_000_000], space), flat(&vec![0; 1_000_000], space));
+    exclusive_scan(&mut totals, &ones, 1, body!(|p, q| p + q)).unwrap();
+    assert!(elements(&totals).into_iter().eq(1..=1_000_000));
 }
 
 fn floats_are_accurate_and_repeat<M: MemSpace>(space: &M) {
@@ -46,7 +62,7 @@ fn floats_are_accurate_and_repeat<M: MemSpace>(space: &M) {
     let src = flat(&values, space);
     let scan = || {
         let mut out = Flat::zeros_in([values.len()], space).unwrap();
-        inclusive_scan(&mut out, &src, 0.0, |p, q| p + q).unwrap();
+        inclusive_scan(&mut out, &src, 0.0, body!(|p, q| p + q)).unwrap();
         elements(&out)
     };
     let (first, mut exact) = (with_threads(1, scan), 0.0);

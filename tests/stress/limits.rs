@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use stridekit::{
     Device, Error, Host, LayoutLeft, LayoutRight, MemSpace, View,
     algorithm::{argmax, sum, update, zip},
-    deep_copy, step,
+    body, deep_copy, step,
 };
 
 use crate::{alone, process_memory, support};
@@ -20,10 +20,10 @@ fn more_than_2_to_the_32_elements(space: &impl MemSpace) {
     let total: u64 = host.as_slice().unwrap().par_iter().map(|&x| x as u64).sum();
 
     let mut left = host.copy_as::<LayoutLeft, _>(space).unwrap();
-    assert_eq!(sum(zip(&left).map(|x| x.cast::<u64>())).unwrap(), total);
+    assert_eq!(sum(zip(&left).map(body!(|x| x as u64))).unwrap(), total);
     assert_eq!(argmax(&left).unwrap(), Some(([rows - 1, columns - 2], 255)));
     left.subview_mut((rows - 1, columns - 2)).fill(pattern([rows - 1, columns - 2])).unwrap();
-    update(&mut left, (), |x, ()| !x).unwrap();
+    update(&mut left, (), body!(|x, ()| !x)).unwrap();
     let right = left.copy_as::<LayoutRight, _>(space).unwrap();
     drop(left);
     deep_copy(&mut host, &right).unwrap();
@@ -57,8 +57,8 @@ fn a_view_that_nearly_fills_the_gpu_still_copies() {
     huge.copy_within((.., ..columns / 2), (step(.., -1), step(columns - columns / 2.., -1)))
         .unwrap();
     assert!(huge.subview((step(.., -1), step(..5000, -1))).copy_to(&Host).unwrap() == host);
-    let total = sum(zip(&host).map(|x| x.cast::<u64>())).unwrap();
-    assert_eq!(sum(zip(&huge).map(|x| x.cast::<u64>())).unwrap(), 2 * total);
+    let total = sum(zip(&host).map(body!(|x| x as u64))).unwrap();
+    assert_eq!(sum(zip(&huge).map(body!(|x| x as u64))).unwrap(), 2 * total);
 }
 
 /// Allocates views of falling sizes until not even `least` bytes are left.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use stridekit::{
     Device, Host, LayoutLeft, LayoutRight, MemSpace, View,
     algorithm::{inclusive_scan, sum, update},
-    deep_copy,
+    body, deep_copy,
 };
 
 use crate::{
@@ -28,7 +28,7 @@ fn relay<M: MemSpace>(seed: u64, common: &View<u32, 2, LayoutRight, M>, own: &M)
     let mark = choices.random::<u32>();
 
     let mut part = common.subview((..rows, ..columns)).copy_as::<LayoutLeft, M>(own).unwrap();
-    update(&mut part, (), move |x, ()| x ^ mark).unwrap();
+    update(&mut part, (), body!(|x, ()| x ^ mark)).unwrap();
     let mut turned =
         View::<u32, 2, LayoutRight, M>::zeros_in([rows, columns], common.space()).unwrap();
     deep_copy(&mut turned, &part).unwrap();
@@ -39,7 +39,7 @@ fn relay<M: MemSpace>(seed: u64, common: &View<u32, 2, LayoutRight, M>, own: &M)
     let again = on_host.copy_as::<LayoutRight, M>(own).unwrap();
     let flat = again.into_reshaped([rows * columns]);
     let mut totals = flat.mirror(common.space()).unwrap();
-    inclusive_scan(&mut totals, &flat, 0, |p, q| p + q).unwrap();
+    inclusive_scan(&mut totals, &flat, 0, body!(|p, q| p.wrapping_add(q))).unwrap();
 
     assert!(on_host.indexed_iter().all(|(index, &found)| found == value(index) ^ mark), "{seed}");
     let total = on_host.iter().fold(0u32, |total, &x| total.wrapping_add(x));

@@ -7,6 +7,8 @@
 mod buffers;
 mod case;
 pub mod counting;
+#[cfg(feature = "cuda")]
+mod emulator;
 mod explore;
 #[cfg(feature = "cuda")]
 mod gpu_timer;
@@ -17,6 +19,8 @@ mod spaces;
 
 pub use buffers::{Buffers, Flat, Visit, check, for_element, padded};
 pub use case::{BUILT_IN, COLUMNS, Case, POISON, all_indices, built_in, read_cases};
+#[cfg(feature = "cuda")]
+pub use emulator::emulated;
 pub use explore::{Choices, explore, scaled, seeded};
 #[cfg(feature = "cuda")]
 pub use gpu_timer::GpuTimer;

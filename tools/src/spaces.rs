@@ -44,3 +44,20 @@ macro_rules! on_host_and_gpu {
         }
     )*};
 }
+
+/// [`on_host_and_gpu!`], and a third test that runs the CUDA of each loop on the CPU.
+#[macro_export]
+macro_rules! on_host_emulator_and_gpu {
+    ($($name:ident),* $(,)?) => {
+        $crate::on_host_and_gpu!($($name),*);
+
+        #[cfg(feature = "cuda")]
+        mod offline_emulated {$(
+            #[test]
+            #[ignore = "needs NVRTC and g++"]
+            fn $name() {
+                $crate::emulated(|| super::$name(&stridekit::Host));
+            }
+        )*}
+    };
+}

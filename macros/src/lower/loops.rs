@@ -103,7 +103,7 @@ impl Lowering {
                     .as_ref()
                     .filter(|item| item.is_constant)
                     .map(|item| item.then("count", quote!()).code);
-                let cuda = format!("range({}, {}, {is_closed})", start.cuda, end.cuda);
+                let cuda = format!("range<{is_closed}>({}, {})", start.cuda, end.cuda);
                 let (start, end) = (start.host, end.host);
                 Ok(Sequence {
                     host: quote_spanned!(span=> ((#start) #limits (#end))),

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Attribute, Fields, ItemEnum, ItemStruct, Result, Type, parse_quote, spanned::Spanned};
 
 use super::signature::{erased, without_lifetimes};
-use crate::tokens::{cuda_field, key, nested, refuse, support};
+use crate::tokens::{cuda_field, key, nested, refuse, spelling, support};
 
 pub fn structure(item: ItemStruct) -> Result<TokenStream> {
     if let Some(packed) = attribute_naming(&item.attrs, "repr", "packed") {
@@ -31,10 +31,15 @@ pub fn structure(item: ItemStruct) -> Result<TokenStream> {
         bounds.push(parse_quote!(#ident: 'static));
     }
     if item.generics.type_params().next().is_some() {
+        // A bound on a type with a lifetime would hide the `impl` for its `'static` shape.
+        let owned =
+            types.iter().filter(|&&ty| spelling(without_lifetimes(ty.clone())) == spelling(ty));
         bounds.extend(
-            types.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: #support::Portable) }),
+            owned.map(|ty| -> syn::WherePredicate { parse_quote!(#ty: #support::Portable) }),
         );
-        bounds.push(parse_quote!(Self: Sync));
+        if item.generics.lifetimes().next().is_none() {
+            bounds.push(parse_quote!(Self: Sync));
+        }
     }
     let (parameters, _, bounds) = generics.split_for_impl();
     let predicates = bounds.map(|clause| clause.predicates.iter()).into_iter().flatten();

@@ -1,118 +1,136 @@
-//! Loops on a GPU. A body's trace joins fixed kernels in one translation unit, which serves every
-//! extent and stride of its rank.
+//! Loops on a GPU.
+//!
+//! A loop's bodies are written out as CUDA C++ once, between the fixed headers of `kernels/algorithm`.
+//! That *unit* serves all extents, strides and captured values, since those are the kernel's argument.
+//! A launch only packs that argument, and finds the loaded kernel by the Rust types of the loop.
 
+mod launcher;
 mod params;
-mod program;
 mod reduce;
-#[cfg(test)]
-mod tests;
+mod scan;
+#[allow(missing_docs, reason = "it is only for the tests")]
+pub mod stand_in;
+mod unit;
+mod walk;
 
-use std::ffi::c_void;
-
-use self::{
-    params::{Params, Walk},
-    program::{Family, Program, THREADS},
+pub use self::stand_in::compile_for_gpu;
+pub(super) use self::{
+    launcher::in_order,
+    reduce::{reduce, reduce_into},
+    scan::scan,
+    stand_in::{is_rehearsing, rehearse},
 };
-pub(super) use self::{program::Functions, reduce::reduce};
+use self::{
+    launcher::{Code, Launcher},
+    stand_in::StandIn,
+    unit::Family,
+    walk::Shape,
+};
 use super::{
-    nest::{MAX_OPERANDS, Nest, Role},
-    value::trace::Term,
+    destination::Slots,
+    nest::{Nest, Role},
+    source::{Facts, Items},
 };
 use crate::{
-    Error, Result,
-    runtime::cuda::{Function, Geometry, MAILBOX, Queue},
+    Result,
+    body::{Function, Packer, Program, Value},
 };
 
-/// What `Post` in `scan.cuh` takes for each scalar.
-const POST_BYTES: usize = 16;
+/// What all loops tell a GPU of themselves.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    /// The public function, for the kernel's name.
+    pub name: &'static str,
+    pub facts: Facts,
+    pub stand_in: Option<&'a dyn StandIn>,
+}
 
-pub(super) fn transform(mut nest: Nest, body: &dyn Fn() -> Vec<Term>) -> Result<()> {
-    if nest.len() == 0 || !nest.has_extents() {
-        return check_one_gpu(&nest.homes);
+pub(super) fn store<'a, D: Slots<R>, S: Items<R>, const R: usize>(
+    request: Request,
+    nest: Nest<'a>,
+    _: &D,
+    src: &'a S,
+) -> Result<()> {
+    let describe = |program: &mut Program| {
+        program.operands = D::OPERANDS;
+        let (item, split) = (src.describe(program), split::<D, R>());
+        format!(
+            "INLINE auto produce(Worker& thread, const In& in) {{\n  const Params& p = thread.p;\n  return {item};\n}}\n\
+             template <class T> T returned_by(T (*)(Worker&, const In&));\n\
+             using Item = decltype(returned_by(produce));\n{split}"
+        )
+    };
+    store_untyped(request, nest, R, Code::new(&describe, &|to| src.pack(to)))
+}
+
+fn store_untyped<'a>(
+    request: Request,
+    mut nest: Nest<'a>,
+    rank: usize,
+    code: Code<'a, '_>,
+) -> Result<()> {
+    if nest.len() == 0 {
+        return launcher::check_one_gpu(&nest.homes);
     }
-    let rank = nest.extents.len();
     nest.simplify(Role::Write);
-    let program = Program::new(Family::Transform, &nest, rank, Functions::element_wise(body)?)?;
-    let (walk, tiles, params) = Walk::choose(&mut nest, &program);
-    in_order(&nest.homes, || {
-        let queue = nest.homes[0];
-        let unit = program.load(queue)?;
-        // SAFETY: the kernel was made for this nest, and its tiles cover it once.
-        unsafe { launch(queue, &unit.functions[walk as usize], tiles, &params, &[]) }
+    let mut shape = Shape::new(Family::Store, &nest, rank, request.facts.is_heavy, 0);
+    let tiles = shape.choose_walk(&mut nest);
+    Launcher::with(request, nest, shape, code, &mut |launcher| {
+        // SAFETY: the kernel's second parameter is empty, and its tiles cover the nest once.
+        unsafe { launcher.launch(0, tiles, &[0]) }
     })
 }
 
-pub(super) fn scan(nest: Nest, functions: Functions, is_inclusive: bool) -> Result<()> {
-    let program = Program::new(Family::Scan, &nest, 1, functions)?;
-    let tile = THREADS * program.rounds * program.vector;
-    let tiles = nest.len().div_ceil(tile);
-    let dense_tiles = if params::is_dense(&nest, &program) { nest.len() / tile } else { 0 } as u64;
-    let (params, is_inclusive) = (Params::new(&nest, &program, &nest.extents), is_inclusive as u64);
-    in_order(&nest.homes, || {
-        let queue = nest.homes[0];
-        let unit = program.load(queue)?;
-        // All the levels above the tiles hold fewer nodes than a sixteenth of them.
-        let bytes = (tiles + tiles / 16) * nest.outputs().len() * POST_BYTES;
-        let (posts, _memory) = queue.device_memory(bytes, true)?;
-        let arguments = [
-            (&raw const posts).cast(),
-            (&raw const dense_tiles).cast(),
-            (&raw const is_inclusive).cast(),
-        ];
-        // SAFETY: these are the kernel's parameters, and the posts are freed in the stream's order.
-        unsafe { launch(queue, &unit.functions[0], tiles, &params, &arguments) }
-    })
+/// The C++ that makes an item into the outputs of a `D`.
+fn split<D: Slots<R>, const R: usize>() -> String {
+    let mut parts = Vec::new();
+    D::describe("item", &mut parts);
+    split_into(&parts)
 }
 
-/// Fills `words` with what the kernels that `produce` enqueues on `queue` write.
-pub(super) fn fetch(
-    queue: &Queue,
-    words: &mut [u64],
-    produce: impl FnOnce(*mut u64) -> Result<()>,
-) -> Result<()> {
-    queue.gpu.with_mailbox(|mailbox| {
-        let enqueued = produce(mailbox.cast());
-        queue.fence().and(enqueued)?;
-        const { assert!(MAX_OPERANDS * size_of::<u64>() <= MAILBOX) };
-        // SAFETY: the GPU is done with the mailbox, and a pass that has run has no more results.
-        unsafe { mailbox.cast::<u64>().copy_to_nonoverlapping(words.as_mut_ptr(), words.len()) };
-        Ok(())
-    })
+fn split_into(parts: &[String]) -> String {
+    let copies: String = parts
+        .iter()
+        .enumerate()
+        .map(|(k, part)| format!("  transfer(out.f{k}, {part});\n"))
+        .collect();
+    format!("INLINE Out split(const Item& item) {{\n  Out out;\n{copies}  return out;\n}}\n")
 }
 
-/// Runs `enqueue`, which uses the first home's stream, in order with all the others'.
-pub(super) fn in_order(homes: &[&Queue], enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
-    check_one_gpu(homes)?;
-    homes[0].stream.visiting(homes[1..].iter().map(|home| &*home.stream), enqueue)
+/// The C++ that reductions and scans share. [`pack_folding`] packs for it.
+fn describe_folding<T: Value, const R: usize>(
+    program: &mut Program,
+    outputs: usize,
+    src: &impl Items<R>,
+    op: &impl Function<(T, T)>,
+) -> String {
+    program.operands = outputs;
+    let (type_name, item) = (T::name(program), src.describe(program));
+    let (combined, initial) =
+        (op.describe(program, &["earlier", "later"], false), program.packed::<T>());
+    format!(
+        "using Item = {type_name};\n\
+         INLINE Item produce(Worker& thread, const In& in) {{\n  const Params& p = thread.p;\n  return as<Item>({item});\n}}\n\
+         INLINE Item combine(Worker& thread, const Item& earlier, const Item& later) {{\n  const Params& p = thread.p;\n  return {combined};\n}}\n\
+         INLINE Item initial(const Params& p) {{ return {initial}; }}\n"
+    )
 }
 
-fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
-    match homes.iter().find(|home| !home.shares_memory_with(homes[0])) {
-        None => Ok(()),
-        Some(other) => Err(Error::InvalidArgument(format!(
-            "the operands are on different GPUs or contexts, of ordinals {} and {}: \
-             `deep_copy` them to one",
-            homes[0].ordinal(),
-            other.ordinal()
-        ))),
-    }
+#[inline]
+fn pack_folding<'a, T: Value, const R: usize>(
+    to: &mut Packer<'a>,
+    src: &'a impl Items<R>,
+    op: &'a impl Function<(T, T)>,
+    initial: &'a T,
+) {
+    src.pack(to);
+    op.pack(to);
+    initial.pack(to);
 }
 
-/// # Safety
-///
-/// As for `Stream::launch`.
-unsafe fn launch(
-    queue: &Queue,
-    kernel: &Function,
-    blocks: usize,
-    params: &Params,
-    others: &[*const c_void],
-) -> Result<()> {
-    let too_many = |_| Error::InvalidArgument(format!("{blocks} blocks are too many for a GPU"));
-    let blocks = i32::try_from(blocks).map_err(too_many)? as u32;
-    let shared_bytes = params.shared_bytes as u32;
-    let arguments = [&[params.as_argument()], others].concat();
-    let geometry = Geometry { grid: [blocks, 1, 1], block: [THREADS as u32, 1, 1], shared_bytes };
-    // SAFETY: the caller's promise.
-    unsafe { queue.stream.launch(kernel, geometry, &arguments) }
+/// The size of a `T` in C++.
+fn size_on_gpu<T: Value>(value: &T) -> usize {
+    let mut packer = Packer::default();
+    value.pack(&mut packer);
+    packer.bytes.len()
 }

@@ -1,109 +1,80 @@
-//! A kernel's first argument, and the choice of how its blocks walk the nest.
+//! The part of a kernel's argument that tells it the nest: the end of `Params` in `operands.cuh`.
 
-use std::ffi::c_void;
-
-use super::program::{Program, THREADS};
+use super::walk::{AREA, Shape, Walk};
 use crate::{
     algorithm::nest::{Nest, Operand, Role},
+    body::needs_wide_offsets,
     copy::Divisor,
+    runtime::cuda::VECTOR,
 };
 
-/// The side of a tile of [`Walk::Squares`], and the least extent for which that pays.
-const SQUARE: usize = 64;
-const NARROWEST_SQUARE: usize = 12;
 /// The most shared memory for one block, and what the kernels may declare of it themselves.
 const MAX_SHARED: usize = 104 << 10;
 const STATIC_SHARED: usize = 4 << 10;
 
-/// The words of `Params` in `operands.cuh`.
-pub(super) struct Params {
-    words: Vec<u64>,
-    /// The dynamic shared memory that they refer to.
-    pub shared_bytes: usize,
+/// Whether an index, a count or an offset of the nest may not fit 32 bits.
+pub(super) fn is_wide(nest: &Nest) -> bool {
+    let is_far = |operand: &Operand| {
+        let first = if operand.role == Role::Count { operand.start.addr() } else { 0 };
+        needs_wide_offsets(&nest.extents, &operand.strides, first)
+    };
+    needs_wide_offsets(&[nest.len()], &[1], 0) || nest.operands.iter().any(is_far)
 }
 
-impl Params {
-    /// `digits` are the extents into which the kernel splits an index: one for each axis in use.
-    pub fn new(nest: &Nest, program: &Program, digits: &[usize]) -> Params {
-        Params::staging(nest, program, digits, 0)
+/// Appends the fields from `start` on. Returns the bytes of shared memory that they refer to, of the
+/// `shared_per_block` that the GPU has.
+pub(super) fn write(
+    bytes: &mut Vec<u8>,
+    nest: &Nest,
+    shape: &Shape,
+    is_wide: bool,
+    shared_per_block: usize,
+) -> usize {
+    let mut put = |word: u64| bytes.extend(word.to_ne_bytes());
+    let divisor =
+        |value: usize| if is_wide { value as u64 } else { bytemuck::cast(Divisor::new(value)) };
+    // The reduced axis of `Along` is the nest's last. The kernel finds it at the last of all.
+    let in_use = nest.extents.len() - (shape.walk == Walk::Along) as usize;
+    let source = |axis: usize| match axis {
+        _ if axis < in_use => Some(axis),
+        _ => (shape.walk == Walk::Along && axis == shape.rank - 1).then_some(in_use),
+    };
+    // Each array over the operands has one to spare, since C++ has no empty ones.
+    nest.operands
+        .iter()
+        .map(|operand| operand.start.expose_provenance() as u64)
+        .chain([0])
+        .for_each(&mut put);
+    for Operand { strides, .. } in &nest.operands {
+        (0..shape.rank).for_each(|axis| put(source(axis).map_or(0, |axis| strides[axis] as u64)));
     }
+    (0..shape.rank).for_each(|_| put(0));
+    (0..shape.rank)
+        .for_each(|axis| put(divisor(if axis < in_use { nest.extents[axis] } else { 1 })));
+    put(in_use as u64);
+    put(nest.extents[..in_use].iter().product::<usize>() as u64);
 
-    /// Also gives out `room` bytes of shared memory to operands that run along the second axis.
-    fn staging(nest: &Nest, program: &Program, digits: &[usize], room: usize) -> Params {
-        let axes = 0..program.rank;
-        let mut words = Vec::with_capacity(256);
-        words.extend(nest.operands.iter().map(|operand| operand.start.expose_provenance() as u64));
-        for Operand { strides, .. } in &nest.operands {
-            words.extend(axes.clone().map(|axis| *strides.get(axis).unwrap_or(&0) as u64));
-        }
-        words.extend(axes.flat_map(|axis| divisor(*digits.get(axis).unwrap_or(&1))));
-        words.extend([digits.len(), digits.iter().product()].map(|count| count as u64));
-        words.extend([0, 1].map(|axis| *nest.extents.get(axis).unwrap_or(&1) as u64));
-        let mut shared_bytes = 0;
-        for operand in &nest.operands {
-            let (start, bytes) = (shared_bytes, SQUARE * (SQUARE + 1) * operand.kind.size);
-            let is_staged = start + bytes <= room
-                && operand.role == Role::Read
-                && operand.is_crosswise()
-                && operand.order()[0] == 1;
-            shared_bytes += if is_staged { bytes } else { 0 };
-            words.push(if is_staged { start as u64 / 8 } else { u64::MAX });
-        }
-        words.extend(program.constants.iter().chain(&[0]));
-        Params { words, shared_bytes }
+    let Walk::Squares { width, axes: [x_axes, y_axes] } = shape.walk else {
+        (0..4 + nest.operands.len() + 1).for_each(|_| put(0));
+        return 0;
+    };
+    let height = AREA / width;
+    let sides = [0..x_axes, x_axes..x_axes + y_axes]
+        .map(|axes| nest.extents[axes].iter().product::<usize>());
+    sides.iter().for_each(|&side| put(side as u64));
+    sides.iter().zip([width, height]).for_each(|(side, tile)| put(divisor(side.div_ceil(tile))));
+    let (room, mut taken) = (shared_per_block.min(MAX_SHARED) - STATIC_SHARED, 0);
+    for operand in &nest.operands {
+        let bytes =
+            (width * (height + (32 / width).max(1)) * operand.size()).next_multiple_of(VECTOR);
+        let is_staged = taken + bytes <= room
+            && operand.size() <= VECTOR
+            && operand.role == Role::Read
+            && operand.is_crosswise()
+            && operand.order()[0] == x_axes;
+        put(if is_staged { (taken / VECTOR) as u64 } else { u64::MAX });
+        taken += if is_staged { bytes } else { 0 };
     }
-
-    pub fn as_argument(&self) -> *const c_void {
-        self.words.as_ptr().cast()
-    }
-}
-
-/// `Divisor` in `operands.cuh`. Kernels with 64-bit offsets use only the value.
-fn divisor(value: usize) -> [u64; 3] {
-    [value as u64, Divisor::new(value).magic.into(), value.next_power_of_two().ilog2().into()]
-}
-
-/// Whether the operand is read or written at every index, unlike the result of a reduction.
-fn is_streamed(operand: &&Operand) -> bool {
-    operand.role != Role::Count && !(operand.is_output() && operand.strides[0] == 0)
-}
-
-pub(super) fn is_dense(nest: &Nest, program: &Program) -> bool {
-    nest.extents.len() == 1
-        && nest.operands.iter().filter(is_streamed).all(|operand| {
-            operand.strides[0] == 1
-                && operand.start.addr().is_multiple_of(program.vector * operand.kind.size)
-        })
-}
-
-/// The structs of `walks.cuh`, in the order of their kernels.
-#[derive(Clone, Copy)]
-pub(super) enum Walk {
-    Dense,
-    Rows,
-    Squares,
-}
-
-impl Walk {
-    /// The walk for a simplified nest, whose axes this may reorder, and its number of tiles.
-    pub fn choose(nest: &mut Nest, program: &Program) -> (Walk, usize, Params) {
-        let crosswise = nest.operands.iter().filter(is_streamed).filter(|o| o.is_crosswise());
-        let across = crosswise.max_by_key(|operand| operand.kind.size).map(|o| o.order()[0]);
-        if let Some(axis) = across
-            && nest.extents[0].min(nest.extents[axis]) >= NARROWEST_SQUARE
-        {
-            nest.extents[1..=axis].rotate_right(1);
-            nest.operands.iter_mut().for_each(|operand| operand.strides[1..=axis].rotate_right(1));
-            let mut grid = nest.extents.clone();
-            grid[..2].iter_mut().for_each(|extent| *extent = extent.div_ceil(SQUARE));
-            let room = nest.homes[0].gpu.limits.shared_per_block.min(MAX_SHARED) - STATIC_SHARED;
-            let params = Params::staging(nest, program, &grid, room);
-            return (Walk::Squares, grid.iter().product(), params);
-        }
-        let (walk, per_thread) = match is_dense(nest, program) {
-            true => (Walk::Dense, program.unroll * program.vector),
-            false => (Walk::Rows, program.batch),
-        };
-        (walk, nest.len().div_ceil(THREADS * per_thread), Params::new(nest, program, &nest.extents))
-    }
+    put(0);
+    taken
 }

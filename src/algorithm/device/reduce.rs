@@ -1,34 +1,40 @@
 //! The launches of a reduction. They follow from the operands alone, and not from the GPU.
 
-use std::ptr;
+use std::alloc::Layout;
+
+use bytemuck::{Pod, Zeroable};
 
 use super::{
-    in_order, launch,
-    params::{Params, Walk},
-    program::{Family, Functions, Program, THREADS},
+    Request, describe_folding,
+    launcher::{Code, Fetch, Launcher, check_one_gpu, room_for_result},
+    pack_folding, size_on_gpu, split, split_into,
+    unit::{Family, MAX_STEPS},
+    walk::{Shape, Walk},
 };
 use crate::{
     Result,
-    algorithm::nest::{Nest, Role},
-    runtime::cuda::DeviceMemory,
+    algorithm::{
+        destination::Slots,
+        nest::{Nest, Operand, Role},
+        source::Items,
+    },
+    body::{Function, Program, Unpacker, Value},
 };
 
+/// In a block of any reduction.
+const THREADS: usize = 256;
 /// Blocks enough to fill a large GPU several times.
 const WANTED_BLOCKS: usize = 4096;
-/// The most steps that one accumulator takes in a row, which bounds the rounding error, as
-/// `reduce.cuh` has it. Along an axis, a second accumulator takes as many totals of the first.
-const MAX_STEPS: usize = 256;
 /// The fewest steps that make it worth splitting an axis further.
 const MIN_STEPS: usize = 32;
-/// The numbers of the kernels that follow the walks'.
-const ALONG: usize = 3;
-const AGAIN: usize = 4;
 
 /// `Pass` in `reduce.cuh`, on the 64-bit hosts that CUDA supports.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Pass {
-    from: *const u8,
-    to: *mut u8,
+    from: usize,
+    to: usize,
+    kept: usize,
     extent: usize,
     group: usize,
     lanes: usize,
@@ -49,7 +55,7 @@ impl Pass {
         let steps = extent.div_ceil(lanes * WANTED_BLOCKS.div_ceil(blocks));
         let group = lanes * steps.next_multiple_of(8).clamp(MIN_STEPS, MAX_STEPS * MAX_STEPS);
         let spacing = if run == 1 { 1 } else { THREADS / lanes };
-        Pass { from: ptr::null(), to: ptr::null_mut(), extent, group, lanes, spacing, blocks }
+        Pass { from: 0, to: 0, kept, extent, group, lanes, spacing, blocks }
     }
 
     fn groups(&self) -> usize {
@@ -57,62 +63,112 @@ impl Pass {
     }
 }
 
-/// The nest has at most one reduced axis, or no other.
-pub fn reduce(mut nest: Nest, functions: Functions) -> Result<()> {
-    let rank = nest.extents.len();
-    nest.simplify(Role::Read);
-    // One more axis, for a reduced one of extent 1, which simplifying drops.
-    let program = Program::new(Family::Reduce, &nest, rank + 1, functions)?;
-    let axes = nest.extents.len();
-    let (mut kernel, mut pass, params, kept);
-    if (0..axes).all(|axis| nest.is_reduced(axis)) {
-        let (walk, tiles);
-        (walk, tiles, params) = Walk::choose(&mut nest, &program);
-        let group = tiles.div_ceil(WANTED_BLOCKS).min(MAX_STEPS);
-        (kernel, kept) = (walk as usize, 1);
-        pass = Pass { group, ..Pass::along(tiles, 1, 1) };
-    } else {
-        let reduced = (0..axes).find(|&axis| nest.is_reduced(axis));
-        let extent = reduced.map_or(1, |axis| nest.extents.remove(axis));
-        for operand in &mut nest.operands {
-            let stride = reduced.map_or(0, |axis| operand.strides.remove(axis));
-            operand.strides.extend((nest.extents.len()..program.rank - 1).map(|_| 0));
-            operand.strides.push(stride);
-        }
-        (kernel, kept) = (ALONG, nest.len());
-        pass = Pass::along(extent, kept, if reduced == Some(0) { 1 } else { nest.extents[0] });
-        params = Params::new(&nest, &program, &nest.extents);
+/// Reduces all of a nest that has no outputs, and waits for the result.
+pub fn reduce<'a, T: Value, const R: usize>(
+    request: Request,
+    mut nest: Nest<'a>,
+    src: &'a impl Items<R>,
+    initial: &'a T,
+    op: &'a impl Function<(T, T)>,
+) -> Result<T> {
+    let mut result = room_for_result(size_on_gpu(initial))?;
+    if nest.len() == 0 {
+        return check_one_gpu(&nest.homes).map(|()| *initial);
     }
-    let digits = if kernel == ALONG { &nest.extents[..] } else { &[] };
-    let again_params = Params::new(&nest, &program, digits);
-    in_order(&nest.homes, || {
-        let queue = nest.homes[0];
-        let unit = program.load(queue)?;
-        let mut params = &params;
-        let mut _earlier: Option<DeviceMemory> = None;
+    let element = Layout::from_size_align(result.len(), T::ALIGN).expect("it is a type's");
+    let output = Operand {
+        role: Role::Write,
+        element,
+        start: std::ptr::null_mut(),
+        strides: [0; R].into_iter().collect(),
+    };
+    nest.push(output)?;
+    nest.operands.rotate_right(1);
+    let describe = |program: &mut Program| {
+        describe_folding(program, 1, src, op) + &split_into(&["item".into()])
+    };
+    let (pack, bytes) = (|to: &mut _| pack_folding(to, src, op, initial), result.len());
+    run(request, nest, R, bytes, Code::new(&describe, &pack), Some(&mut result))?;
+    Ok(T::unpack(&mut Unpacker::new(&result)))
+}
+
+/// The nest has at most one reduced axis, or no other.
+pub fn reduce_into<'a, T: Value, D: Slots<K>, const K: usize, const R: usize>(
+    request: Request,
+    nest: Nest<'a>,
+    _: &D,
+    src: &'a impl Items<R>,
+    initial: &'a T,
+    op: &'a impl Function<(T, T)>,
+) -> Result<()> {
+    let bytes = room_for_result(size_on_gpu(initial))?.len();
+    let describe =
+        |program: &mut Program| describe_folding(program, D::OPERANDS, src, op) + &split::<D, K>();
+    run(
+        request,
+        nest,
+        R,
+        bytes,
+        Code::new(&describe, &|to| pack_folding(to, src, op, initial)),
+        None,
+    )
+}
+
+fn run<'a>(
+    request: Request,
+    mut nest: Nest<'a>,
+    rank: usize,
+    item_bytes: usize,
+    code: Code<'a, '_>,
+    fetch: Fetch,
+) -> Result<()> {
+    let is_whole = nest.operands[0]
+        .strides
+        .iter()
+        .zip(&nest.extents)
+        .all(|(&stride, &extent)| stride == 0 || extent == 1);
+    nest.simplify(Role::Read);
+    let is_heavy = request.facts.is_heavy;
+    let (shape, first) = if is_whole {
+        let outputs = nest.outputs().len();
+        nest.operands[..outputs].iter_mut().for_each(|output| output.strides.fill(0));
+        let mut shape = Shape::new(Family::Reduce, &nest, rank, is_heavy, item_bytes);
+        let tiles = shape.choose_walk(&mut nest);
+        (
+            shape,
+            Pass {
+                group: tiles.div_ceil(WANTED_BLOCKS).min(MAX_STEPS),
+                ..Pass::along(tiles, 1, 1)
+            },
+        )
+    } else {
+        let reduced = nest.reduced_axis();
+        let order: Vec<usize> =
+            (0..nest.extents.len()).filter(|&axis| axis != reduced).chain([reduced]).collect();
+        let (extent, run) = (nest.extents[reduced], if reduced == 0 { 1 } else { nest.extents[0] });
+        nest.permute(&order);
+        // One more axis, so that the last of the kept ones is never taken for the reduced one.
+        let shape = Shape {
+            walk: Walk::Along,
+            ..Shape::new(Family::Reduce, &nest, rank + 1, is_heavy, item_bytes)
+        };
+        (shape, Pass::along(extent, nest.len() / extent, run))
+    };
+    Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
+        let (mut kernel, mut pass) = (0, first);
         loop {
             let groups = pass.groups();
-            let scratch = || queue.gpu.scratch(&queue.stream, groups * kept * result_bytes(&nest));
-            let partials = (groups > 1).then(scratch).transpose()?;
-            pass.to = partials.as_ref().map_or(ptr::null_mut(), DeviceMemory::as_ptr);
-            let arguments = [(&raw const pass).cast()];
-            // SAFETY: the kernel was made for this nest, `to` has room for each group's results, and
-            // scratch memory is freed in the stream's order.
-            unsafe {
-                launch(queue, &unit.functions[kernel], groups * pass.blocks, params, &arguments)
-            }?;
+            if groups > 1 {
+                pass.to =
+                    launcher.scratch(groups * pass.kept * item_bytes, false)?.expose_provenance();
+            }
+            // SAFETY: `to` has room for each group's results.
+            unsafe { launcher.launch(kernel, groups * pass.blocks, bytemuck::bytes_of(&pass)) }?;
             if groups == 1 {
                 return Ok(());
             }
-            pass = Pass { from: pass.to, ..Pass::along(groups, kept, kept) };
-            (kernel, params, _earlier) = (AGAIN, &again_params, partials);
+            (kernel, pass) =
+                (1, Pass { from: pass.to, ..Pass::along(groups, pass.kept, pass.kept) });
         }
     })
-}
-
-/// The size of `Out`, a C struct of the outputs' types.
-fn result_bytes(nest: &Nest) -> usize {
-    let sizes = || nest.outputs().iter().map(|output| output.kind.size);
-    let end = sizes().fold(0usize, |end, size| end.next_multiple_of(size) + size);
-    end.next_multiple_of(sizes().max().unwrap_or(1))
 }

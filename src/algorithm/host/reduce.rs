@@ -1,214 +1,430 @@
-//! Reductions as element-wise loops.
+//! Reductions.
 //!
-//! A tile of accumulators takes in a group of tiles along the reduced axes, and is then folded in
-//! halves. A run of groups is merged into one result. If there are several runs, their results are
-//! reduced in the same way. No step depends on which thread does it.
+//! Each tile gives one total for each output that it touches. A *run* of tiles along the reduced axes
+//! is one thread's job, and its totals are merged in order. If an output has several runs, their
+//! totals are then merged in pairs. No step depends on which thread does it.
 
-use std::slice;
+use std::sync::Mutex;
 
 use super::{
-    Kernel, parts_if_tiny,
-    rows::{Part, Rows},
-    share,
-    tiles::{Buffer, Stage, Tiling, copy, packed, unravel},
+    Direct, TINY, collect,
+    fold::fold,
+    most_for_one_thread,
+    rows::{Rows, vectorised},
+    store_all, threads_for,
+    tiles::{LARGEST_TILE, SHORT_ROW, Stage, Tiling, choose_tile},
 };
 use crate::{
     Result,
     algorithm::{
-        nest::{Nest, Operand, Role},
-        value::trace::Term,
+        destination::{Nowhere, Slots},
+        nest::{Nest, Role},
+        run::joined,
+        source::Items,
     },
-    copy::plan::PerAxis,
+    body::{Function, Value},
+    runtime::{sync::lock, threads},
+    traverse::PerAxis,
 };
 
-/// The bytes of accumulators to aim for: they stay in the first-level cache.
-const ACCUMULATORS: usize = 8 << 10;
-/// The most items that one accumulator takes in a row, which bounds the rounding error.
-const MAX_GROUP: usize = 128;
-/// Groups are smaller, down to the second figure, until there are this many to share out.
-const WANTED_GROUPS: usize = 64;
-const MIN_GROUP: usize = 16;
-/// Runs grow past one group only while there are this many to share out.
-const WANTED_RUNS: usize = 1024;
-/// A long row along a reduced axis goes round a few accumulators, for about so many laps.
-const LAPS: usize = 8;
-const MIN_LANES: usize = 32;
-const MAX_LANES: usize = 128;
+/// The items in a tile. A loop over a range first stores its items, and so takes what fits L1.
+const TILE: usize = 16 << 10;
+const STORED_TILE: usize = 4 << 10;
+/// With slow items, tiles are smaller until there are this many to share out.
+const HEAVY_TILES: usize = 256;
+/// The most totals that are merged in a row, which bounds the rounding error.
+const MAX_STEPS: usize = 128;
+/// Runs grow past one tile only while there are this many to share out.
+const WANTED_RUNS: usize = 256;
+/// The bytes of totals that take in rows one after another: they stay in L1.
+const ACCUMULATORS: usize = 16 << 10;
 
-/// `take` combines the outputs with the nest's inputs, and `merge` with a second set like them.
-pub fn reduce(nest: &Nest, identity: &[Term], take: Kernel, merge: Kernel) -> Result<()> {
-    let (outputs, rank) = (nest.outputs(), nest.extents.len());
-    let bytes: usize = outputs.iter().map(|output| output.kind.size).sum();
-    let is_reduced: PerAxis<bool> = (0..rank).map(|axis| nest.is_reduced(axis)).collect();
-    let only = |reduced: bool, extents: &[usize]| -> PerAxis<usize> {
-        (0..rank).map(|axis| if is_reduced[axis] == reduced { extents[axis] } else { 1 }).collect()
-    };
-    if let Some(parts) = parts_if_tiny(nest) {
-        let kept = only(false, &nest.extents);
-        for (output, &Term { mut bits, .. }) in parts.iter().zip(identity) {
-            let (start, strides) = ((&raw mut bits).cast(), kept.iter().map(|_| 0).collect());
-            // SAFETY: with strides of 0, one value is a part of any extents.
-            unsafe { copy(&kept, output, &Part { start, strides, size: output.size }) }?;
+/// A reduction's source and operation, with the kernels that are compiled for them.
+struct Kernels<'a, S, F, const R: usize> {
+    src: &'a S,
+    op: &'a F,
+}
+
+impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: usize>
+    Kernels<'_, S, F, R>
+{
+    #[inline(always)]
+    fn combine(&self, p: T, q: T) -> T {
+        // SAFETY: an operation assigns to no view.
+        unsafe { self.op.call((p, q), false) }
+    }
+
+    /// Writes each row's total to `totals`, or for a loop over a range each item. Returns how many.
+    ///
+    /// # Safety
+    ///
+    /// The rows hold the source's operands and are this thread's, and `totals` has room.
+    #[inline(always)]
+    unsafe fn along(&self, rows: &Rows, totals: *mut T) -> usize {
+        if const { S::IS_INDEXED } {
+            // SAFETY: the caller's promise.
+            unsafe { collect::<Nowhere<T>, S, R>(self.src, rows, totals) };
+            return rows.elements();
         }
-        // SAFETY: the parts are the nest's own operands. Along a reduced axis, each row is one item.
-        unsafe { Rows::cover(&nest.extents, &parts, &mut |rows| take(rows)) };
-        return Ok(());
+        let op = self.op;
+        vectorised(
+            true,
+            self.src,
+            rows,
+            #[inline(always)]
+            // SAFETY: the caller's promise, and an operation assigns to no view.
+            move |src, rows, _| unsafe {
+                for row in 0..rows.count {
+                    totals.add(row).write(fold(
+                        rows.len,
+                        #[inline(always)]
+                        |column| src.item(&mut rows.at(row, column)),
+                        #[inline(always)]
+                        |p, q| op.call((p, q), false),
+                    ));
+                }
+                rows.count
+            },
+        )
     }
 
-    let lanes = (nest.extents[0] / LAPS).next_power_of_two().clamp(MIN_LANES, MAX_LANES);
-    let laps = |row: usize| if is_reduced[0] { (row / lanes).max(1) } else { 1 };
-    let wanted = (ACCUMULATORS / bytes.next_power_of_two()).max(MAX_LANES);
-    let tiling = Tiling::new(nest, wanted * laps(nest.extents[0]).min(LAPS), true);
-    let mut held = tiling.tile.clone();
-    if laps(held[0]) > 1 {
-        held[0] = lanes;
-    }
-    let (kept_grid, reduced_grid) = (only(false, &tiling.grid), only(true, &tiling.grid));
-    let [kept_tiles, steps] =
-        [&kept_grid, &reduced_grid].map(|grid| grid.iter().product::<usize>());
-    let group = (kept_tiles * steps / WANTED_GROUPS).clamp(MIN_GROUP, MAX_GROUP);
-    let group = group.min(MAX_GROUP / laps(tiling.tile[0])).max(1);
-    let groups = steps.div_ceil(group);
-    let run = (kept_tiles * groups / WANTED_RUNS).clamp(1, MAX_GROUP);
-    let runs = groups.div_ceil(run);
-
-    // Each run's results lie along one more axis.
-    let mut next = Nest::default();
-    next.extents = only(false, &nest.extents);
-    next.extents.push(runs);
-    next.operands = outputs.to_vec();
-    next.operands.iter_mut().for_each(|output| output.strides.push(0));
-    let mut partials = Vec::new();
-    for output in outputs.iter().filter(|_| runs > 1) {
-        let mut buffer = Buffer::new(next.len() * output.kind.size)?;
-        let (start, strides) = (buffer.start(), packed(&next.extents));
-        next.operands.push(Operand { role: Role::Read, kind: output.kind, start, strides });
-        partials.push(buffer);
-    }
-    for partial in &mut next.operands[outputs.len()..] {
-        (0..rank).filter(|&axis| is_reduced[axis]).for_each(|axis| partial.strides[axis] = 0);
-    }
-    let targets = &next.operands[partials.len()..];
-
-    share(kept_tiles * runs, nest.len(), &|claims| {
-        let (mut stage, mut scratch) = (Stage::new(&tiling), Vec::new());
-        let groups_of = |item: usize| {
-            let first = item / kept_tiles * run;
-            (first..groups.min(first + run)).map(move |group| (item % kept_tiles, group))
-        };
-        for (kept, group_index) in claims.flat_map(groups_of) {
-            let kept = unravel(kept, &kept_grid);
-            let first = group_index * group;
-            for step in first..steps.min(first + group) {
-                let mut position = unravel(step, &reduced_grid);
-                position.iter_mut().zip(&kept).for_each(|(at, kept)| *at += kept);
-                stage.enter(&position)?;
-                if step == first {
-                    for (part, value) in stage.parts.iter_mut().zip(identity) {
-                        part.strides = packed(&held);
-                        // SAFETY: an output's part is a buffer of a whole tile.
-                        unsafe { fill(part, held.iter().product(), value.bits) };
+    /// Combines each row with the next `rows.len` totals, going round them, or at first sets those.
+    ///
+    /// # Safety
+    ///
+    /// As for `along`. `width` is a multiple of the rows' length, and `done` elements have come before.
+    #[inline(always)]
+    unsafe fn across(&self, rows: &Rows, totals: *mut T, width: usize, done: usize) {
+        let op = self.op;
+        vectorised(
+            true,
+            self.src,
+            rows,
+            #[inline(always)]
+            // SAFETY: the caller's promise, and an operation assigns to no view.
+            move |src, rows, _| unsafe {
+                let (mut at, mut is_first) = (done % width, done < width);
+                for row in 0..rows.count {
+                    for column in 0..rows.len {
+                        let (total, item) =
+                            (totals.add(at + column), src.item(&mut rows.at(row, column)));
+                        total.write(if is_first {
+                            item
+                        } else {
+                            op.call((total.read(), item), false)
+                        });
+                    }
+                    at += rows.len;
+                    if at == width {
+                        (at, is_first) = (0, false);
                     }
                 }
-                if held[0] == tiling.tile[0] {
-                    stage.run(&mut |rows| take(rows));
-                } else {
-                    // SAFETY: the stage is at a tile, and each row has `lanes` accumulators.
-                    unsafe { take_in_laps(&stage, lanes, outputs.len(), &mut scratch, take) };
+            },
+        )
+    }
+
+    /// The total of values that are stored.
+    fn total(&self, values: &[T]) -> T {
+        if let [one] = values {
+            return *one;
+        }
+        vectorised(
+            true,
+            &(values, self),
+            &Rows::new(),
+            #[inline(always)]
+            |(values, this), _, _| {
+                fold(
+                    values.len(),
+                    #[inline(always)]
+                    // SAFETY: `fold` asks only for these.
+                    |k| unsafe { *values.get_unchecked(k) },
+                    #[inline(always)]
+                    |p, q| this.combine(p, q),
+                )
+            },
+        )
+    }
+
+    fn merge(&self, totals: &mut [T], later: &[T]) {
+        totals
+            .iter_mut()
+            .zip(later)
+            .for_each(|(total, &later)| *total = self.combine(*total, later));
+    }
+
+    /// Appends what [`along`](Self::along) gives for the stage's tile.
+    fn tile_along(&self, stage: &Stage, totals: &mut Vec<T>) {
+        stage.run(&mut |rows| {
+            totals.reserve(if S::IS_INDEXED { rows.elements() } else { rows.count });
+            // SAFETY: the stage is the source's, and this writes as many totals as it says.
+            unsafe {
+                let written = self.along(rows, totals.as_mut_ptr().add(totals.len()));
+                totals.set_len(totals.len() + written);
+            }
+        })
+    }
+}
+
+#[inline]
+pub fn reduce<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: usize>(
+    nowhere: &Nowhere<T>,
+    src: &S,
+    initial: T,
+    op: &F,
+    is_heavy: bool,
+) -> Result<T> {
+    let (kernels, mut rows) = (Kernels::<S, F, R> { src, op }, Rows::new());
+    let mut direct = Direct::<R>::new(&mut rows);
+    src.join(&mut direct)?;
+    if const { size_of::<T>() <= 32 }
+        && direct.finish(most_for_one_thread(is_heavy), true).is_some()
+        && if S::IS_INDEXED { rows.elements() } else { rows.count } <= TINY
+    {
+        let mut totals = [std::mem::MaybeUninit::<T>::uninit(); TINY];
+        // SAFETY: the rows are the source's, there is room, and so many totals have been written.
+        let totals = unsafe {
+            let count = kernels.along(&rows, totals.as_mut_ptr().cast());
+            std::slice::from_raw_parts(totals.as_ptr().cast::<T>(), count)
+        };
+        let total = if let [one] = totals { *one } else { kernels.total(totals) };
+        return Ok(kernels.combine(initial, total));
+    }
+    let total = by_tiles(joined(nowhere, Role::Write, src)?, &kernels, is_heavy)?;
+    Ok(total.map_or(initial, |total| kernels.combine(initial, total)))
+}
+
+#[inline(never)]
+fn by_tiles<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: usize>(
+    mut nest: Nest,
+    kernels: &Kernels<S, F, R>,
+    is_heavy: bool,
+) -> Result<Option<T>> {
+    if nest.len() == 0 {
+        return Ok(None);
+    }
+    nest.simplify(Role::Read);
+    let Nest { extents, operands, .. } = &nest;
+    let most = if S::IS_INDEXED { STORED_TILE } else { TILE };
+    let elements = if is_heavy { (nest.len() / HEAVY_TILES).clamp(1, most) } else { most };
+    let tiling =
+        Tiling::new(extents, operands, choose_tile(extents, operands, elements), extents.len());
+    let result = Mutex::new(None);
+    let job = Job {
+        tiling: &tiling,
+        steps: tiling.len(),
+        tile_number: &|_, step| step,
+        totals_of: &|stage, totals| {
+            kernels.tile_along(stage, totals);
+            let total = kernels.total(totals);
+            totals.clear();
+            totals.push(total);
+        },
+        merge: &|totals, later| kernels.merge(totals, later),
+        finish: &|_, totals| *lock(&result) = Some(totals[0]),
+    };
+    job.run(threads_for(nest.len(), is_heavy))?;
+    Ok(*lock(&result))
+}
+
+/// The nest has the outputs of a `D`, whose stride is 0 along just the reduced axis.
+pub fn reduce_axis<T, D, S, F, const K: usize, const R: usize>(
+    mut nest: Nest,
+    src: &S,
+    initial: T,
+    op: &F,
+    is_heavy: bool,
+) -> Result<()>
+where
+    T: Value,
+    D: Slots<K, Item = T>,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+{
+    let kernels = Kernels::<S, F, R> { src, op };
+    let (tile, is_along) = arrange_axes(&mut nest, size_of::<T>(), is_heavy);
+    let (reduced, (outputs, inputs)) =
+        (if is_along { 0 } else { tile.len() - 1 }, nest.operands.split_at(D::OPERANDS));
+    let tiling = Tiling::new(&nest.extents, inputs, tile, reduced.max(1));
+    let (steps, kept_tiles) = (tiling.grid[reduced], tiling.len() / tiling.grid[reduced]);
+    let job = Job {
+        tiling: &tiling,
+        steps,
+        tile_number: &|kept, step| {
+            if is_along { kept * steps + step } else { step * kept_tiles + kept }
+        },
+        totals_of: &|stage, totals: &mut Vec<T>| {
+            if is_along {
+                return kernels.tile_along(stage, totals);
+            }
+            let (width, mut done) = (stage.extents[..reduced].iter().product(), 0);
+            totals.reserve(width);
+            // SAFETY: the stage is the source's, and its first step along the last axis sets each total.
+            unsafe {
+                stage.run(&mut |rows| {
+                    kernels.across(rows, totals.as_mut_ptr(), width, done);
+                    done += rows.elements();
+                });
+                totals.set_len(width);
+            }
+        },
+        merge: &|totals, later| kernels.merge(totals, later),
+        finish: &|stage, mut totals| {
+            let parts: Vec<_> = outputs.iter().map(|output| stage.part_of(output)).collect();
+            let mut kept = stage.extents.clone();
+            kept[reduced] = 1;
+            // SAFETY: these outputs are this tile's alone, and there is a total for each, in order.
+            unsafe {
+                Rows::cover(&kept, &parts, kept.len(), &mut |rows| {
+                    store_all::<D, K>(rows, totals, |total| kernels.combine(initial, total));
+                    totals = &totals[rows.elements()..];
+                })
+            }
+        },
+    };
+    job.run(threads_for(nest.len(), is_heavy))
+}
+
+/// Gives the tile, and tells whether rows run *along* the reduced axis, which is then the first.
+/// Otherwise it is the last, and rows lie across it.
+fn arrange_axes(nest: &mut Nest, total_bytes: usize, is_heavy: bool) -> (PerAxis<usize>, bool) {
+    nest.simplify(Role::Read);
+    let reduced = nest.reduced_axis();
+    let (elements, rank, extent) = (nest.len(), nest.extents.len(), nest.extents[reduced]);
+    let is_along =
+        extent > 1 && ((reduced == 0 && extent >= SHORT_ROW / 2) || elements / extent < SHORT_ROW);
+    if rank == 1 {
+        nest.push_unit_axis(|_| 1);
+    }
+    let mut order: Vec<usize> = (0..nest.extents.len()).filter(|&axis| axis != reduced).collect();
+    let last = order.len();
+    order.insert(if is_along { 0 } else { last }, reduced);
+    nest.permute(&order);
+    let (extents, inputs) = (&nest.extents, &nest.operands[nest.outputs().len()..]);
+    let most = if is_heavy { (elements / HEAVY_TILES).max(2) } else { usize::MAX };
+    let mut tile;
+    if is_along {
+        tile = choose_tile(extents, inputs, TILE.min(most));
+    } else {
+        tile = choose_tile(extents, inputs, (ACCUMULATORS / total_bytes.max(1)).clamp(1, most));
+        let width: usize = tile[..last].iter().product();
+        tile[last] = (LARGEST_TILE.min(most) / width).clamp(1, MAX_STEPS).min(extent);
+    }
+    (tile, is_along)
+}
+
+/// Does a small reduction of a matrix whose operands are plain rows, and says whether it has.
+#[inline]
+pub fn reduce_small_axis<T, D, S, F, const K: usize, const R: usize>(
+    dst: &D,
+    src: &S,
+    axis: usize,
+    initial: T,
+    op: &F,
+    is_heavy: bool,
+) -> Result<bool>
+where
+    T: Value,
+    D: Slots<K, Item = T>,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+{
+    if const { R != 2 || size_of::<T>() > 32 } {
+        return Ok(false);
+    }
+    let (kernels, mut inputs, mut outputs) =
+        (Kernels::<S, F, R> { src, op }, Rows::new(), Rows::new());
+    let (mut direct_in, mut direct_out) =
+        (Direct::<R>::new(&mut inputs), Direct::<K>::new(&mut outputs));
+    src.join(&mut direct_in)?;
+    dst.join(&mut direct_out, Role::Write)?;
+    let (Some(is_by_columns), Some(_)) =
+        (direct_in.finish(most_for_one_thread(is_heavy), false), direct_out.finish(TINY, true))
+    else {
+        return Ok(false);
+    };
+    let is_along = is_by_columns == (axis == 0);
+    if outputs.len != if is_along { inputs.count } else { inputs.len }
+        || (!is_along && inputs.count > MAX_STEPS)
+    {
+        return Ok(false);
+    }
+    let mut totals = [std::mem::MaybeUninit::<T>::uninit(); TINY];
+    // SAFETY: the rows are the source's and the destination's, and either kernel writes one total for
+    // each output.
+    unsafe {
+        match is_along {
+            true => _ = kernels.along(&inputs, totals.as_mut_ptr().cast()),
+            false => kernels.across(&inputs, totals.as_mut_ptr().cast(), inputs.len, 0),
+        }
+        let totals = std::slice::from_raw_parts(totals.as_ptr().cast::<T>(), outputs.len);
+        store_all::<D, K>(&outputs, totals, |total| kernels.combine(initial, total));
+    }
+    Ok(true)
+}
+
+/// The order in which a reduction's tiles meet, apart from its types of source and operation.
+struct Job<'a, T> {
+    tiling: &'a Tiling<'a>,
+    /// How many tiles lie along the reduced axes.
+    steps: usize,
+    /// From a place along the kept axes, and one along the reduced ones.
+    tile_number: &'a (dyn Fn(usize, usize) -> usize + Sync),
+    /// Fills an empty vector with the totals of the stage's tile.
+    totals_of: &'a (dyn Fn(&Stage, &mut Vec<T>) + Sync),
+    merge: &'a (dyn Fn(&mut [T], &[T]) + Sync),
+    /// Takes the last totals of the outputs that the stage's tile touches.
+    finish: &'a (dyn Fn(&Stage, &[T]) + Sync),
+}
+
+impl<T: Value> Job<'_, T> {
+    fn run(&self, threads: usize) -> Result<()> {
+        let &Job { tiling, steps, tile_number, totals_of, merge, finish } = self;
+        let (kept_tiles, run) =
+            (tiling.len() / steps, (tiling.len() / WANTED_RUNS).clamp(1, MAX_STEPS));
+        let runs = steps.div_ceil(run);
+        let waiting = if runs > 1 { kept_tiles * runs } else { 0 };
+        let partials: Vec<Mutex<Vec<T>>> = (0..waiting).map(|_| Mutex::default()).collect();
+        threads::share_loop(kept_tiles * runs, threads, &|claims| {
+            let (mut stage, mut totals, mut later) = (Stage::new(tiling), Vec::new(), Vec::new());
+            for item in claims {
+                let (kept, first) = (item % kept_tiles, item / kept_tiles * run);
+                totals.clear();
+                for step in first..steps.min(first + run) {
+                    stage.enter(tile_number(kept, step))?;
+                    if step == first {
+                        totals_of(&stage, &mut totals);
+                    } else {
+                        later.clear();
+                        totals_of(&stage, &mut later);
+                        merge(&mut totals, &later);
+                    }
+                }
+                match partials.get(item) {
+                    Some(partial) => lock(partial).extend(&totals),
+                    None => finish(&stage, &totals),
                 }
             }
-            let accumulators = &stage.parts[..outputs.len()];
-            // SAFETY: as above, and `fill` wrote the part that is held.
-            unsafe { fold(accumulators, &held, &is_reduced, merge) };
-            scratch.clear();
-            for target in targets {
-                let mut part = stage.part_of(target);
-                let run_step = target.strides[rank] * part.size as isize;
-                part.start = part.start.wrapping_offset((group_index / run) as isize * run_step);
-                scratch.push(part);
-            }
-            let extents = only(false, &stage.extents);
-            if group_index % run == 0 {
-                for (result, accumulator) in scratch.iter().zip(accumulators) {
-                    // SAFETY: these results of this run are this item's alone.
-                    unsafe { copy(&extents, result, accumulator) }?;
+            Ok(())
+        })?;
+        if runs == 1 {
+            return Ok(());
+        }
+        threads::share_loop(kept_tiles, threads, &|claims| {
+            let mut stage = Stage::new(tiling);
+            for kept in claims {
+                let partial = |run: usize| lock(&partials[run * kept_tiles + kept]);
+                let mut left = runs;
+                while left > 1 {
+                    let half = left.div_ceil(2);
+                    (half..left)
+                        .for_each(|upper| merge(&mut partial(upper - half), &partial(upper)));
+                    left = half;
                 }
-            } else {
-                scratch.extend_from_slice(accumulators);
-                // SAFETY: as above, and the run's first group has written them.
-                unsafe { Rows::cover(&extents, &scratch, &mut |rows| merge(rows)) };
+                stage.move_to(tile_number(kept, 0));
+                finish(&stage, &partial(0));
             }
-        }
-        Ok(())
-    })?;
-    if runs == 1 {
-        return Ok(());
+            Ok(())
+        })
     }
-    next.simplify(Role::Read);
-    reduce(&next, identity, merge, merge)
-}
-
-/// Splits the first axis into laps of `lanes` elements, which all meet the same accumulators.
-///
-/// # Safety
-///
-/// The stage's parts are valid and `take`'s, but the first `outputs` are only `lanes` wide.
-unsafe fn take_in_laps(
-    stage: &Stage,
-    lanes: usize,
-    outputs: usize,
-    parts: &mut Vec<Part>,
-    take: Kernel,
-) {
-    let (laps, rest) = (stage.extents[0] / lanes, stage.extents[0] % lanes);
-    let mut extents = stage.extents.clone();
-    extents.insert(0, lanes);
-    parts.clone_from(&stage.parts);
-    for (index, part) in parts.iter_mut().enumerate() {
-        part.strides.insert(1, if index < outputs { 0 } else { lanes as isize });
-    }
-    for (width, count) in [(lanes, laps), (rest, 1)] {
-        (extents[0], extents[1]) = (width, count);
-        if width * count > 0 {
-            // SAFETY: the caller's promise. One row is done before the next begins.
-            unsafe { Rows::cover(&extents, parts, &mut |rows| take(rows)) };
-        }
-        for part in &mut parts[outputs..] {
-            part.start = part.start.wrapping_add(width * count * part.size);
-        }
-    }
-}
-
-/// Leaves the results at index 0 of the reduced axes.
-///
-/// # Safety
-///
-/// The accumulators are this thread's, initialised over `tile`, and of `merge`'s types.
-unsafe fn fold(accumulators: &[Part], tile: &[usize], is_reduced: &[bool], merge: Kernel) {
-    let mut extents: PerAxis<usize> = tile.iter().copied().collect();
-    let mut halves = [accumulators, accumulators].concat();
-    for axis in (0..tile.len()).rev().filter(|&axis| is_reduced[axis]) {
-        while extents[axis] > 1 {
-            let lower = extents[axis].div_ceil(2);
-            for (upper, whole) in halves[accumulators.len()..].iter_mut().zip(accumulators) {
-                let offset = lower * whole.strides[axis] as usize * whole.size;
-                upper.start = whole.start.wrapping_add(offset);
-            }
-            extents[axis] -= lower;
-            // SAFETY: the two halves are disjoint parts of the accumulators.
-            unsafe { Rows::cover(&extents, &halves, &mut |rows| merge(rows)) };
-            extents[axis] = lower;
-        }
-    }
-}
-
-/// # Safety
-///
-/// The part starts a buffer of `len` elements, which is a whole number of words.
-unsafe fn fill(part: &Part, len: usize, value: u64) {
-    let bytes = value.to_ne_bytes();
-    let word = u64::from_ne_bytes(std::array::from_fn(|at| bytes[at & (part.size - 1)]));
-    // SAFETY: the caller's promise.
-    unsafe { slice::from_raw_parts_mut(part.start.cast(), (len * part.size).div_ceil(8)) }
-        .fill(std::mem::MaybeUninit::new(word));
 }

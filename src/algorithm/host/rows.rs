@@ -1,15 +1,11 @@
-//! The innermost loops: the only host code that is compiled for each body.
+//! The innermost loops, which are the only host code that is compiled for each body.
 
-use std::ptr;
+use std::mem::MaybeUninit;
 
 use crate::{
-    MemSpace,
-    algorithm::{
-        Scalar, Val, Values,
-        nest::{MAX_OPERANDS, Operand},
-        value::{Reader, Writer},
-    },
-    copy::plan::PerAxis,
+    Element,
+    algorithm::nest::{MAX_OPERANDS, Operand, Role},
+    traverse::{PerAxis, advance},
 };
 
 /// One operand's part of a box.
@@ -19,84 +15,107 @@ pub(super) struct Part {
     pub size: usize,
     /// In elements.
     pub strides: PerAxis<isize>,
+    pub is_counter: bool,
 }
 
 impl Part {
     pub fn whole(operand: &Operand) -> Part {
-        Part { start: operand.start, size: operand.kind.size, strides: operand.strides.clone() }
+        let Operand { start, ref strides, role, .. } = *operand;
+        Part {
+            start,
+            size: operand.size(),
+            strides: strides.clone(),
+            is_counter: role == Role::Count,
+        }
     }
+}
+
+/// Where one operand's rows lie.
+#[derive(Clone, Copy)]
+pub(super) struct Line {
+    pub start: *mut u8,
+    /// Bytes from one row to the next.
+    pub step: isize,
+    /// What a counter adds from one element of a row to the next.
+    pub along: isize,
 }
 
 /// `count` rows of `len` contiguous elements of each operand, which one thread may use as the
 /// operands' roles allow. A kernel must take the operands in order and as their own types.
-#[derive(Clone, Copy)]
 pub struct Rows {
-    starts: [*mut u8; MAX_OPERANDS],
-    /// Bytes from one row to the next.
-    steps: [isize; MAX_OPERANDS],
+    lines: [MaybeUninit<Line>; MAX_OPERANDS],
     pub(super) len: usize,
-    count: usize,
+    pub(super) count: usize,
     /// Mixed into each result. If the compiler can see that one may be the old value, it emits a
     /// masked store, which on some processors takes several times as long as the whole loop.
     zero: u64,
 }
 
 impl Rows {
-    /// Calls `kernel` on rows that cover a box, as long as the parts allow.
+    #[inline(always)]
+    pub(super) fn new() -> Rows {
+        Rows { lines: [MaybeUninit::uninit(); _], len: 1, count: 1, zero: std::hint::black_box(0) }
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&mut self, operand: usize, line: Line) {
+        self.lines[operand].write(line);
+    }
+
+    /// Calls `kernel` on rows that cover a box in order. The first `mergeable` axes make one row, as
+    /// far as the parts allow.
     ///
     /// # Safety
     ///
     /// The parts are valid over `extents`, and are the operands that `kernel` was made for.
-    pub(super) unsafe fn cover(extents: &[usize], parts: &[Part], kernel: &mut dyn FnMut(&Rows)) {
+    pub(super) unsafe fn cover(
+        extents: &[usize],
+        parts: &[Part],
+        mergeable: usize,
+        kernel: &mut dyn FnMut(&Rows),
+    ) {
         let mut axes = (0..extents.len()).filter(|&axis| extents[axis] > 1).peekable();
-        let mut len = 1;
-        while let Some(axis) =
-            axes.next_if(|&axis| parts.iter().all(|part| part.strides[axis] == len as isize))
-        {
-            len *= extents[axis];
+        let (mut rows, first) = (Rows::new(), axes.peek().copied().unwrap_or(0));
+        let along = |part: &Part| if part.is_counter { part.strides[first] } else { 1 };
+        while let Some(axis) = axes.next_if(|&axis| {
+            axis < mergeable
+                && parts.iter().all(|part| part.strides[axis] == along(part) * rows.len as isize)
+        }) {
+            rows.len *= extents[axis];
         }
-        let (starts, steps) = ([ptr::null_mut(); MAX_OPERANDS], [0; MAX_OPERANDS]);
-        let mut rows = Rows { starts, steps, len, count: 1, zero: std::hint::black_box(0) };
-        if let Some(axis) = axes.next() {
-            rows.count = extents[axis];
-            for (step, part) in rows.steps.iter_mut().zip(parts) {
-                *step = part.strides[axis] * part.size as isize;
-            }
+        let second = axes.next();
+        rows.count = second.map_or(1, |axis| extents[axis]);
+        let bytes = |part: &Part, axis: usize| part.strides[axis] * part.size as isize;
+        for (operand, part) in parts.iter().enumerate() {
+            let step = second.map_or(0, |axis| bytes(part, axis));
+            rows.set(operand, Line { start: part.start, step, along: along(part) });
         }
-        let outer: PerAxis<usize> = axes.collect();
-        for mut position in 0..outer.iter().map(|&axis| extents[axis]).product() {
-            rows.starts.iter_mut().zip(parts).for_each(|(start, part)| *start = part.start);
-            for &axis in &outer {
-                let index = (position % extents[axis]) as isize;
-                position /= extents[axis];
-                for (start, part) in rows.starts.iter_mut().zip(parts) {
-                    *start = start.wrapping_offset(index * part.strides[axis] * part.size as isize);
-                }
-            }
+        let outer: PerAxis<(usize, usize)> = axes.map(|axis| (axis, extents[axis])).collect();
+        let mut index: PerAxis<usize> = extents.iter().map(|_| 0).collect();
+        loop {
             kernel(&rows);
+            let moved = |axis: usize, places: isize| {
+                for (line, part) in rows.lines.iter_mut().zip(parts) {
+                    // SAFETY: each part's line was set above.
+                    let line = unsafe { line.assume_init_mut() };
+                    line.start = line.start.wrapping_offset(places * bytes(part, axis));
+                }
+            };
+            if !advance(&mut index, outer.iter().copied(), moved) {
+                return;
+            }
         }
     }
 
-    /// Visits every element, in code for AVX2 or NEON where the processor has it.
     #[inline(always)]
-    pub fn for_each(&self, visit: impl Fn(Cursor)) {
-        struct Loop<'a, F>(&'a Rows, F);
+    pub(in crate::algorithm) fn elements(&self) -> usize {
+        self.len * self.count
+    }
 
-        impl<F: Fn(Cursor)> pulp::WithSimd for Loop<'_, F> {
-            type Output = ();
-
-            #[inline(always)]
-            fn with_simd<S: pulp::Simd>(self, _: S) {
-                // A local copy, which no store can alias, so the pointers stay in registers.
-                let rows = *self.0;
-                for row in 0..rows.count {
-                    for column in 0..rows.len {
-                        (self.1)(rows.at(row, column));
-                    }
-                }
-            }
-        }
-        pulp::Arch::new().dispatch(Loop(self, visit));
+    #[inline(always)]
+    fn line(&self, operand: usize) -> Line {
+        // SAFETY: a kernel takes just the operands that its rows were made for.
+        unsafe { self.lines[operand].assume_init() }
     }
 
     /// `row` and `column` must be in range.
@@ -104,6 +123,89 @@ impl Rows {
     pub(super) fn at(&self, row: usize, column: usize) -> Cursor<'_> {
         Cursor { rows: self, row, column, operand: 0 }
     }
+
+    #[inline(always)]
+    pub(in crate::algorithm) fn for_each(&self, mut visit: impl FnMut(Cursor)) {
+        for row in 0..self.count {
+            for column in 0..self.len {
+                visit(self.at(row, column));
+            }
+        }
+    }
+
+    /// Whether, of the `R` counters after so many outputs, the first or the last runs along the rows.
+    #[inline(always)]
+    pub(in crate::algorithm) fn runs_along_an_end<const R: usize>(&self, outputs: usize) -> bool {
+        R > 0 && (self.line(outputs).along == 1 || self.line(outputs + R - 1).along == 1)
+    }
+
+    /// [`for_each`](Self::for_each), with the index that the counters after so many outputs make.
+    ///
+    /// With `is_fast`, which needs [`runs_along_an_end`](Self::runs_along_an_end), the compiler sees
+    /// which part of the index changes along a row. It can then vectorise the loop.
+    #[inline(always)]
+    pub(in crate::algorithm) fn for_each_index<const R: usize>(
+        &self,
+        outputs: usize,
+        is_fast: bool,
+        mut visit: impl FnMut(Cursor, [usize; R]),
+    ) {
+        if !is_fast || R == 0 {
+            self.for_each(
+                #[inline(always)]
+                |at| visit(at, at.after(outputs).index(R)),
+            )
+        } else if R == 1 || self.line(outputs + R - 1).along == 1 {
+            self.for_each_index_along(outputs, R - 1, visit)
+        } else {
+            self.for_each_index_along(outputs, 0, visit)
+        }
+    }
+
+    #[inline(always)]
+    fn for_each_index_along<const R: usize>(
+        &self,
+        outputs: usize,
+        axis: usize,
+        mut visit: impl FnMut(Cursor, [usize; R]),
+    ) {
+        for row in 0..self.count {
+            let mut index: [usize; R] = self.at(row, 0).after(outputs).index(R);
+            let first = index[axis];
+            for column in 0..self.len {
+                index[axis] = first + column;
+                visit(self.at(row, column), index);
+            }
+        }
+    }
+}
+
+/// Runs `kernel` in code for AVX2 if it `is_fast` and the processor has that, and tells it which.
+///
+/// `context` and `rows` are parameters of a function of their own. So the compiler knows that no
+/// store changes them, and keeps what they hold in registers.
+#[inline(always)]
+pub fn vectorised<C, T>(
+    is_fast: bool,
+    context: &C,
+    rows: &Rows,
+    kernel: impl Fn(&C, &Rows, bool) -> T,
+) -> T {
+    #[inline(never)]
+    fn plain<C, T>(context: &C, rows: &Rows, kernel: impl Fn(&C, &Rows, bool) -> T) -> T {
+        kernel(context, rows, false)
+    }
+
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+    #[inline(never)]
+    unsafe fn fast<C, T>(context: &C, rows: &Rows, kernel: impl Fn(&C, &Rows, bool) -> T) -> T {
+        kernel(context, rows, true)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    let is_fast = is_fast && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    // SAFETY: the processor has the instructions.
+    if is_fast { unsafe { fast(context, rows, kernel) } } else { plain(context, rows, kernel) }
 }
 
 /// One element of each operand in turn. `operand` is a constant once this is inlined.
@@ -116,35 +218,88 @@ pub struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
-    /// Skips as many operands as `V` has scalars.
     #[inline(always)]
-    pub fn after<V: Values<M>, M: MemSpace>(mut self) -> Self {
-        self.operand += V::SCALARS;
-        self
+    pub(in crate::algorithm) fn after(self, operands: usize) -> Self {
+        Cursor { operand: self.operand + operands, ..self }
     }
 
     #[inline(always)]
-    fn next<T>(&mut self) -> *mut T {
-        let (start, step) = (self.rows.starts[self.operand], self.rows.steps[self.operand]);
+    pub(in crate::algorithm) fn at_first_operand(self) -> Self {
+        Cursor { operand: 0, ..self }
+    }
+
+    /// How many elements of the rows come before this one.
+    #[inline(always)]
+    pub(in crate::algorithm) fn number(&self) -> usize {
+        self.row * self.rows.len + self.column
+    }
+
+    #[inline(always)]
+    fn next_line(&mut self) -> Line {
         self.operand += 1;
+        self.rows.line(self.operand - 1)
+    }
+
+    /// # Safety
+    ///
+    /// The next operand is a view of `T`s.
+    #[inline(always)]
+    unsafe fn next_element<T>(&mut self) -> *mut T {
+        let Line { start, step, .. } = self.next_line();
         // SAFETY: the element is within the rows.
         unsafe { start.offset(step * self.row as isize).cast::<T>().add(self.column) }
     }
-}
 
-impl<M: MemSpace> Reader<M> for Cursor<'_> {
+    /// # Safety
+    ///
+    /// The next operand is a view of `T`s that may be read.
     #[inline(always)]
-    fn read<T: Scalar>(&mut self) -> Val<T, M> {
-        // SAFETY: the terms of `Rows`, which sources and destinations keep.
-        unsafe { self.next::<T>().read() }.into()
+    pub(in crate::algorithm) unsafe fn read<T>(&mut self) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.next_element::<T>().read() }
     }
-}
 
-impl<M: MemSpace> Writer<M> for Cursor<'_> {
+    /// # Safety
+    ///
+    /// The next operand is an output of `T`s.
     #[inline(always)]
-    fn write<T: Scalar>(&mut self, value: Val<T, M>) {
-        let value = T::from_word(value.value().to_word() ^ self.rows.zero);
-        // SAFETY: as above.
-        unsafe { self.next::<T>().write(value) }
+    pub(in crate::algorithm) unsafe fn write<T: Element>(&mut self, value: T) {
+        let zero = self.rows.zero;
+        // SAFETY: the caller's promise. An element has no padding, and its bits stay as they are.
+        unsafe {
+            let to = self.next_element::<T>();
+            macro_rules! as_word {
+                ($word:ty) => {
+                    to.cast::<$word>().write_unaligned(
+                        std::mem::transmute_copy::<T, $word>(&value) ^ zero as $word,
+                    )
+                };
+            }
+            match size_of::<T>() {
+                1 => as_word!(u8),
+                2 => as_word!(u16),
+                4 => as_word!(u32),
+                8 => as_word!(u64),
+                _ => to.write(value),
+            }
+        }
+    }
+
+    /// The next operand, which is a counter.
+    #[inline(always)]
+    pub(in crate::algorithm) fn count(&mut self) -> usize {
+        let Line { start, step, along } = self.next_line();
+        start.addr().wrapping_add_signed(step * self.row as isize + along * self.column as isize)
+    }
+
+    /// The first `R` of the next so many counters.
+    #[inline(always)]
+    pub(in crate::algorithm) fn index<const R: usize>(&mut self, counters: usize) -> [usize; R] {
+        let mut index = [0; R];
+        for part in &mut index {
+            *part = self.count();
+        }
+        self.operand += counters - R;
+        index
     }
 }

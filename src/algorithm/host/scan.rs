@@ -10,39 +10,41 @@ use std::sync::{
 };
 
 use super::{
-    share,
-    tiles::{Stage, Tiling},
+    collect, threads_for,
+    tiles::{Stage, Tiling, tile_in_order},
 };
 use crate::{
-    MemSpace, Result,
+    Result,
     algorithm::{
-        Source, Values,
-        nest::{Nest, Operand, Role},
-        reduce::Plain,
-        value::Internal,
+        nest::{Nest, Role},
+        run::Consumer,
+        source::Items,
     },
-    runtime::sync::lock,
+    body::{Function, Value},
+    runtime::{sync::lock, threads},
 };
 
-const BLOCK: usize = 8 << 10;
+/// The items in a block. With slow items, blocks are smaller until there are so many.
+const BLOCK: usize = 4 << 10;
+const HEAVY_BLOCKS: usize = 256;
 /// A few times what a block takes.
 const PATIENCE: usize = 2000;
 
 /// Turns the blocks' own totals, in any order, into running totals, in order.
-struct Relay<P> {
-    totals: Mutex<Totals<P>>,
+struct Relay<T> {
+    totals: Mutex<Totals<T>>,
     /// The length of `before`, to spin on.
     known: AtomicUsize,
 }
 
-struct Totals<P> {
+struct Totals<T> {
     /// Those that have been posted, and not yet taken into `before`.
-    own: Vec<Option<P>>,
-    before: Vec<P>,
+    own: Vec<Option<T>>,
+    before: Vec<T>,
 }
 
-impl<P: Copy> Relay<P> {
-    fn post(&self, block: usize, own: P, combine: impl Fn(P, P) -> P) {
+impl<T: Copy> Relay<T> {
+    fn post(&self, block: usize, own: T, combine: impl Fn(T, T) -> T) {
         let mut totals = lock(&self.totals);
         totals.own[block] = Some(own);
         loop {
@@ -58,81 +60,100 @@ impl<P: Copy> Relay<P> {
     }
 
     /// The total before `block`, if it comes within so many spins.
-    fn before(&self, block: usize, spins: usize) -> Option<P> {
+    fn before(&self, block: usize, spins: usize) -> Option<T> {
         let is_early = |_: &usize| self.known.load(Relaxed) <= block;
         (0..spins).take_while(is_early).for_each(|_| std::hint::spin_loop());
         lock(&self.totals).before.get(block).copied()
     }
 }
 
-/// The nest has one axis, and holds an output for each scalar of the item, then the source.
-pub fn scan<S: Source<1, M>, M: MemSpace, const INCLUSIVE: bool>(
-    nest: &Nest,
+/// Returns the last total.
+pub fn scan<T, S, F, C, const R: usize>(
+    mut nest: Nest,
+    consumer: &C,
     src: &S,
-    identity: Plain<S, 1, M>,
-    op: &(impl Fn(S::Item, S::Item) -> S::Item + Sync),
-) -> Result<()> {
-    let tiling = Tiling::new(nest, BLOCK, false);
-    let blocks = tiling.grid[0];
-    let totals = Mutex::new(Totals { own: vec![None; blocks], before: vec![identity] });
-    let relay = Relay { totals, known: AtomicUsize::new(1) };
-    let apply = |stage: &Stage, before| {
+    initial: T,
+    op: &F,
+    is_heavy: bool,
+) -> Result<T>
+where
+    T: Value,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+    C: Consumer<T, R>,
+{
+    if nest.len() == 0 {
+        return Ok(initial);
+    }
+    nest.simplify(Role::Write);
+    let block = if is_heavy { (nest.len() / HEAVY_BLOCKS).clamp(1, BLOCK) } else { BLOCK };
+    let Nest { extents, operands, .. } = &nest;
+    let tiling = Tiling::new(extents, operands, tile_in_order(extents, block), extents.len());
+    // SAFETY: an operation assigns to no view.
+    let combine = |p, q| unsafe { op.call((p, q), false) };
+
+    // The first of a block's totals is for what comes before it, and the others are within it.
+    let scan_block = |stage: &Stage, totals: &mut Vec<T>| {
+        totals.clear();
+        totals.push(initial);
         stage.run(&mut |rows| {
-            rows.for_each(
-                #[inline(always)]
-                move |at| {
-                    op(Values::constant(before), Values::load(&mut { at })).store(&mut { at })
-                },
-            )
-        })
+            totals.reserve(rows.elements());
+            let done = totals.len();
+            // SAFETY: the stage is the scan's, and this writes a total for each element.
+            unsafe {
+                collect::<C::Slots, S, R>(src, rows, totals.as_mut_ptr().add(done));
+                totals.set_len(done + rows.elements());
+            }
+        });
+        let mut total = totals[1];
+        for item in &mut totals[2..] {
+            total = combine(total, *item);
+            *item = total;
+        }
+        total
     };
+    let finish_block = |stage: &Stage, totals: &mut [T], before: T| {
+        totals[0] = before;
+        totals[1..].iter_mut().for_each(|total| *total = combine(before, *total));
+        let mut left = &*totals;
+        stage.run(&mut |rows| {
+            // SAFETY: the stage is the scan's, and at this thread's block.
+            unsafe { consumer.take(rows, left) };
+            left = &left[rows.elements()..];
+        });
+        stage.leave()
+    };
+
+    let (blocks, threads) = (tiling.len(), threads_for(nest.len(), is_heavy));
+    let totals = Mutex::new(Totals { own: vec![None; blocks], before: vec![initial] });
+    let relay = Relay { totals, known: AtomicUsize::new(1) };
     let (next_block, late) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    share(blocks, nest.len(), &|_| {
-        let (mut stage, mut patience) = (Stage::new(&tiling), PATIENCE);
+    threads::share_loop(blocks, threads, &|_| {
+        let (mut stage, mut totals, mut patience) = (Stage::new(&tiling), Vec::new(), PATIENCE);
         for block in std::iter::repeat_with(|| next_block.fetch_add(1, Relaxed))
             .take_while(|&block| block < blocks)
         {
-            stage.enter(&[block])?;
-            let mut own = S::Item::constant(identity);
-            // Every part is contiguous, so the block is one row.
-            stage.run(&mut |rows| {
-                let (rows, mut total) = (*rows, own);
-                for at in (0..rows.len).map(|column| rows.at(0, column)) {
-                    let next = op(total, src.item(&mut at.after::<S::Item, M>()));
-                    if INCLUSIVE { next } else { total }.store(&mut { at });
-                    total = next;
-                }
-                own = total;
-            });
-            let combine = |p, q| op(Values::constant(p), Values::constant(q)).plain(Internal);
-            relay.post(block, own.plain(Internal), combine);
+            stage.enter(block)?;
+            relay.post(block, scan_block(&stage, &mut totals), combine);
             let before = relay.before(block, patience);
             patience = if before.is_some() { PATIENCE } else { 0 };
             match before {
-                Some(_) if block == 0 => {}
-                Some(before) => apply(&stage, before),
-                None => lock(&late).push(block),
+                Some(before) => finish_block(&stage, &mut totals, before)?,
+                None => lock(&late).push((block, std::mem::take(&mut totals))),
             }
-            stage.leave()?;
         }
         Ok(())
     })?;
 
-    let late = std::mem::take(&mut *lock(&late));
-    if late.is_empty() {
-        return Ok(());
-    }
-    let mut results = Nest::default();
-    let updated = |output: &Operand| Operand { role: Role::Update, ..output.clone() };
-    (results.extents, results.operands) =
-        (nest.extents.clone(), nest.outputs().iter().map(updated).collect());
-    let tiling = Tiling::new(&results, BLOCK, false);
-    share(late.len(), late.len() * BLOCK, &|claims| {
+    let before = |block| relay.before(block, 0).expect("every block has posted its total");
+    let late_blocks = lock(&late).len();
+    threads::share_loop(late_blocks, threads, &|claims| {
         let mut stage = Stage::new(&tiling);
-        claims.map(|item| late[item]).try_for_each(|block| {
-            stage.enter(&[block])?;
-            apply(&stage, relay.before(block, 0).expect("every block has posted its total"));
-            stage.leave()
+        claims.into_iter().try_for_each(|_| {
+            let (block, mut totals) = lock(&late).pop().expect("there is one for each claim");
+            stage.enter(block)?;
+            finish_block(&stage, &mut totals, before(block))
         })
-    })
+    })?;
+    Ok(before(blocks))
 }

@@ -21,7 +21,7 @@ pub(crate) use self::{
     fault::{REPORT, failure_in, register_checks},
     gpu::{Gpu, Limits, MAILBOX, Queue},
     memory::{DeviceMemory, PinnedMemory, VECTOR},
-    module::{Function, Geometry, KernelSet, KernelsKey, Module},
+    module::{Function, Geometry, KernelSet, Module},
     nvrtc::{Source, Target, compile, embedded},
     staging::{LANE_BUFFER, Lane, MAX_LANES},
     stream::Stream,

@@ -1,0 +1,71 @@
+// Views, with their indices checked.
+#pragma once
+#include "body/operators.cuh"
+
+// `Packer::view` in src/body/pack.rs writes this. `T` is const unless the body changes the view, and
+// the stride of UNIT_AXIS, if there is one, is known to be 1.
+template <class T, int RANK, int UNIT_AXIS> struct View {
+    T* start;
+    Offset extents[RANK > 0 ? RANK : 1], strides[RANK > 0 ? RANK : 1];
+    u32 label;
+};
+
+// After a bad index, this is the view's first element, which is always safe to read. The axes whose
+// bits are set in PROVED_AXES need no check.
+template <u32 PROVED_AXES, class T, int RANK, int UNIT_AXIS, class... Parts>
+INLINE T* address(Site site, const View<T, RANK, UNIT_AXIS>& view, Parts... parts) {
+    const u64 index[RANK + 1] = {parts...};
+    Offset proved = 0;
+    Unsigned<Offset> others = 0;
+    bool is_inside = true;
+#pragma unroll
+    for (int axis = 0; axis < RANK; axis++) {
+        const Offset stride = axis == UNIT_AXIS ? 1 : view.strides[axis];
+        if (PROVED_AXES == u32((1ull << RANK) - 1)) {
+            // Signed arithmetic cannot wrap, which lets the compiler fold constants into the address.
+            proved += Offset(index[axis]) * stride;
+            continue;
+        }
+        others += Unsigned<Offset>(index[axis]) * stride;
+        if (!(PROVED_AXES >> axis & 1))
+            is_inside &= require_below(site, index[axis], view.extents[axis], axis, view.label);
+    }
+    return view.start + (is_inside ? proved + Offset(others) : 0);
+}
+
+template <class T> INLINE T fetch(T* element) { return *element; }
+
+// Nothing writes a view that the body only reads, so its loads may move past any store.
+template <class T> INLINE T fetch(const T* element) {
+    using Piece = Word<(alignof(T) < 8 ? alignof(T) : 8)>;
+    Array<Piece, sizeof(T) / sizeof(Piece)> pieces;
+#pragma unroll
+    for (u32 k = 0; k < sizeof(T) / sizeof(Piece); k++) pieces.at[k] = __ldg(reinterpret_cast<const Piece*>(element) + k);
+    return same_bits<T>(pieces);
+}
+
+namespace op {
+
+#define METHOD(name) template <class R, class T, int RANK, int UNIT_AXIS> INLINE R name
+METHOD(extent)(Site site, const View<T, RANK, UNIT_AXIS>& view, u64 axis) {
+    return Unsigned<Offset>(view.extents[require(site, axis < RANK) ? axis : 0]);
+}
+
+METHOD(extents)(Site, const View<T, RANK, UNIT_AXIS>& view) {
+    R all = {};
+#pragma unroll
+    for (int axis = 0; axis < RANK; axis++) all.at[axis] = Unsigned<Offset>(view.extents[axis]);
+    return all;
+}
+
+METHOD(len)(Site, const View<T, RANK, UNIT_AXIS>& view) {
+    u64 product = 1;
+#pragma unroll
+    for (int axis = 0; axis < RANK; axis++) product *= Unsigned<Offset>(view.extents[axis]);
+    return product;
+}
+#undef METHOD
+
+template <class R, class T, int N> INLINE R len(Site, const Array<T, N>&) { return N; }
+
+}  // namespace op

@@ -1,0 +1,295 @@
+//! Getting one loop onto a GPU: its argument, its kernels and its scratch memory.
+
+use std::any::TypeId;
+
+use super::{
+    Request, params,
+    stand_in::{Launch, StandIn},
+    unit::{self, MAX_ARGUMENT, Packing, Unit},
+    walk::Shape,
+};
+use crate::{
+    Error, Result,
+    algorithm::nest::Nest,
+    body::{Packer, Program},
+    runtime::cuda::{
+        DeviceMemory, Geometry, KernelSet, MAILBOX, Queue, REPORT, failure_in, register_checks,
+    },
+};
+
+/// What a stand-in says that its blocks can have.
+const SHARED_PER_BLOCK: usize = 64 << 10;
+
+/// A loop's bodies, with their types forgotten.
+pub(super) struct Code<'a, 'c> {
+    /// The type of `describe`. That closure's type follows from all the loop's own.
+    id: TypeId,
+    describe: &'c dyn Fn(&mut Program) -> String,
+    pack: &'c dyn Fn(&mut Packer<'a>),
+}
+
+impl<'a, 'c> Code<'a, 'c> {
+    #[inline(always)]
+    pub fn new<F: Fn(&mut Program) -> String>(
+        describe: &'c F,
+        pack: &'c dyn Fn(&mut Packer<'a>),
+    ) -> Self {
+        Code { id: typeid::of::<F>(), describe, pack }
+    }
+}
+
+enum Machine<'a> {
+    Gpu { queue: &'a Queue, kernels: Option<&'a KernelSet>, memory: Vec<DeviceMemory> },
+    StandIn { stand_in: &'a dyn StandIn, unit: Option<Unit>, memory: Vec<Vec<u128>> },
+}
+
+/// A loop that is ready for its launches.
+pub(super) struct Launcher<'a> {
+    machine: Machine<'a>,
+    /// `Params`, or else their address.
+    argument: Vec<u8>,
+    threads: usize,
+    shared_bytes: usize,
+    /// Where the kernels write a result for the host, if they have one.
+    pub result: *mut u8,
+}
+
+/// A result on its way to the host. The nest's first operand is to point to it, if it has outputs.
+pub(super) type Fetch<'f> = Option<&'f mut [u8]>;
+
+impl Launcher<'_> {
+    /// Calls `launches` in order with all other work on the loop's views.
+    pub fn with<'a>(
+        request: Request,
+        nest: Nest<'a>,
+        shape: Shape,
+        code: Code<'a, '_>,
+        launches: &mut dyn FnMut(&mut Launcher) -> Result<()>,
+    ) -> Result<()> {
+        Launcher::fetching(request, nest, shape, code, None, launches)
+    }
+
+    /// [`with`](Self::with), and then waits for a result.
+    pub fn fetching<'a>(
+        request: Request,
+        mut nest: Nest<'a>,
+        shape: Shape,
+        code: Code<'a, '_>,
+        fetch: Fetch,
+        launches: &mut dyn FnMut(&mut Launcher) -> Result<()>,
+    ) -> Result<()> {
+        let mut packer = Packer::new(params::is_wide(&nest), 0);
+        (code.pack)(&mut packer);
+        packer.homes.iter().for_each(|home| nest.visit(home));
+        let homes = std::mem::take(&mut nest.homes);
+        let run = |machine, result: *mut u8| {
+            let mut launcher = Launcher {
+                machine,
+                argument: Vec::new(),
+                threads: shape.threads,
+                shared_bytes: 0,
+                result,
+            };
+            if !result.is_null()
+                && let Some(output) = nest.operands.first_mut().filter(|first| first.is_output())
+            {
+                output.start = result;
+            }
+            let report = launcher.prepare(&request, &nest, &shape, &code, packer)?;
+            launches(&mut launcher)?;
+            match launcher.machine {
+                // SAFETY: the stand-in's scratch lives as long as the launcher, and is done with.
+                Machine::StandIn { .. } => unsafe { failure_in(report) },
+                Machine::Gpu { .. } => Ok(()),
+            }
+        };
+        if let Some(stand_in) = request.stand_in {
+            let mut mailbox = [0u128; MAILBOX / 16];
+            let result =
+                if fetch.is_some() { mailbox.as_mut_ptr().cast() } else { std::ptr::null_mut() };
+            run(Machine::StandIn { stand_in, unit: None, memory: Vec::new() }, result)?;
+            fetch.into_iter().for_each(|bytes| {
+                bytes.copy_from_slice(&bytemuck::bytes_of(&mailbox)[..bytes.len()])
+            });
+            return Ok(());
+        }
+        let Some(&queue) = homes.first() else {
+            return Err(Error::InvalidArgument(
+                "the loop has no view to say which GPU it is for".into(),
+            ));
+        };
+        let machine = Machine::Gpu { queue, kernels: None, memory: Vec::new() };
+        let Some(bytes) = fetch else {
+            return in_order(&homes, || run(machine, std::ptr::null_mut()));
+        };
+        queue.gpu.with_mailbox(|mailbox| {
+            let enqueued = in_order(&homes, || run(machine, mailbox));
+            queue.fence().and(enqueued)?;
+            // SAFETY: the GPU is done with the mailbox, and callers check that the result fits it.
+            bytes.copy_from_slice(unsafe { std::slice::from_raw_parts(mailbox, bytes.len()) });
+            Ok(())
+        })
+    }
+
+    /// Completes the argument, and finds the kernels. Returns where they report a failure.
+    fn prepare<'a>(
+        &mut self,
+        request: &Request,
+        nest: &Nest,
+        shape: &Shape,
+        code: &Code<'a, '_>,
+        mut packer: Packer<'a>,
+    ) -> Result<*mut u8> {
+        // The first packing has shown what the views need.
+        if (packer.needs_wide && !packer.is_wide) || packer.needs_spare_bytes > 0 {
+            let spare = self.scratch(packer.needs_spare_bytes, true)?;
+            packer = Packer::new(packer.is_wide || packer.needs_wide, spare.expose_provenance());
+            (code.pack)(&mut packer);
+        }
+        let (is_wide, label_bytes, mut bytes) =
+            (packer.is_wide, packer.label_bytes(), packer.finish());
+        let (report, shared_per_block) = match &self.machine {
+            Machine::Gpu { queue, .. } => {
+                (queue.fault_report()?, queue.gpu.limits.shared_per_block)
+            }
+            Machine::StandIn { .. } => (self.scratch(REPORT, true)?, SHARED_PER_BLOCK),
+        };
+        let list_at = bytes.len() + 8;
+        bytes.extend([report.expose_provenance() as u64, 0].map(u64::to_ne_bytes).as_flattened());
+        self.shared_bytes = params::write(&mut bytes, nest, shape, is_wide, shared_per_block);
+        bytes.resize(bytes.len().next_multiple_of(16), 0);
+
+        let write = || {
+            Unit::new(
+                request,
+                nest,
+                shape,
+                Packing { is_wide, label_bytes, bytes: bytes.len() },
+                code.describe,
+            )
+        };
+        let list = match &mut self.machine {
+            Machine::Gpu { queue, kernels, .. } => {
+                let modules = &queue.gpu.modules;
+                let load = || {
+                    let unit = write()?;
+                    let module = modules.load(unit::source(&unit.text))?;
+                    let functions = unit
+                        .kernels
+                        .iter()
+                        .map(|name| module.function(name))
+                        .collect::<Result<_>>()?;
+                    Ok(KernelSet { functions, checks: register_checks(&unit.checks) })
+                };
+                let key = (code.id, shape.variant(nest, is_wide, request.facts.is_proved));
+                kernels.insert(modules.kept(key, &load)?).checks
+            }
+            Machine::StandIn { unit, .. } => register_checks(&unit.insert(write()?).checks),
+        };
+        bytes[list_at..][..8].copy_from_slice(&u64::from(list).to_ne_bytes());
+        self.argument = if bytes.len() > MAX_ARGUMENT { self.spill(&bytes)? } else { bytes };
+        Ok(report)
+    }
+
+    /// Puts the bytes in the GPU's memory, and gives their address.
+    fn spill(&mut self, bytes: &[u8]) -> Result<Vec<u8>> {
+        let memory = self.scratch(bytes.len(), false)?;
+        // SAFETY: the scratch is this long. The driver has read pageable memory by the time it returns.
+        unsafe {
+            match &self.machine {
+                Machine::Gpu { queue, .. } => {
+                    queue.stream.copy(memory, bytes.as_ptr(), bytes.len())?
+                }
+                Machine::StandIn { .. } => {
+                    memory.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+                }
+            }
+        }
+        Ok((memory.expose_provenance() as u64).to_ne_bytes().into())
+    }
+
+    /// Memory for the loop's launches, which is freed after them.
+    pub fn scratch(&mut self, bytes: usize, is_zeroed: bool) -> Result<*mut u8> {
+        match &mut self.machine {
+            Machine::Gpu { queue, memory, .. } => {
+                memory.push(match is_zeroed {
+                    true => queue.device_memory(bytes, true)?.1,
+                    false => queue.gpu.scratch(&queue.stream, bytes)?,
+                });
+                Ok(memory[memory.len() - 1].as_ptr())
+            }
+            Machine::StandIn { memory, .. } => {
+                memory.push(vec![if is_zeroed { 0 } else { u128::MAX }; bytes.div_ceil(16).max(1)]);
+                Ok(memory.last_mut().expect("it was just pushed").as_mut_ptr().cast())
+            }
+        }
+    }
+
+    /// Launches the unit's kernel with this number.
+    ///
+    /// # Safety
+    ///
+    /// `second` is the kernel's second parameter, and with it so many blocks keep within the loop's
+    /// operands and scratch.
+    pub unsafe fn launch(&self, kernel: usize, blocks: usize, second: &[u8]) -> Result<()> {
+        let too_many =
+            |_| Error::InvalidArgument(format!("{blocks} blocks are too many for a GPU"));
+        let blocks = i32::try_from(blocks).map_err(too_many)? as u32;
+        let (threads, shared_bytes) = (self.threads as u32, self.shared_bytes as u32);
+        match &self.machine {
+            Machine::Gpu { queue, kernels, .. } => {
+                let function = &kernels.expect("the loop is prepared").functions[kernel];
+                let geometry =
+                    Geometry { grid: [blocks, 1, 1], block: [threads, 1, 1], shared_bytes };
+                // SAFETY: the caller's promise, and the unit checks the size of the first argument.
+                unsafe {
+                    queue.stream.launch(
+                        function,
+                        geometry,
+                        &[self.argument.as_ptr().cast(), second.as_ptr().cast()],
+                    )
+                }
+            }
+            Machine::StandIn { stand_in, unit, .. } => {
+                let Unit { text, kernels, .. } = unit.as_ref().expect("the loop is prepared");
+                let arguments = [&self.argument, second];
+                stand_in.launch(&Launch {
+                    text,
+                    kernel: &kernels[kernel],
+                    blocks,
+                    threads,
+                    shared_bytes,
+                    arguments,
+                })
+            }
+        }
+    }
+}
+
+/// Runs `enqueue`, which uses the first home's stream, in order with all the others'.
+pub fn in_order(homes: &[&Queue], enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
+    check_one_gpu(homes)?;
+    homes[0].stream.visiting(homes[1..].iter().map(|home| &*home.stream), enqueue)
+}
+
+pub(super) fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
+    match homes.iter().find(|home| !home.shares_memory_with(homes[0])) {
+        None => Ok(()),
+        Some(other) => Err(Error::InvalidArgument(format!(
+            "the operands are on different GPUs or contexts, of ordinals {} and {}: \
+             `deep_copy` them to one",
+            homes[0].ordinal(),
+            other.ordinal()
+        ))),
+    }
+}
+
+/// Room for a result of so many bytes.
+pub(super) fn room_for_result(bytes: usize) -> Result<Vec<u8>> {
+    if bytes <= MAILBOX {
+        return Ok(vec![0; bytes]);
+    }
+    Err(Error::InvalidArgument(format!(
+        "a total on a GPU takes at most {MAILBOX} bytes, and this one takes {bytes}: use `atomic_add` on a view"
+    )))
+}

@@ -1,0 +1,109 @@
+//! Handing the kernels of loops over host views to something other than a GPU: to NVRTC, to see that
+//! they compile, or to the emulator of the crate's own tests.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashSet,
+    ptr::NonNull,
+};
+
+pub use super::unit::HEADERS;
+use crate::{
+    Result,
+    runtime::cuda::{Target, compile},
+};
+
+/// One launch of a kernel in `text`, whose addresses are the host's.
+pub struct Launch<'a> {
+    pub text: &'a str,
+    pub kernel: &'a str,
+    pub blocks: u32,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    pub arguments: [&'a [u8]; 2],
+}
+
+impl Launch<'_> {
+    /// Machine code for GPUs of one compute capability.
+    pub fn cubin(&self, capability: u32) -> Result<Vec<u8>> {
+        compile(super::unit::source(self.text), Target::Cubin(capability))
+    }
+}
+
+/// # Safety
+///
+/// If it says that it runs kernels, `launch` does just what a GPU would, before it returns.
+pub unsafe trait StandIn {
+    fn launch(&self, launch: &Launch) -> Result<()>;
+    /// If not, the host runs the loop afterwards.
+    fn runs_kernels(&self) -> bool;
+}
+
+thread_local! {
+    static CURRENT: Cell<Option<NonNull<dyn StandIn>>> = const { Cell::new(None) };
+}
+
+/// Gives `stand_in` each loop that `work` starts on this thread, unless that has a plain closure.
+pub fn with<T>(stand_in: &(dyn StandIn + 'static), work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<NonNull<dyn StandIn>>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CURRENT.set(self.0);
+        }
+    }
+    let _outer = Restore(CURRENT.replace(Some(NonNull::from(stand_in))));
+    work()
+}
+
+#[inline]
+pub(in crate::algorithm) fn is_rehearsing() -> bool {
+    CURRENT.get().is_some()
+}
+
+/// Gives a loop to the stand-in. Returns `None` if the host is still to run it.
+#[cold]
+pub(in crate::algorithm) fn rehearse<T>(
+    on_gpu: impl FnOnce(&dyn StandIn) -> Result<T>,
+) -> Option<Result<T>> {
+    // SAFETY: `with` borrows the stand-in for as long as it is the current one.
+    let stand_in = unsafe { CURRENT.get()?.as_ref() };
+    Some(on_gpu(stand_in)).filter(|outcome| outcome.is_err() || stand_in.runs_kernels())
+}
+
+/// Runs `work`, and compiles for a GPU each loop that it starts on this thread with host views. So a
+/// test can show that your bodies compile on a machine that has NVRTC, but no GPU or driver.
+///
+/// `capability` is that of the GPU, such as 90 for an H100. A loop that does not compile returns the
+/// error, and does not run. Loops with a plain closure are not for a GPU, and just run.
+///
+/// ```no_run
+/// use stridekit::algorithm::{compile_for_gpu, parallel_for};
+/// use stridekit::{View, body};
+///
+/// let mut a = View::<f64, 1>::zeros([8])?;
+/// compile_for_gpu(90, || parallel_for([0..8], body!(|[i]| a[[i]] = (i as f64).sin())))?;
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub fn compile_for_gpu<T>(capability: u32, work: impl FnOnce() -> T) -> T {
+    struct Compiler {
+        capability: u32,
+        compiled: RefCell<HashSet<String>>,
+    }
+
+    // SAFETY: it runs no kernel.
+    unsafe impl StandIn for Compiler {
+        fn launch(&self, launch: &Launch) -> Result<()> {
+            if !self.compiled.borrow().contains(launch.text) {
+                launch.cubin(self.capability)?;
+                self.compiled.borrow_mut().insert(launch.text.into());
+            }
+            Ok(())
+        }
+
+        fn runs_kernels(&self) -> bool {
+            false
+        }
+    }
+    with(&Compiler { capability, compiled: RefCell::default() }, work)
+}

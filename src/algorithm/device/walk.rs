@@ -1,0 +1,171 @@
+//! The choice of how a kernel's blocks go through a nest. `walks.cuh` has the ways.
+
+use super::unit::Family;
+use crate::{
+    algorithm::nest::{Nest, Operand, Role},
+    runtime::cuda::VECTOR,
+    traverse::PerAxis,
+};
+
+/// The bytes that each thread should be loading at once to keep the memory busy.
+const IN_FLIGHT: usize = 64;
+/// The bytes of results that a thread of a scan holds.
+const SCANNED: usize = 192;
+/// The elements in a tile of [`Walk::Squares`], the side of a square one, and the most axes in a side.
+pub(super) const AREA: usize = 4096;
+const SIDE: usize = 64;
+const SIDE_AXES: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Walk {
+    Dense,
+    Rows,
+    /// A tile's width, and how many axes make up each of its sides.
+    Squares {
+        width: usize,
+        axes: [usize; 2],
+    },
+    /// A reduction along an axis.
+    Along,
+}
+
+/// The constants that a kernel is compiled for. `operands.cuh` says what they mean.
+#[derive(Clone)]
+pub(super) struct Shape {
+    pub family: Family,
+    pub walk: Walk,
+    pub rank: usize,
+    pub threads: usize,
+    pub vector: usize,
+    pub unroll: usize,
+    pub batch: usize,
+    pub rounds: usize,
+}
+
+impl Shape {
+    /// For a simplified nest that had `rank` axes. All but the walk follows from the loop's types.
+    pub fn new(
+        family: Family,
+        nest: &Nest,
+        rank: usize,
+        is_heavy: bool,
+        item_bytes: usize,
+    ) -> Shape {
+        let is_read = |operand: &&Operand| matches!(operand.role, Role::Read | Role::Update);
+        let streamed = nest
+            .operands
+            .iter()
+            .filter(|o| o.role != Role::Count && (family != Family::Reduce || is_read(o)));
+        let is_word =
+            |operand: &Operand| operand.size().is_power_of_two() && operand.size() <= VECTOR;
+        let has_vectors = nest.order.is_none() && !is_heavy && streamed.clone().all(is_word);
+        let vector =
+            if has_vectors { VECTOR / streamed.map(Operand::size).max().unwrap_or(4) } else { 1 };
+        let read = nest.operands.iter().filter(is_read).map(Operand::size);
+        let fitting =
+            |each: usize| if is_heavy { 1 } else { 1 << (IN_FLIGHT / each).clamp(1, 8).ilog2() };
+        Shape {
+            family,
+            walk: Walk::Rows,
+            rank: rank.max(1),
+            threads: 256,
+            vector,
+            unroll: fitting(vector * read.clone().sum::<usize>().max(4)),
+            batch: match nest.order {
+                _ if is_heavy => 1,
+                Some(_) => 4,
+                None => fitting(read.map(|size| size.max(4)).sum::<usize>().max(4)).max(2),
+            },
+            rounds: if is_heavy {
+                1
+            } else {
+                (SCANNED / (vector * item_bytes.max(4))).clamp(1, 12)
+            },
+        }
+    }
+
+    pub fn is_dense(&self, nest: &Nest) -> bool {
+        let is_aligned = |operand: &Operand| {
+            let bytes = self.vector * operand.size();
+            operand.strides[0] == 1
+                && operand
+                    .start
+                    .addr()
+                    .is_multiple_of(VECTOR.min(1 << bytes.trailing_zeros().min(4)))
+        };
+        nest.order.is_none()
+            && nest.extents.len() == 1
+            && nest.operands.iter().filter(is_streamed).all(is_aligned)
+    }
+
+    /// Picks the walk for a simplified nest, whose axes this may reorder. Returns its number of tiles.
+    pub fn choose_walk(&mut self, nest: &mut Nest) -> usize {
+        if let Some(tiles) = self.choose_squares(nest) {
+            return tiles;
+        }
+        let per_thread;
+        (self.walk, per_thread) = match self.is_dense(nest) {
+            true => (Walk::Dense, self.unroll * self.vector),
+            false => (Walk::Rows, self.batch),
+        };
+        nest.len().div_ceil(self.threads * per_thread)
+    }
+
+    fn choose_squares(&mut self, nest: &mut Nest) -> Option<usize> {
+        let crosswise =
+            nest.operands.iter().filter(is_streamed).filter(|operand| operand.is_crosswise());
+        let across = crosswise
+            .max_by_key(|operand| operand.size())
+            .filter(|_| nest.order.is_none())?
+            .order();
+        let length =
+            |side: &[usize]| side.iter().map(|&axis| nest.extents[axis]).product::<usize>();
+        // A side takes one more axis while it is short, or while its last tile would be partly empty.
+        let wants_more = |side: &[usize], enough: usize| {
+            side.len() < SIDE_AXES
+                && (length(side) < enough || (length(side) < 8 * SIDE && length(side) % SIDE != 0))
+        };
+        let (mut x, mut y) = (PerAxis::from_iter([0]), PerAxis::new());
+        for &axis in across.iter().take_while(|&&axis| axis != 0) {
+            if y.is_empty() || (length(&y) < SIDE && wants_more(&y, SIDE)) {
+                y.push(axis);
+            }
+        }
+        let height = length(&y).next_power_of_two().min(SIDE);
+        let mut rest: PerAxis<usize> =
+            (1..nest.extents.len()).filter(|axis| !y.contains(axis)).collect();
+        while !rest.is_empty() && wants_more(&x, AREA / height) {
+            x.push(rest.remove(0));
+        }
+        let width = length(&x).next_power_of_two().min(AREA / height);
+        let (sides, height) = ([length(&x), length(&y)], AREA / width);
+        if sides[0].min(width) * sides[1].min(height) < AREA / 4 {
+            return None;
+        }
+        let tiles = sides[0].div_ceil(width) * sides[1].div_ceil(height) * length(&rest);
+        (self.walk, self.threads) = (Walk::Squares { width, axes: [x.len(), y.len()] }, 256);
+        nest.permute(&[x, y, rest].map(|axes| axes.to_vec()).concat());
+        Some(tiles)
+    }
+
+    /// All that the kernel's text depends on beside the loop's types, as a number.
+    pub fn variant(&self, nest: &Nest, is_wide: bool, is_proved: bool) -> u64 {
+        let walk = match self.walk {
+            Walk::Dense => 0,
+            Walk::Rows => 1,
+            Walk::Along => 2,
+            Walk::Squares { width, axes } => {
+                (width.ilog2() as usize + 1) << 4 | axes[0] << 2 | axes[1]
+            }
+        };
+        // Past 8 axes there are only two orders, which the first axis tells apart.
+        let order =
+            nest.order.iter().flatten().take(8).fold(0, |code, &axis| code << 5 | axis as u64);
+        order << 16 | (walk as u64) << 2 | (is_wide as u64) << 1 | is_proved as u64
+    }
+}
+
+/// Whether the operand is read or written at every index, unlike the result of a reduction.
+fn is_streamed(operand: &&Operand) -> bool {
+    operand.role != Role::Count && !(operand.is_output() && operand.strides[0] == 0)
+}

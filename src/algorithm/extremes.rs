@@ -1,0 +1,103 @@
+//! The least and greatest items, and where they are.
+
+use super::{Arithmetic, Body2, Source, counters::Numbering, reduce, run};
+use crate::{MemSpace, Order, Result, body, traverse::index_at};
+
+/// The least item, or NaN if there is a NaN. With no items, the greatest `T`: infinity for a float.
+///
+/// ```
+/// use stridekit::algorithm::{min, nan_min};
+///
+/// let a = stridekit::View::<f32, 1>::from_vec([3], vec![4.0, f32::NAN, 2.0])?;
+/// assert!(min(&a)?.is_nan());
+/// assert_eq!(nan_min(&a)?, 2.0);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+#[inline]
+pub fn min<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<T> {
+    reduce(src, T::GREATEST, body!(|p, q| if (q < p) | (q != q) { q } else { p }))
+}
+
+/// The greatest item, or NaN if there is a NaN. With no items, the least `T`: minus infinity for a
+/// float.
+#[inline]
+pub fn max<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<T> {
+    reduce(src, T::LEAST, body!(|p, q| if (q > p) | (q != q) { q } else { p }))
+}
+
+/// [`min`] of the items that are not NaN.
+#[inline]
+pub fn nan_min<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<T> {
+    reduce(src, T::GREATEST, body!(|p, q| if (q < p) | (p != p) { q } else { p }))
+}
+
+/// [`max`] of the items that are not NaN.
+#[inline]
+pub fn nan_max<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<T> {
+    reduce(src, T::LEAST, body!(|p, q| if (q > p) | (p != p) { q } else { p }))
+}
+
+/// The index and value of the least item, or of the first NaN. The first in row-major order wins a
+/// tie. With no items, `None`.
+pub fn argmin<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<Option<([usize; R], T)>> {
+    best::<T, R, M, false, true>(src)
+}
+
+/// The index and value of the greatest item, or of the first NaN. The first in row-major order wins a
+/// tie. With no items, `None`.
+///
+/// ```
+/// let a = stridekit::View::<f32, 2>::from_vec([2, 2], vec![1.0, 7.0, 3.0, 7.0])?;
+/// assert_eq!(stridekit::algorithm::argmax(&a)?, Some(([0, 1], 7.0)));
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub fn argmax<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<Option<([usize; R], T)>> {
+    best::<T, R, M, true, true>(src)
+}
+
+/// [`argmin`] of the items that are not NaN.
+pub fn nan_argmin<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<Option<([usize; R], T)>> {
+    best::<T, R, M, false, false>(src)
+}
+
+/// [`argmax`] of the items that are not NaN.
+pub fn nan_argmax<T: Arithmetic, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<Option<([usize; R], T)>> {
+    best::<T, R, M, true, false>(src)
+}
+
+fn best<T: Arithmetic, const R: usize, M: MemSpace, const GREATEST: bool, const NAN_WINS: bool>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<Option<([usize; R], T)>> {
+    let extents = src.extents().ok_or_else(run::no_operands)?;
+    // With no `&&` or `||` there is no branch, and the loop vectorises.
+    let better = body!(|p: (T, usize), q: (T, usize)| {
+        let (p_is_nan, q_is_nan) = (p.0 != p.0, q.0 != q.0);
+        let is_better = if GREATEST { q.0 > p.0 } else { q.0 < p.0 };
+        let wins_by_nan = if NAN_WINS { q_is_nan & !p_is_nan } else { p_is_nan & !q_is_nan };
+        let is_tie = (q.0 == p.0) | (p_is_nan & q_is_nan);
+        let takes = is_better | wins_by_nan | (is_tie & (q.1 < p.1));
+        (if takes { q.0 } else { p.0 }, if takes { q.1 } else { p.1 })
+    });
+    let (worst, better) =
+        (if GREATEST { T::LEAST } else { T::GREATEST }, Body2::<_, _, M>::ready(better));
+    let name = if GREATEST { "argmax" } else { "argmin" };
+    let (value, position) =
+        run::reduce(name, (src, Numbering(extents)), (worst, usize::MAX), better)?;
+    Ok((position != usize::MAX).then(|| (index_at(extents, Order::RowMajor, position), value)))
+}

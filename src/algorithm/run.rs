@@ -1,0 +1,296 @@
+//! The three kinds of loop, on which all the public ones stand: store, reduce and scan. Each sends
+//! its work to the host or to a GPU.
+
+use std::{marker::PhantomData, ops::Range};
+
+use tracing::{level_filters::LevelFilter, span::EnteredSpan};
+
+#[cfg(feature = "cuda")]
+use super::device;
+use super::{
+    destination::{Nowhere, Slots},
+    host,
+    nest::{Nest, Role},
+    source::{Facts, Items},
+};
+use crate::{
+    Error, Result,
+    body::{Function, ON_DEVICE, ON_HOST, Value},
+    copy::{self, Memory, plan::Plan},
+    space::Place,
+};
+
+/// Whether a loop whose views and bodies have these places runs on a GPU.
+pub(super) const fn is_on_device(places: u8) -> bool {
+    assert!(
+        places != ON_HOST | ON_DEVICE,
+        "this loop uses device views together with host views or a plain closure: copy the views \
+         to one space, and wrap each closure in `body!`"
+    );
+    places == ON_DEVICE
+}
+
+#[inline(always)]
+fn span(
+    operation: &str,
+    location: Option<(&str, u32)>,
+    extents: Option<&[usize]>,
+    on_gpu: bool,
+) -> Option<EnteredSpan> {
+    #[cold]
+    fn enter(
+        operation: &str,
+        location: Option<(&str, u32)>,
+        extents: Option<&[usize]>,
+        on_gpu: bool,
+    ) -> EnteredSpan {
+        let ((file, line), extents) = (location.unzip(), extents.map(tracing::field::debug));
+        tracing::trace_span!("loop", operation, file, line, extents, on_gpu).entered()
+    }
+    (LevelFilter::current() == LevelFilter::TRACE)
+        .then(|| enter(operation, location, extents, on_gpu))
+}
+
+/// Opens the loop's span. Then, if `$on_gpu` does the work, returns from the function.
+macro_rules! begin {
+    ($name:expr, $facts:expr, $src:expr, $places:expr, $is_portable:expr, |$stand_in:ident| $on_gpu:expr) => {
+        let (extents, is_on_gpu) = ($src.extents(), const { is_on_device($places) });
+        let _span = span($name, $facts.location, extents.as_ref().map(|all| &all[..]), is_on_gpu);
+        #[cfg(feature = "cuda")]
+        if const { is_on_device($places) } {
+            let $stand_in = None;
+            return $on_gpu;
+        } else if const { $is_portable } && device::is_rehearsing() {
+            if let Some(outcome) = device::rehearse(|stand_in| {
+                let $stand_in = Some(stand_in);
+                $on_gpu
+            }) {
+                return outcome;
+            }
+        }
+    };
+}
+
+/// Stores each item of `src` in `dst`.
+#[inline]
+pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
+    name: &'static str,
+    dst: D,
+    role: Role,
+    src: S,
+) -> Result<()> {
+    let facts = src.facts();
+    begin!(name, facts, src, D::PLACES | S::PLACES, S::IS_PORTABLE, |stand_in| {
+        device::store(
+            device::Request { name, facts, stand_in },
+            joined(&dst, role, &src)?,
+            &dst,
+            &src,
+        )
+    });
+    host::store(&dst, role, &src, facts.is_heavy)
+}
+
+/// Combines `initial` and all items of `src`.
+#[inline]
+pub(super) fn reduce<
+    T: Value,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+    const R: usize,
+>(
+    name: &'static str,
+    src: S,
+    initial: T,
+    op: F,
+) -> Result<T> {
+    op.check()?;
+    let (facts, nowhere) = (src.facts().and(Facts::of(&op)), Nowhere::<T>(PhantomData));
+    src.extents().ok_or_else(no_operands)?;
+    begin!(name, facts, src, S::PLACES | F::PLACES, S::IS_PORTABLE && F::IS_PORTABLE, |stand_in| {
+        let nest = joined(&nowhere, Role::Write, &src)?;
+        device::reduce(device::Request { name, facts, stand_in }, nest, &src, &initial, &op)
+    });
+    host::reduce(&nowhere, &src, initial, &op, facts.is_heavy)
+}
+
+/// Reduces along `axes`, which are one axis or all of them. `dst` has the other axes.
+#[inline]
+pub(super) fn reduce_into<T, D, S, F, const K: usize, const R: usize>(
+    name: &'static str,
+    dst: D,
+    src: S,
+    axes: Range<usize>,
+    initial: T,
+    op: F,
+) -> Result<()>
+where
+    T: Value,
+    D: Slots<K, Item = T>,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+{
+    op.check()?;
+    let facts = src.facts().and(Facts::of(&op));
+    src.extents().ok_or_else(no_operands)?;
+    let spread = || {
+        let (mut outputs, mut inputs) = (Nest::default(), Nest::default());
+        dst.join(&mut outputs, Role::Write)?;
+        src.join(&mut inputs)?;
+        spread(outputs, inputs, axes.clone(), &|each| D::parts(&initial, each))
+    };
+    begin!(
+        name,
+        facts,
+        src,
+        D::PLACES | S::PLACES | F::PLACES,
+        S::IS_PORTABLE && F::IS_PORTABLE,
+        |stand_in| {
+            let request = device::Request { name, facts, stand_in };
+            spread()?.map_or(Ok(()), |nest| {
+                device::reduce_into(request, nest, &dst, &src, &initial, &op)
+            })
+        }
+    );
+    if K == 0 {
+        let total = host::reduce(&Nowhere::<T>(PhantomData), &src, initial, &op, facts.is_heavy)?;
+        return host::store_one(&dst, total);
+    }
+    if host::reduce_small_axis(&dst, &src, axes.start, initial, &op, facts.is_heavy)? {
+        return Ok(());
+    }
+    spread()?.map_or(Ok(()), |nest| {
+        host::reduce_axis::<T, D, S, F, K, R>(nest, &src, initial, &op, facts.is_heavy)
+    })
+}
+
+/// What a scan does with its running totals.
+pub(super) trait Consumer<T, const R: usize>: Sync {
+    /// Its operands are the nest's first.
+    type Slots: Slots<R>;
+    const PLACES: u8;
+    const IS_PORTABLE: bool;
+    /// Whether it looks at the total before each item, and whether the scan returns the last total.
+    const USES_BEFORE: bool;
+    const RETURNS_TOTAL: bool;
+
+    /// Takes the totals for the elements of the rows in order. Number `k` lies between `totals[k]`
+    /// and `totals[k + 1]`.
+    ///
+    /// # Safety
+    ///
+    /// The rows are of the scan's nest, and no other call has their elements.
+    unsafe fn take(&self, rows: &host::Rows, totals: &[T]);
+
+    /// C++ that sets `out` from `in`, `before` and `after`.
+    fn describe(&self, program: &mut crate::body::Program) -> String;
+    fn pack<'a>(&'a self, to: &mut crate::body::Packer<'a>);
+}
+
+/// Gives `consumer` the running totals of `src` in row-major order, from `initial`. Returns the last
+/// total if the consumer asks for it.
+#[inline]
+pub(super) fn scan<T, S, F, C, const R: usize>(
+    name: &'static str,
+    (dst, consumer): (C::Slots, C),
+    src: S,
+    initial: T,
+    op: F,
+) -> Result<T>
+where
+    T: Value,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+    C: Consumer<T, R>,
+{
+    op.check()?;
+    let facts = src.facts().and(Facts::of(&op));
+    begin!(
+        name,
+        facts,
+        src,
+        C::PLACES | S::PLACES | F::PLACES,
+        C::IS_PORTABLE && S::IS_PORTABLE && F::IS_PORTABLE,
+        |stand_in| {
+            let nest = joined(&dst, Role::Write, &src)?;
+            device::scan(
+                device::Request { name, facts, stand_in },
+                nest,
+                &consumer,
+                &src,
+                &initial,
+                &op,
+            )
+        }
+    );
+    host::scan(joined(&dst, Role::Write, &src)?, &consumer, &src, initial, &op, facts.is_heavy)
+}
+
+pub(super) fn joined<'a, const R: usize>(
+    dst: &'a impl Slots<R>,
+    role: Role,
+    src: &'a impl Items<R>,
+) -> Result<Nest<'a>> {
+    let mut nest = Nest::default();
+    dst.join(&mut nest, role)?;
+    src.join(&mut nest)?;
+    Ok(nest)
+}
+
+#[cold]
+pub(super) fn no_operands() -> Error {
+    Error::InvalidArgument("the source holds no view or indices".into())
+}
+
+type Parts<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
+
+/// Makes one nest, in which the outputs repeat along the reduced axes. If there is nothing to reduce,
+/// it fills the outputs with the parts of the initial value instead.
+fn spread<'a>(
+    mut outputs: Nest<'a>,
+    inputs: Nest<'a>,
+    reduced: Range<usize>,
+    initial: Parts,
+) -> Result<Option<Nest<'a>>> {
+    if outputs.operands.is_empty() {
+        return Ok(None);
+    }
+    let mut kept = inputs.extents.clone();
+    kept.drain(reduced.clone());
+    if kept != outputs.extents {
+        let (dst, src) = (outputs.described(), inputs.described());
+        return Err(Error::InvalidArgument(format!(
+            "extents differ: the destination is {dst}, but reducing {src} leaves {kept:?}"
+        )));
+    }
+    inputs.homes.iter().for_each(|home| outputs.visit(home));
+    if inputs.len() == 0 {
+        return fill(&outputs, initial).map(|()| None);
+    }
+    for output in &mut outputs.operands {
+        reduced.clone().for_each(|axis| output.strides.insert(axis, 0));
+    }
+    (outputs.extents, outputs.order) = (inputs.extents, inputs.order);
+    inputs.operands.into_iter().try_for_each(|input| outputs.push(input))?;
+    Ok(Some(outputs))
+}
+
+fn fill(nest: &Nest, value: Parts) -> Result<()> {
+    let fill_all = |place| {
+        let (mut outputs, mut outcome) = (nest.operands.iter(), Ok(()));
+        value(&mut |part| {
+            let output = outputs.next().expect("there is a part for each output");
+            let plan = Plan::between(part.len(), &nest.extents, &output.strides, &output.strides);
+            if outcome.is_ok() {
+                // SAFETY: the plan covers an exclusive view, and is in order with its home stream.
+                outcome = unsafe { copy::fill(&plan, Memory { start: output.start, place }, part) };
+            }
+        });
+        outcome
+    };
+    match nest.homes.first() {
+        #[cfg(feature = "cuda")]
+        Some(home) => device::in_order(&nest.homes, || fill_all(Place::Device(home))),
+        _ => fill_all(Place::Host),
+    }
+}

@@ -1,0 +1,214 @@
+//! Sums. Integers are added up in a wider type, so a total is exact or else an error.
+
+use std::ops::Range;
+
+use super::{
+    Destination, Source, Summable, SummableElement, Value,
+    nest::Role,
+    reduce::check_axis,
+    run,
+    source::{Items, Map},
+};
+use crate::{
+    Element, Error, MemSpace, Result,
+    body::{Accumulator, Function, Program, Totals},
+};
+
+/// The most items that a [`Totals::Short`] is sure to hold.
+const SHORT: usize = 1 << 31;
+
+/// The sum of all items.
+///
+/// ```
+/// use stridekit::algorithm::{sum, zip};
+/// use stridekit::{View, body};
+///
+/// let a = View::<u8, 1>::from_vec([3], vec![100, 200, 250])?;
+/// assert!(sum(&a).is_err());
+/// assert_eq!(sum(zip(&a).map(body!(|a| a as u32)))?, 550);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the items are integers, and their type cannot hold the sum.
+#[inline]
+pub fn sum<T: Summable, const R: usize, M: MemSpace>(
+    src: impl Source<R, M, Item = T>,
+) -> Result<T> {
+    total("sum", src)
+}
+
+/// The sums along one axis. `dst` has the extents of the other axes.
+///
+/// ```
+/// let a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
+/// let mut of_rows = stridekit::View::<i32, 1>::zeros([2])?;
+/// stridekit::algorithm::sum_axis(&mut of_rows, &a, 1)?;
+/// assert_eq!(of_rows.to_vec()?, [6, 15]);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`sum`], with `dst` as it was. To know that, a sum of integers waits for a GPU.
+#[inline]
+pub fn sum_axis<T: SummableElement, const R: usize, const K: usize, M: MemSpace>(
+    dst: impl Destination<K, M, Item = T>,
+    src: impl Source<R, M, Item = T>,
+    axis: usize,
+) -> Result<()> {
+    check_axis::<R, K>(axis)?;
+    totals_into("sum_axis", dst, src, axis..axis + 1)
+}
+
+#[inline]
+pub(super) fn total<T: Summable, const R: usize>(
+    name: &'static str,
+    src: impl Items<R, Item = T>,
+) -> Result<T> {
+    #[inline]
+    fn total_as<A: Accumulator<T>, T: Value, const R: usize>(
+        name: &'static str,
+        src: impl Items<R, Item = T>,
+    ) -> Result<T> {
+        let total = run::reduce(name, Map(src, widen::<A, T>()), A::blank(), plus::<A, T>())?;
+        total.narrowed().ok_or_else(too_large::<T>)
+    }
+    if const { is_short_smaller::<T>() } && count(&src, 0..R) > SHORT {
+        return total_as::<T::Long, T, R>(name, src);
+    }
+    total_as::<T::Short, T, R>(name, src)
+}
+
+#[inline]
+pub(super) fn totals_into<T: SummableElement, const R: usize, const K: usize, M: MemSpace>(
+    name: &'static str,
+    dst: impl Destination<K, M, Item = T>,
+    src: impl Items<R, Item = T>,
+    axes: Range<usize>,
+) -> Result<()> {
+    if const { !T::CAN_OVERFLOW && size_of::<T::Short>() == size_of::<T>() } {
+        let add = Native::new(
+            |(p, q): (T, T)| {
+                T::Short::widened(p).plus(T::Short::widened(q)).narrowed().expect("floats fit")
+            },
+            |_, items| format!("plus({}, {})", items[0], items[1]),
+        );
+        return run::reduce_into(name, dst, src, axes, T::blank(), add);
+    }
+    if const { is_short_smaller::<T>() } && count(&src, axes.clone()) > SHORT {
+        return checked_totals::<T::Long, T, R, K, M>(name, dst, src, axes);
+    }
+    checked_totals::<T::Short, T, R, K, M>(name, dst, src, axes)
+}
+
+/// Sums into scratch memory, and writes `dst` only if all totals fit.
+fn checked_totals<
+    A: Accumulator<T> + Element,
+    T: Summable,
+    const R: usize,
+    const K: usize,
+    M: MemSpace,
+>(
+    name: &'static str,
+    dst: impl Destination<K, M, Item = T>,
+    src: impl Items<R, Item = T>,
+    axes: Range<usize>,
+) -> Result<()> {
+    let mut wide = dst.twin::<A>().expect("only a view takes elements")?;
+    run::reduce_into(name, &mut wide, Map(src, widen::<A, T>()), axes, A::blank(), plus::<A, T>())?;
+    let narrow = |part: &'static str| {
+        move |program: &mut Program, totals: &[&str]| {
+            format!(
+                "narrowed<{}>(as<{}>({})).{part}",
+                T::name(program),
+                A::name(program),
+                totals[0]
+            )
+        }
+    };
+    if T::CAN_OVERFLOW {
+        let fits = Native::new(|(total,): (A,)| total.narrowed().is_some(), narrow("is_some"));
+        let both = Native::new(
+            |(p, q): (bool, bool)| p & q,
+            |_, pair| format!("{} & {}", pair[0], pair[1]),
+        );
+        if !run::reduce(name, Map(&wide, fits), true, both)? {
+            return Err(too_large::<T>());
+        }
+    }
+    let narrowed =
+        Native::new(|(total,): (A,)| total.narrowed().expect("it fits"), narrow("value"));
+    run::store(name, dst, Role::Write, Map(&wide, narrowed))
+}
+
+const fn is_short_smaller<T: Totals>() -> bool {
+    size_of::<T::Short>() < size_of::<T::Long>()
+}
+
+/// How many items meet in each total.
+#[inline]
+fn count<const R: usize>(src: &impl Items<R>, axes: Range<usize>) -> usize {
+    src.extents().map_or(0, |extents| {
+        extents[axes].iter().fold(1, |count, &extent| extent.saturating_mul(count))
+    })
+}
+
+#[cold]
+fn too_large<T>() -> Error {
+    let name = std::any::type_name::<T>();
+    Error::InvalidArgument(format!(
+        "the sum does not fit in {name}: cast the items to a wider type first"
+    ))
+}
+
+#[inline(always)]
+fn widen<A: Accumulator<T>, T: Value>() -> impl Function<(T,), Value = A> {
+    Native::new(
+        #[inline(always)]
+        |(item,)| A::widened(item),
+        |program, items| {
+            format!("widened<{}>(as<{}>({}))", A::name(program), T::name(program), items[0])
+        },
+    )
+}
+
+#[inline(always)]
+fn plus<A: Accumulator<T>, T>() -> impl Function<(A, A), Value = A> {
+    Native::new(
+        #[inline(always)]
+        |(p, q): (A, A)| p.plus(q),
+        |_, totals| format!("plus({}, {})", totals[0], totals[1]),
+    )
+}
+
+/// A function that is written twice: for the host, and as C++ that calls `operators.cuh`.
+struct Native<H, C> {
+    host: H,
+    cuda: C,
+}
+
+impl<H, C: Fn(&mut Program, &[&str]) -> String> Native<H, C> {
+    #[inline(always)]
+    fn new(host: H, cuda: C) -> Self {
+        Native { host, cuda }
+    }
+}
+
+impl<A, T, H: Fn(A) -> T + Sync, C: Fn(&mut Program, &[&str]) -> String + Sync> Function<A>
+    for Native<H, C>
+{
+    type Value = T;
+    const PLACES: u8 = 0;
+    const IS_PORTABLE: bool = true;
+
+    #[inline(always)]
+    unsafe fn call(&self, arguments: A, _: bool) -> T {
+        (self.host)(arguments)
+    }
+
+    fn describe(&self, program: &mut Program, arguments: &[&str], _: bool) -> String {
+        (self.cuda)(program, arguments)
+    }
+}

@@ -1,0 +1,175 @@
+//! Laying values out in memory as CUDA C++ does, to pass them to a kernel and to read its results.
+//!
+//! Rust may reorder the fields of a tuple or a struct, so values travel number by number.
+
+use super::Portable;
+use crate::{runtime::cuda::Queue, space::Place, view::Erased};
+
+/// 32-bit offsets serve up to here, which leaves room for a tile to overhang.
+const NARROW_LIMIT: usize = i32::MAX as usize - (1 << 20);
+/// A failure's report holds this much of a label, and finds it by 12 bits.
+const LONGEST_LABEL: usize = 95;
+const MOST_LABEL_BYTES: usize = 1 << 12;
+
+/// Builds a kernel's argument.
+#[derive(Default)]
+pub struct Packer<'a> {
+    pub(crate) bytes: Vec<u8>,
+    /// The home streams of the views.
+    pub(crate) homes: Vec<&'a Queue>,
+    /// Whether `Offset` in the kernel has 64 bits, and whether some view needs that.
+    pub(crate) is_wide: bool,
+    pub(crate) needs_wide: bool,
+    /// After a bad index, a kernel reads the view's first element. This address stands in for that
+    /// of an empty view, and the largest element of such a view needs so many bytes there.
+    spare_element: usize,
+    pub(crate) needs_spare_bytes: usize,
+    /// The views' labels, each after a zero byte.
+    labels: Vec<u8>,
+    last_label: (&'a str, u32),
+    views: usize,
+}
+
+impl<'a> Packer<'a> {
+    pub(crate) fn new(is_wide: bool, spare_element: usize) -> Self {
+        Packer { bytes: Vec::with_capacity(1024), is_wide, spare_element, ..Packer::default() }
+    }
+
+    /// Writes a struct, with the padding around its fields. An empty one takes a byte.
+    #[inline]
+    pub fn aligned<T: Portable>(&mut self, fields: impl FnOnce(&mut Self)) {
+        self.pad(T::ALIGN);
+        let start = self.bytes.len();
+        fields(self);
+        self.bytes.resize(self.bytes.len().max(start + 1).next_multiple_of(T::ALIGN), 0);
+    }
+
+    #[inline]
+    pub fn integer(&mut self, size: usize, value: i128) {
+        self.number(&value.to_le_bytes()[..size]);
+    }
+
+    #[inline]
+    pub(crate) fn number(&mut self, bytes: &[u8]) {
+        self.pad(bytes.len());
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    pub(crate) fn pad(&mut self, align: usize) {
+        self.bytes.resize(self.bytes.len().next_multiple_of(align), 0);
+    }
+
+    /// Writes a `View` of `views.cuh`.
+    pub(super) fn view(&mut self, view: Erased<'a>) {
+        if let Place::Device(home) = view.place
+            && !self.homes.iter().any(|&known| std::ptr::eq(known, home))
+        {
+            self.homes.push(home);
+        }
+        let is_empty = view.extents.contains(&0);
+        if is_empty {
+            self.needs_spare_bytes = self.needs_spare_bytes.max(view.element.size());
+        }
+        self.needs_wide |= needs_wide_offsets(view.extents, view.strides, 0);
+        let start = if is_empty { self.spare_element } else { view.start.expose_provenance() };
+        self.integer(8, start as i128);
+        let size = if self.is_wide { 8 } else { 4 };
+        // C++ has no empty arrays, so rank 0 has room for one axis.
+        let spare = view.extents.is_empty().then_some(0);
+        view.extents
+            .iter()
+            .map(|&extent| extent as i128)
+            .chain(spare)
+            .for_each(|n| self.integer(size, n));
+        view.strides
+            .iter()
+            .map(|&stride| stride as i128)
+            .chain(spare)
+            .for_each(|n| self.integer(size, n));
+        let label = self.label(view.label);
+        self.integer(4, label.into());
+        self.pad(8);
+    }
+
+    /// Where the label starts among all labels. One that finds no room is left out.
+    fn label(&mut self, label: &'a str) -> u32 {
+        self.views += 1;
+        let text = &label.as_bytes()[..label.len().min(LONGEST_LABEL)];
+        if label != self.last_label.0 {
+            let fits = self.labels.len() + text.len() + 2 <= self.label_bytes();
+            self.last_label = (label, if fits { self.labels.len() as u32 + 1 } else { 0 });
+            if fits {
+                self.labels.push(0);
+                self.labels.extend(text);
+            }
+        }
+        self.last_label.1
+    }
+
+    /// The room for labels, which follows from the types alone.
+    pub(crate) fn label_bytes(&self) -> usize {
+        if self.views == 0 { 8 } else { (128 + 24 * self.views).min(MOST_LABEL_BYTES) }
+    }
+
+    /// The fields `packed` and `labels` of `Params` in `operands.cuh`.
+    pub(crate) fn finish(mut self) -> Vec<u8> {
+        self.bytes.resize(self.bytes.len().max(1).next_multiple_of(16), 0);
+        let end = self.bytes.len() + self.label_bytes();
+        self.bytes.extend(&self.labels);
+        self.bytes.resize(end, 0);
+        self.bytes
+    }
+}
+
+/// Whether an index into these extents, or an element's offset plus `first`, may not fit 32 bits.
+pub(crate) fn needs_wide_offsets(extents: &[usize], strides: &[isize], first: usize) -> bool {
+    let reach = extents.iter().zip(strides).fold(first, |reach, (&extent, stride)| {
+        reach.saturating_add(stride.unsigned_abs().saturating_mul(extent.saturating_sub(1)))
+    });
+    extents.iter().fold(reach, |most, &extent| most.max(extent)) > NARROW_LIMIT
+}
+
+/// Reads what a kernel wrote. Past the end of its bytes, it reads zeros.
+pub struct Unpacker<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Unpacker<'a> {
+    #[inline]
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Unpacker { bytes, at: 0 }
+    }
+
+    /// The reverse of [`Packer::aligned`].
+    #[inline]
+    pub fn aligned<T: Portable>(&mut self, fields: impl FnOnce(&mut Self) -> T) -> T {
+        self.at = self.at.next_multiple_of(T::ALIGN);
+        let (start, value) = (self.at, fields(self));
+        self.at = self.at.max(start + 1).next_multiple_of(T::ALIGN);
+        value
+    }
+
+    #[inline]
+    pub(super) fn number(&mut self, size: usize) -> &[u8] {
+        self.at = self.at.next_multiple_of(size) + size;
+        self.bytes.get(self.at - size..self.at).unwrap_or(&[0; 16][..size])
+    }
+
+    /// Which of an enum's discriminants the next integer is.
+    pub fn position_among(&mut self, size: usize, discriminants: &[i128]) -> Option<usize> {
+        let found = self.number(size);
+        discriminants.iter().position(|known| known.to_le_bytes()[..size] == *found)
+    }
+}
+
+/// The alignment of a struct whose fields have these.
+pub const fn largest(aligns: &[usize]) -> usize {
+    let (mut most, mut next) = (1, 0);
+    while next < aligns.len() {
+        most = if aligns[next] > most { aligns[next] } else { most };
+        next += 1;
+    }
+    most
+}
