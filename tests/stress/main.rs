@@ -1,4 +1,5 @@
 //! The crate under load. These tests use up memory or measure it, so they run one at a time.
+#![cfg(all(target_os = "linux", target_pointer_width = "64"))]
 
 extern crate support;
 

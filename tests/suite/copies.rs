@@ -162,9 +162,11 @@ fn plans_run_many_times<M: MemSpace>(space: &M) {
     assert_eq!(elements(&dst)[0], 7);
 }
 
+#[cfg(target_pointer_width = "64")]
 on_host_and_gpu!(offsets_past_32_bits);
 
 /// Only the slab is ever touched, so on the host this costs little real memory.
+#[cfg(target_pointer_width = "64")]
 fn offsets_past_32_bits<M: MemSpace>(space: &M) {
     let mut flat = View::<u8, 1, LayoutRight, M>::zeros_in([4096 * 33 * 32768], space).unwrap();
     flat.subview_mut(4_429_180_928..4_429_180_929).fill(42).unwrap();

@@ -3,6 +3,9 @@
 #[macro_use]
 extern crate support;
 
+#[cfg(any(unix, windows))]
+mod against_ndarray;
+#[cfg(any(unix, windows))]
 mod blas;
 mod cases;
 mod conversions;

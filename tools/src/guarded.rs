@@ -17,9 +17,10 @@ impl Guarded {
     /// Zeros that end at a guard page, or else start at one.
     pub fn new(len: usize, at_end: bool) -> Guarded {
         let end = GUARD + len.next_multiple_of(GUARD);
-        let mut map = MmapMut::map_anon(end + GUARD).unwrap();
+        let map = MmapMut::map_anon(end + GUARD).unwrap();
+        #[cfg(any(unix, windows))]
         for guard in [0, end] {
-            let start = map[guard..].as_mut_ptr();
+            let start = map[guard..].as_ptr();
             // SAFETY: these are whole pages of the map, to which no slice is handed out.
             unsafe { region::protect(start, GUARD, region::Protection::NONE) }.unwrap();
         }

@@ -63,8 +63,12 @@ pub(crate) enum Target {
 impl Target {
     /// Machine code if NVRTC knows the GPU. `STRIDEKIT_CUDA_ARCH` asks for an older GPU's code.
     pub(super) fn for_gpu(capability: u32) -> Result<Target> {
-        let cap = std::env::var("STRIDEKIT_CUDA_ARCH").ok().and_then(|arch| arch.parse().ok());
-        let wanted = capability.min(cap.unwrap_or(capability));
+        let setting = std::env::var("STRIDEKIT_CUDA_ARCH").unwrap_or_default();
+        let cap = if setting.is_empty() { Ok(capability) } else { setting.parse() };
+        let wanted = capability.min(cap.map_err(|_| {
+            let problem = format!("STRIDEKIT_CUDA_ARCH is {setting:?}, not a number such as 75");
+            Error::InvalidArgument(problem)
+        })?);
         let compiler = Compiler::for_driver(Some(driver::version()?), wanted)?;
         let best = compiler.best_architecture(wanted).expect("it was chosen for that");
         Ok(if best == capability { Target::Cubin(best) } else { Target::Ptx(best) })
