@@ -34,8 +34,7 @@ pub struct BlasVector<P, I> {
     pub ptr: P,
     /// The number of elements.
     pub len: I,
-    /// The stride, never 0. Routines on a single vector, such as `scal` and `asum`, need it positive:
-    /// pass those the [`reversed`](ViewRef::reversed) view.
+    /// The stride. It is never 0, and negative only from [`ViewRef::blas_vector_signed`].
     pub inc: I,
 }
 
@@ -104,15 +103,36 @@ impl<T: Element, L: Layout, M: MemSpace> ViewRef<T, 1, L, M> {
     ///
     /// # Errors
     ///
-    /// If the stride is 0, or a number does not fit `I`.
+    /// If a number does not fit `I`, or the stride is not positive: given a negative one, routines
+    /// on a single vector, such as `scal` and `asum`, do nothing and report no error.
     pub fn blas_vector<I: TryFrom<isize>>(&self) -> Result<BlasVector<*const T, I>> {
-        let BlasVector { ptr, len, inc } = self.raw_blas_vector()?;
-        Ok(BlasVector { ptr: ptr.cast_const(), len, inc })
+        self.check_forwards().and_then(|()| self.blas_vector_signed())
     }
 
     /// [`blas_vector`](Self::blas_vector), for writing.
     pub fn blas_vector_mut<I: TryFrom<isize>>(&mut self) -> Result<BlasVector<*mut T, I>> {
+        self.check_forwards().and_then(|()| self.blas_vector_signed_mut())
+    }
+
+    /// [`blas_vector`](Self::blas_vector) for the routines that take a negative stride too, such as
+    /// `axpy`, `dot` and `gemv`.
+    pub fn blas_vector_signed<I: TryFrom<isize>>(&self) -> Result<BlasVector<*const T, I>> {
+        let BlasVector { ptr, len, inc } = self.raw_blas_vector()?;
+        Ok(BlasVector { ptr: ptr.cast_const(), len, inc })
+    }
+
+    /// [`blas_vector_signed`](Self::blas_vector_signed), for writing.
+    pub fn blas_vector_signed_mut<I: TryFrom<isize>>(&mut self) -> Result<BlasVector<*mut T, I>> {
         self.raw_blas_vector()
+    }
+
+    fn check_forwards(&self) -> Result<()> {
+        if self.len() > 1 && self.strides()[0] < 0 {
+            return Err(self.refuse_for_blas(
+                "only some routines take a negative stride; use `reversed` or `blas_vector_signed`",
+            ));
+        }
+        Ok(())
     }
 
     fn raw_blas_vector<I: TryFrom<isize>>(&self) -> Result<BlasVector<*mut T, I>> {

@@ -81,7 +81,7 @@ fn offline_openblas() {
         )
         .unwrap();
         let (x, y) = (
-            a.subview((step(.., -1), 0)).blas_vector().unwrap(),
+            a.subview((step(.., -1), 0)).blas_vector_signed().unwrap(),
             a.subview((.., 1)).blas_vector().unwrap(),
         );
         assert_eq!(
@@ -175,5 +175,8 @@ fn what_blas_cannot_take_is_refused() {
     let wide = Subview::from_slice(&data, [2, 2], [1, 300], 0).unwrap();
     assert!(wide.blas_matrix::<i8>().unwrap_err().to_string().contains("300 does not fit i8"));
     assert!(Subview::from_slice(&data, [2], [0], 0).unwrap().blas_vector::<i32>().is_err());
+    let backwards = Subview::from_slice(&data, [2], [-1], 1).unwrap();
+    assert!(backwards.blas_vector::<i32>().unwrap_err().to_string().contains("negative stride"));
+    assert_eq!(backwards.subview(..1).blas_vector::<i32>().unwrap().inc, 1);
     assert_eq!(wide.subview((0..0, ..)).blas_matrix::<i32>().unwrap().ld, 1);
 }
