@@ -20,11 +20,12 @@ struct Digit {
     Divisor extent;
     Offsets stride;
 
-    // Takes this digit off `index` and adds its offsets.
-    __device__ void apply(u32& index, Offsets& at) const {
+    // Takes this digit off `index`, adds its offsets, and returns it.
+    __device__ u32 apply(u32& index, Offsets& at) const {
         u32 position = extent.split(index);
         at.src += stride.src * position;
         at.dst += stride.dst * position;
+        return position;
     }
 };
 
@@ -51,12 +52,20 @@ template <u32 W, u32 K, class F> __device__ __forceinline__ Word<W * K> join(F w
     }
 }
 
+extern __shared__ uint4 tile_memory[];
+
+__device__ __forceinline__ void prefetch(u64 global) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+#endif
+}
+
 // The emulator has its own two, which check each access.
 #ifdef __CUDA_ARCH__
 template <class T> __device__ __forceinline__ T load(const T* from) { return __ldg(from); }
 template <class T> __device__ __forceinline__ void store(T* to, T value) {
-    __builtin_assume(__isGlobal(to));
-    *to = value;
+    // This tells the compiler that the address is global, which saves a test on each store.
+    *static_cast<T*>(__cvta_global_to_generic(reinterpret_cast<u64>(to))) = value;
 }
 #endif
 

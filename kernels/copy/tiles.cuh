@@ -71,20 +71,12 @@ struct TilesPlan {
     Digit digits[MAX_DIGITS];
 };
 
-extern __shared__ uint4 tile_memory[];
-
 __device__ __forceinline__ void start_load(char* shared, u64 global) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(shared))), "l"(global)
                  : "memory");
 #else
     *reinterpret_cast<uint4*>(shared) = load_global<VECTOR>(global);
-#endif
-}
-
-__device__ __forceinline__ void prefetch(u64 global) {
-#ifdef __CUDA_ARCH__
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 #endif
 }
 

@@ -56,20 +56,22 @@ constexpr unsigned MOST_SHARED = 256 << 10, GUARD = 4096, BARRIERS = 3;
 thread_local uint4 tile_memory[(MOST_SHARED + GUARD) / sizeof(uint4)];
 
 // As in src/copy/device/kernels.rs.
-enum Kind { ROWS, DEEP_ROWS, TILES };
+enum Kind { ROWS, DEEP_ROWS, TILES, SMALL_SQUARES, LARGE_SQUARES, WORDS };
 
 template <class Plan> static void call(void (*kernel)(), const void* plan) {
     reinterpret_cast<void (*)(Plan)>(kernel)(*static_cast<const Plan*>(plan));
 }
 
 // Returns the number of bad accesses.
-extern "C" unsigned emulate(void (*kernel)(), unsigned kind, const void* plan, unsigned blocks, const Dim* threads, unsigned shared_bytes, const Bounds* src,
+extern "C" unsigned emulate(void (*kernel)(), unsigned kind, const void* plan, const Dim* grid, const Dim* threads, unsigned shared_bytes, const Bounds* src,
                             const Bounds* dst) {
     faults = 0, readable = *src, writable = *dst, blockDim = *threads;
     auto* shared = reinterpret_cast<unsigned char*>(tile_memory);
-    for (blockIdx = {0, 0, 0}; blockIdx.x < blocks; ++blockIdx.x) {
+    const bool is_matrix = kind == SMALL_SQUARES || kind == LARGE_SQUARES;
+    for (unsigned block = 0; block < grid->x * grid->y * grid->z; ++block) {
+        blockIdx = {block % grid->x, block / grid->x % grid->y, block / grid->x / grid->y};
         std::memset(shared, 0xEE, shared_bytes + GUARD);
-        for (unsigned phase = 0; phase <= (kind == TILES ? BARRIERS : 0); ++phase) {
+        for (unsigned phase = 0; phase <= (kind == TILES ? BARRIERS : is_matrix); ++phase) {
             for (threadIdx.z = 0; threadIdx.z < blockDim.z; ++threadIdx.z) {
                 for (threadIdx.y = 0; threadIdx.y < blockDim.y; ++threadIdx.y) {
                     for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) {
@@ -77,6 +79,8 @@ extern "C" unsigned emulate(void (*kernel)(), unsigned kind, const void* plan, u
                         if (kind == ROWS) call<RowsPlan<FEW_DIGITS>>(kernel, plan);
                         if (kind == DEEP_ROWS) call<RowsPlan<MAX_DIGITS>>(kernel, plan);
                         if (kind == TILES) call<TilesPlan>(kernel, plan);
+                        if (is_matrix) call<MatrixPlan>(kernel, plan);
+                        if (kind == WORDS) call<WordsPlan>(kernel, plan);
                     }
                 }
             }

@@ -7,12 +7,13 @@ use libloading::Library;
 use rand::{RngExt, seq::IndexedRandom};
 
 use super::{
-    job::{Job, Launch},
+    job::{AnyLaunch, Job},
     kernels::{Kernel, with_source},
-    model,
+    matrix, model,
     params::VECTOR,
     rows,
     tiling::{Cut, Tiling},
+    words,
 };
 use crate::{
     View,
@@ -81,14 +82,14 @@ impl Emulator {
         Emulator(unsafe { Library::new(&library) }.unwrap())
     }
 
-    fn check(&self, buffers: &mut Buffers, launch: &Launch<impl Copy>, what: &dyn std::fmt::Debug) {
+    fn check(&self, buffers: &mut Buffers, launch: &AnyLaunch, what: &dyn std::fmt::Debug) {
         type Bounds = [usize; 2];
         type Pointer = *const c_void;
         type Emulate = unsafe extern "C" fn(
             Pointer,
             u32,
             Pointer,
-            u32,
+            &[u32; 3],
             &[u32; 3],
             u32,
             &Bounds,
@@ -104,12 +105,11 @@ impl Emulator {
         let faults = unsafe {
             let kernel = *self.0.get::<Pointer>(launch.kernel.name().as_bytes()).unwrap();
             let emulate = self.0.get::<Emulate>(b"emulate").unwrap();
-            let (plan, blocks) = (launch.argument(), geometry.grid[0]);
             emulate(
                 kernel,
                 launch.kernel.kind as u32,
-                plan,
-                blocks,
+                launch.argument(),
+                &geometry.grid,
                 &geometry.block,
                 geometry.shared_bytes,
                 &readable,
@@ -160,7 +160,7 @@ impl<'a> Buffers<'a> {
 fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
     let emulator = Emulator::build();
     let mut rng = seeded(7);
-    let mut tiled = 0;
+    let (mut tiled, mut matrices, mut by_words) = (0, 0, 0);
     for _ in 0..2000 {
         let case = wild_case(&mut rng, 120_000);
         let plan = Plan::of_case(&case);
@@ -170,6 +170,14 @@ fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
         let mut buffers = Buffers::new(&case);
         let job = buffers.job(&plan, if rng.random() { &H100 } else { &TURING });
         emulator.check(&mut buffers, &rows::launch(job), &"rows");
+        if let Some(launch) = matrix::launch(job) {
+            emulator.check(&mut buffers, &launch, &"matrix");
+            matrices += 1;
+        }
+        if let Some(launch) = words::launch(job) {
+            emulator.check(&mut buffers, &launch, &"words");
+            by_words += 1;
+        }
         let mut candidates = Vec::new();
         model::for_each_cut(job, |frame, cut, _| candidates.push((frame.clone(), cut)));
         for (frame, cut) in candidates.sample(&mut rng, 4) {
@@ -184,6 +192,7 @@ fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
         }
     }
     assert!(tiled > 3000, "only {tiled} tilings were checked");
+    assert!(matrices > 100 && by_words > 100, "only {matrices} and {by_words} launches");
 }
 
 #[test]
@@ -197,10 +206,7 @@ fn offline_chosen_launches_do_the_built_in_cases() {
         let mut buffers = Buffers::new(&case);
         for limits in [&H100, &TURING] {
             let job = buffers.job(&plan, limits);
-            match super::remembered_tiles(job) {
-                Some(tiles) => emulator.check(&mut buffers, &tiles, limits),
-                None => emulator.check(&mut buffers, &rows::launch(job), limits),
-            }
+            super::with_best_launch(job, |launch| emulator.check(&mut buffers, launch, limits));
         }
     }
 }

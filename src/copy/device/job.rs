@@ -34,6 +34,14 @@ impl Job<'_> {
         1 << (strides as usize | self.plan.block | self.dst | self.src | VECTOR).trailing_zeros()
     }
 
+    /// Whether the GPU has a thread for each word at once, with room to spare. Such a copy is over
+    /// before any preparation in the kernel would pay.
+    pub fn is_one_wave(&self) -> bool {
+        let blocks = self.plan.bytes() / self.plan.block;
+        blocks * (self.plan.block_on(Side::Dst) / self.word())
+            <= self.limits.processors * self.limits.threads_per_processor / 3
+    }
+
     /// The furthest past a multiple of `unit` that an address on `side` gets, if it starts `start`
     /// bytes from the first element and moves by any multiples of `strides`.
     pub fn phase(&self, side: Side, start: isize, strides: isize, unit: usize) -> usize {
@@ -54,13 +62,16 @@ pub(super) fn count(axes: &PerAxis<Axis>) -> usize {
 
 /// A kernel with its argument.
 #[derive(Clone, Copy)]
-pub(super) struct Launch<P> {
+pub(super) struct Launch<P: ?Sized> {
     pub kernel: Kernel,
     pub geometry: Geometry,
     pub plan: P,
 }
 
-impl<P> Launch<P> {
+/// A launch of any of the kernels.
+pub(super) type AnyLaunch = Launch<dyn Send>;
+
+impl AnyLaunch {
     pub fn argument(&self) -> *const c_void {
         std::ptr::from_ref(&self.plan).cast()
     }

@@ -10,8 +10,10 @@ use crate::{
 const HEADERS: &[(&str, &str)] = embedded![
     "copy/common.cuh",
     "copy/entry.cuh",
+    "copy/matrix.cuh",
     "copy/rows.cuh",
     "copy/tiles.cuh",
+    "copy/words.cuh",
     "stridekit/numbers.cuh",
     "stridekit/types.cuh"
 ];
@@ -51,6 +53,10 @@ pub(super) enum Kind {
     /// Rows under more than a few axes.
     DeepRows,
     Tiles,
+    /// The matrix kernel's two sizes.
+    SmallSquares,
+    LargeSquares,
+    Words,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,11 +77,18 @@ impl Kernel {
             .into_iter()
             .chain(joined)
             .filter(move |slot| word.is_none_or(|word| word == slot.word));
-        slots.flat_map(|slot| Self::KINDS.map(|kind| Kernel { kind, slot }))
+        let plain_only = [(Kind::SmallSquares, 5), (Kind::LargeSquares, 3), (Kind::Words, 3)]
+            .into_iter()
+            .filter(move |_| word.is_none())
+            .flat_map(move |(kind, words)| {
+                single.into_iter().take(words).map(move |slot| Kernel { kind, slot })
+            });
+        slots.flat_map(|slot| Self::KINDS.map(|kind| Kernel { kind, slot })).chain(plain_only)
     }
 
     pub fn name(self) -> String {
-        let kind = ["rows", "deep_rows", "tiles"][self.kind as usize];
+        let kind = ["rows", "deep_rows", "tiles", "small_squares", "large_squares", "words"]
+            [self.kind as usize];
         format!("{kind}_{}x{}", self.slot.word, self.slot.words())
     }
 }

@@ -1,10 +1,18 @@
 //! Copies by one GPU, between memory that it can reach.
+//!
+//! | Copy | Kernel |
+//! | --- | --- |
+//! | A transpose of 500 x 500 floats | `matrix` |
+//! | One of 5000 x 5000, or RGB to BGR | The tile kernel, as `frame`, `tiling` and `model` lay it out |
+//! | RGB to RGBA | `words` |
+//! | The interior of a grid, and whatever no other suits | `rows` |
 
 #[cfg(test)]
 mod emulation;
 mod frame;
 mod job;
 mod kernels;
+mod matrix;
 mod model;
 mod params;
 mod rows;
@@ -13,12 +21,13 @@ mod sweep;
 mod tiling;
 #[rustfmt::skip]
 mod weights;
+mod words;
 
 use std::cell::RefCell;
 
 pub(crate) use self::params::Divisor;
 use self::{
-    job::{Job, Launch, MAX_JOB_BYTES, PHASES},
+    job::{AnyLaunch, Job, Launch, MAX_JOB_BYTES, PHASES},
     kernels::Kernels,
     params::TilesPlan,
 };
@@ -73,12 +82,21 @@ pub(super) unsafe fn enqueue(
         src: first_src.expose_provenance(),
         limits: &gpu.limits,
     };
-    // SAFETY: the caller's promise, and either launch does exactly the job.
-    unsafe {
-        match remembered_tiles(job) {
-            Some(tiles) => run(kernels, stream, &tiles),
-            None => run(kernels, stream, &rows::launch(job)),
-        }
+    // SAFETY: the caller's promise, and each launch does exactly the job.
+    with_best_launch(job, |launch| unsafe { run(kernels, stream, launch) })
+}
+
+fn with_best_launch<R>(job: Job, then: impl FnOnce(&AnyLaunch) -> R) -> R {
+    if let Some(launch) = matrix::launch(job) {
+        then(&launch)
+    } else if words::suits(job)
+        && let Some(launch) = words::launch(job)
+    {
+        then(&launch)
+    } else if let Some(launch) = remembered_tiles(job) {
+        then(&launch)
+    } else {
+        then(&rows::launch(job))
     }
 }
 
@@ -106,7 +124,7 @@ pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
 /// # Safety
 ///
 /// The launch does a job that is valid, as for `enqueue`.
-unsafe fn run(kernels: Kernels, stream: &Stream, launch: &Launch<impl Copy>) -> Result<()> {
+unsafe fn run(kernels: Kernels, stream: &Stream, launch: &AnyLaunch) -> Result<()> {
     // SAFETY: the plan is of the kernel's type, and the caller vouches for the memory.
     unsafe { stream.launch(kernels.get(launch.kernel), launch.geometry, &[launch.argument()]) }
 }

@@ -7,6 +7,7 @@ use super::{
     frame::{Frame, frames},
     job::Job,
     params::{SharedSectors, VECTOR},
+    rows,
     tiling::{Cut, Tiling},
     weights::{BIAS, HIDDEN, INPUT, OUTPUT},
 };
@@ -28,14 +29,13 @@ pub(super) const FEATURES: usize = 30;
 #[inline]
 pub(super) fn wants_tiles(job: Job) -> bool {
     let (block, word) = (job.plan.block_on(Side::Dst), job.word());
-    // A copy that one wave of threads can do is over before a tile's tables are built.
-    let few_words = job.plan.bytes() / job.plan.block * (block / word)
-        <= job.limits.processors * job.limits.threads_per_processor / 3;
     let long_blocks = block >= if word == VECTOR { 8 * VECTOR } else { 32 * VECTOR };
-    // Short blocks that are no whole vectors gain from a tile even without a transpose.
-    !few_words
+    // Short blocks and rows that are no whole vectors gain from a tile even without a transpose.
+    !job.is_one_wave()
         && !long_blocks
-        && (job.plan.strategy() == Strategy::Tiles || (word < block && word < VECTOR))
+        && (job.plan.strategy() == Strategy::Tiles
+            || (word < block && word < VECTOR)
+            || rows::are_short_but_adjoin(job))
 }
 
 /// Calls `visit` with each distinct way to cut each frame.

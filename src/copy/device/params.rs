@@ -11,6 +11,7 @@ pub(super) const MAX_DIGITS: usize = 32;
 pub(super) const MAX_LINE_AXES: usize = 12;
 /// The row kernel for so few axes takes only the start of a `RowsPlan`.
 pub(super) const FEW_DIGITS: usize = 4;
+pub(super) const WORDS_PER_THREAD: usize = 8;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -53,6 +54,31 @@ pub(super) struct RowsPlan {
     pub slots: u32,
     pub digit_count: u32,
     pub digits: [Digit; MAX_DIGITS],
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct WordsPlan {
+    pub src: u64,
+    pub dst: u64,
+    pub src_step: i32,
+    pub dst_step: i32,
+    pub threads: u32,
+    pub digit_count: u32,
+    pub long_digit: u32,
+    pub long_extent: u32,
+    pub digits: [Digit; MAX_DIGITS],
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct MatrixPlan {
+    pub src: u64,
+    pub dst: u64,
+    pub rows: u32,
+    pub columns: u32,
+    pub from: [i32; 3],
+    pub to: [i32; 3],
 }
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

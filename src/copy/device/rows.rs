@@ -7,20 +7,38 @@ use super::{
     kernels::{Kernel, Kind, Slot},
     params::{Divisor, FEW_DIGITS, RowsPlan, SECTOR, VECTOR},
 };
-use crate::{copy::plan::Side, runtime::cuda::Geometry};
+use crate::{
+    copy::plan::{Axis, Side},
+    runtime::cuda::Geometry,
+};
 
 /// Rows from this length on are stored as vectors: in shorter ones the ends outweigh the gain.
 const LONG_ROW: usize = 128;
 
-pub(super) fn launch(job: Job) -> Launch<RowsPlan> {
+/// Whether the kernel would store narrow words one by one, though its rows adjoin in the
+/// destination, as when it swaps the channels of pixels.
+pub(super) fn are_short_but_adjoin(job: Job) -> bool {
+    let (row_bytes, ..) = row(job);
+    job.word() <= 4
+        && row_bytes < LONG_ROW
+        && !row_bytes.is_multiple_of(VECTOR)
+        && job.plan.run(Side::Dst, 0).span >= LONG_ROW
+}
+
+/// A row's bytes, the step between its words in the source, and the axes outside it. A row is a block
+/// or, where blocks are single words that adjoin in the destination, an axis.
+fn row(job: Job<'_>) -> (usize, isize, &[Axis]) {
     let (plan, word) = (job.plan, job.word());
-    // A row is a block or, where blocks are single words that adjoin in the destination, an axis.
-    let (row_bytes, src_step, outer) = match plan.axes.split_first() {
+    match plan.axes.split_first() {
         Some((first, outer)) if plan.block_on(Side::Dst) == word && first.dst == word as isize => {
             (first.extent * word, first.src, outer)
         }
         _ => (plan.block_on(Side::Dst), word as isize, &plan.axes[..]),
-    };
+    }
+}
+
+pub(super) fn launch(job: Job) -> Launch<RowsPlan> {
+    let (word, (row_bytes, src_step, outer)) = (job.word(), row(job));
     let phase = |unit| job.phase(Side::Dst, 0, stride_bits(outer, Side::Dst), unit);
     let whole_vectors = row_bytes % VECTOR == 0 && phase(VECTOR) == 0;
     let near = src_step.unsigned_abs() < SECTOR;
