@@ -182,7 +182,10 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
             unsafe { self.raw.start.copy_from_nonoverlapping(src.raw.start, len) };
             return true;
         }
-        if len > FEWEST_FOR_KERNELS {
+        // The plain loop is slow if its rows are very short.
+        let row =
+            if R == 0 { 1 } else { self.extents()[L::DENSE.unwrap_or(Order::RowMajor).axis(0, R)] };
+        if len > FEWEST_FOR_KERNELS || (row <= 2 && len > 4) {
             let (extents, to, from) =
                 (&self.raw.mapping.extents, &self.raw.mapping.strides, &src.raw.mapping.strides);
             // The numbers of the axes that are not unit, a byte each, which keeps them in a register.

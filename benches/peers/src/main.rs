@@ -94,11 +94,15 @@ impl Visit for Compare<'_> {
                 .unwrap_or_else(|problem| panic!("column {column}: {problem}"));
         }
         runners.push((0, Box::new(|times| memcpy.run(times))));
-        let (columns, mut runs): (Vec<_>, Vec<_>) =
-            runners.iter_mut().map(|(column, run)| (*column, &mut **run as _)).unzip();
         let mut best = vec![f64::INFINITY; 2 + peers::NAMES.len()];
-        for (column, seconds) in columns.into_iter().zip(race(3, &mut runs)) {
-            best[column] = best[column].min(seconds);
+        // Whoever runs after memcpy finds the caches cold, so the second race is in reverse.
+        for _ in 0..2 {
+            let (columns, mut runs): (Vec<_>, Vec<_>) =
+                runners.iter_mut().map(|(column, run)| (*column, &mut **run as _)).unzip();
+            for (column, seconds) in columns.into_iter().zip(race(2, &mut runs)) {
+                best[column] = best[column].min(seconds);
+            }
+            runners.reverse();
         }
         best
     }

@@ -1,11 +1,12 @@
 //! Picks the cheapest kernel for a plan that fits in cache.
 //!
 //! Each kernel estimates its cycles. For 100 x 100 floats the transpose wins, for RGB to BGR the
-//! shuffle, and for every third column of a matrix, plain moves.
+//! masked kernel or the shuffle, and for one column of a wide matrix, plain moves.
 
 use super::{
     background::Background,
     convert::Convert,
+    masked::{Cut, Masked},
     moves::Moves,
     shuffle::{Shuffle, ShuffleFn},
     simd::Level,
@@ -20,23 +21,35 @@ const FAST_ENOUGH: usize = 10;
 pub(super) enum Kernel {
     Transpose(Box<Transpose>),
     Shuffle(Box<Shuffle>),
+    Masked(Box<Masked>),
     Moves(Box<Moves>),
     Convert(Box<Convert>),
 }
 
-/// The transpose if it beats plain moves, and the cycles of the better of the two.
+/// A kernel whose cost is known without building its tables, which is any but the shuffle.
+#[derive(Clone, Copy)]
+enum Candidate {
+    Transpose(Choice),
+    Masked(Cut),
+    Moves,
+}
+
+/// The cheapest candidate over `uses` runs, and the cycles that one should take.
 #[inline(always)]
-fn transpose_or_moves(plan: &Plan, level: &'static Level) -> (Option<Choice>, usize) {
-    match Choice::find(plan, level) {
+fn best_candidate(plan: &Plan, level: &'static Level, uses: usize) -> (Candidate, usize) {
+    let (best, cycles) = match Choice::find(plan, level) {
         Some(choice) if choice.cycles * FAST_ENOUGH <= plan.bytes() => {
-            (Some(choice), choice.cycles)
+            return (Candidate::Transpose(choice), choice.cycles);
         }
-        choice => {
-            let moves = Moves::cycles(plan);
-            let choice = choice.filter(|choice| choice.cycles <= moves);
-            (choice, choice.map_or(moves, |choice| choice.cycles))
-        }
-    }
+        choice => match (choice, Moves::cycles(plan)) {
+            (Some(choice), moves) if choice.cycles <= moves => {
+                (Candidate::Transpose(choice), choice.cycles)
+            }
+            (_, moves) => (Candidate::Moves, moves),
+        },
+    };
+    Cut::find(plan, level, cycles, uses)
+        .map_or((best, cycles), |cut| (Candidate::Masked(cut), cut.cycles))
 }
 
 /// Out of line, so that a large kernel is on the stack for only a moment.
@@ -52,7 +65,7 @@ impl Kernel {
             let cycles = convert.cycles();
             return (Kernel::Convert(Box::new(convert)), cycles);
         }
-        let (transpose, cycles) = transpose_or_moves(plan, level);
+        let (candidate, cycles) = best_candidate(plan, level, uses);
         if let Some(kernel) = Shuffle::kernel_for(plan, level, cycles, uses) {
             let mut shuffle = boxed(|| Shuffle::new(kernel));
             if shuffle.prepare(plan, cycles, uses).is_some() {
@@ -60,13 +73,14 @@ impl Kernel {
                 return (Kernel::Shuffle(shuffle), cycles);
             }
         }
-        let kernel = match transpose {
-            Some(choice) => {
+        let kernel = match candidate {
+            Candidate::Transpose(choice) => {
                 let mut transpose = boxed(|| Transpose::new(&choice));
                 transpose.prepare(plan, &choice);
                 Kernel::Transpose(transpose)
             }
-            None => Kernel::Moves(Moves::prepare(plan, level, |moves| Box::new(moves.clone()))),
+            Candidate::Masked(cut) => Kernel::Masked(Box::new(Masked::new(plan, cut))),
+            Candidate::Moves => Kernel::Moves(Box::new(Moves::new(plan, level))),
         };
         (kernel, cycles)
     }
@@ -82,6 +96,7 @@ impl Kernel {
                 Kernel::Transpose(transpose) => transpose.run(dst, src, background),
                 Kernel::Shuffle(shuffle) => shuffle.run(dst, src, background),
                 Kernel::Convert(convert) => convert.run(dst, src, background),
+                Kernel::Masked(masked) => masked.run(dst, src, background),
                 Kernel::Moves(moves) => moves.run(dst, src, background),
             }
         }
@@ -95,7 +110,7 @@ impl Kernel {
 /// The plan is valid at these pointers, and the processor has the level.
 #[inline]
 pub(super) unsafe fn run_once(plan: &Plan, level: &'static Level, dst: *mut u8, src: *const u8) {
-    let (transpose, cycles) = transpose_or_moves(plan, level);
+    let (candidate, cycles) = best_candidate(plan, level, 1);
     // SAFETY: the caller's promise.
     unsafe {
         if let Some(kernel) = Shuffle::kernel_for(plan, level, cycles, 1)
@@ -103,9 +118,10 @@ pub(super) unsafe fn run_once(plan: &Plan, level: &'static Level, dst: *mut u8, 
         {
             return;
         }
-        match transpose {
-            Some(choice) => transpose_once(plan, &choice, dst, src),
-            None => Moves::prepare(plan, level, |kernel| kernel.run(dst, src, None)),
+        match candidate {
+            Candidate::Transpose(choice) => transpose_once(plan, &choice, dst, src),
+            Candidate::Masked(cut) => Masked::new(plan, cut).run(dst, src, None),
+            Candidate::Moves => Moves::new(plan, level).run(dst, src, None),
         }
     }
 }

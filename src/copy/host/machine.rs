@@ -46,7 +46,7 @@ impl Machine {
 pub(super) fn usable_levels() -> &'static [Level] {
     let present = LEVELS.iter().take_while(|level| (level.detect)()).count();
     let cap = std::env::var_os("STRIDEKIT_SIMD")
-        .and_then(|name| LEVELS.iter().position(|level| name == level.name));
+        .and_then(|name| LEVELS.iter().rposition(|level| name == level.name));
     &LEVELS[..cap.map_or(present, |cap| present.min(cap + 1))]
 }
 

@@ -18,6 +18,7 @@ mod background;
 mod convert;
 mod kernel;
 mod machine;
+mod masked;
 mod moves;
 mod rows;
 mod shuffle;
@@ -103,7 +104,7 @@ impl Prepared {
     /// `None` if the copy is best left to one call of a kernel, on the calling thread.
     #[inline]
     fn large_way(machine: &Machine, plan: &Plan, way: Option<Way>) -> Option<Way> {
-        if plan.bytes() <= machine.small {
+        if plan.bytes() <= machine.small && !way.is_some_and(|way| way.streams) {
             return None;
         }
         let way = way.unwrap_or_else(|| Way::for_plan(plan));
@@ -134,7 +135,7 @@ impl Prepared {
                 // With no memory for scratch, the kernels that need none are slow but sure.
                 Method::Tiles(_) => match plan.cast {
                     Some(cast) => Convert::prepare(plan, cast).run(dst, src, None),
-                    None => Moves::prepare(plan, machine.level, |all| all.run(dst, src, None)),
+                    None => Moves::new(plan, machine.level).run(dst, src, None),
                 },
             }
         }

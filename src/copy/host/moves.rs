@@ -24,9 +24,13 @@ const BAND: usize = 128;
 pub(super) type MovesFn = unsafe fn(*mut u8, *const u8, usize, &[Axis; 2]);
 
 /// A plan made ready for the kernel.
-#[derive(Clone)]
 pub(super) struct Moves {
     kernel: MovesFn,
+    loops: Loops,
+}
+
+/// The order in which blocks are visited.
+pub(super) struct Loops {
     block: usize,
     origin: Offsets,
     inner: Axis,
@@ -72,42 +76,59 @@ impl Moves {
         loops * (3 + inner.extent * quarter_cycles / 4)
     }
 
-    /// Lends the prepared kernel to `then`, which saves moving it on a small copy's path.
     #[inline(always)]
-    pub fn prepare<R>(plan: &Plan, level: &Level, then: impl FnOnce(&Moves) -> R) -> R {
-        let inner = inner_axis(plan);
-        // The middle loop is the one most likely to reuse the inner loop's lines.
-        let middle = (0..plan.axes.len())
-            .filter(|&index| Some(index) != inner)
-            .min_by_key(|&index| plan.axes[index].src.abs().min(plan.axes[index].dst));
-        let axis = |index: Option<usize>| index.map_or(Axis::UNIT, |index| plan.axes[index]);
-        let mut this = Moves {
+    pub fn new(plan: &Plan, level: &Level) -> Moves {
+        Moves {
             kernel: level.moves,
-            block: plan.block,
-            origin: plan.origin,
-            inner: axis(inner),
-            middle: axis(middle),
-            outer: PerAxis::new(),
-        };
-        for (index, &axis) in plan.axes.iter().enumerate() {
-            if Some(index) != inner && Some(index) != middle {
-                this.outer.push(axis);
-            }
+            loops: Loops::new(plan.block, plan.origin, &plan.axes, inner_axis(plan)),
         }
-        then(&this)
     }
 
     /// # Safety
     ///
     /// The plan is valid at these pointers.
     #[inline]
-    pub unsafe fn run(
+    pub unsafe fn run(&self, dst: *mut u8, src: *const u8, background: Option<&mut Background>) {
+        // SAFETY: these blocks are the plan's, and the level was the processor's.
+        self.loops.for_each_plane(background, |at, axes| unsafe {
+            (self.kernel)(dst.offset(at.dst), src.offset(at.src), self.loops.block, axes)
+        });
+    }
+}
+
+impl Loops {
+    /// `inner` is the place among `axes` of the innermost loop's.
+    #[inline(always)]
+    pub fn new(block: usize, origin: Offsets, axes: &[Axis], inner: Option<usize>) -> Loops {
+        // The middle loop is the one most likely to reuse the inner loop's lines.
+        let middle = (0..axes.len())
+            .filter(|&index| Some(index) != inner)
+            .min_by_key(|&index| axes[index].src.abs().min(axes[index].dst));
+        let axis = |index: Option<usize>| index.map_or(Axis::UNIT, |index| axes[index]);
+        let mut this = Loops {
+            block,
+            origin,
+            inner: axis(inner),
+            middle: axis(middle),
+            outer: PerAxis::new(),
+        };
+        for (index, &axis) in axes.iter().enumerate() {
+            if Some(index) != inner && Some(index) != middle {
+                this.outer.push(axis);
+            }
+        }
+        this
+    }
+
+    /// Calls `kernel` with the start and the two axes of each plane. Planes are cut smaller where
+    /// that helps L1, or `background` needs its turns.
+    #[inline(always)]
+    pub fn for_each_plane(
         &self,
-        dst: *mut u8,
-        src: *const u8,
         mut background: Option<&mut Background>,
+        kernel: impl Fn(Offsets, &[Axis; 2]),
     ) {
-        let &Moves { block, inner, middle, .. } = self;
+        let &Loops { block, inner, middle, .. } = self;
         let step = inner.src.abs().max(inner.dst) as usize;
         let shares_lines = middle.src.abs().min(middle.dst) < LINE as isize && middle.extent > 1;
         let mut band = match step {
@@ -133,16 +154,7 @@ impl Moves {
                     if let Some(background) = &mut background {
                         background.advance(inner.extent * middle.extent * block);
                     }
-                    let at = plane + inner.at(first) + middle.at(row);
-                    // SAFETY: these blocks are the plan's, and the level was the processor's.
-                    unsafe {
-                        (self.kernel)(
-                            dst.offset(at.dst),
-                            src.offset(at.src),
-                            block,
-                            &[inner, middle],
-                        )
-                    };
+                    kernel(plane + inner.at(first) + middle.at(row), &[inner, middle]);
                     row += rows;
                 }
                 first += band;

@@ -1,4 +1,6 @@
 //! Large copies made of long blocks, a flat memcpy among them.
+//!
+//! They need no tiles: 100 rows of a megabyte are cut into pieces, which the threads share.
 
 use std::ptr;
 
@@ -34,14 +36,15 @@ pub(super) unsafe fn copy(
 ) {
     let blocks = plan.bytes() / plan.block;
     // An item is some whole blocks, or one piece of a very long block.
-    let item_bytes = machine.tile * if way.streams { 32 } else { 2 };
+    let (threads, longest) = (way.threads(), machine.tile * if way.streams { 32 } else { 2 });
+    let item_bytes = (plan.bytes() / (4 * threads)).clamp(2 * machine.tile, longest);
     let (group, pieces) = ((item_bytes / plan.block).max(1), (plan.block / item_bytes).max(1));
     let edge = |piece: usize| if piece == pieces { plan.block } else { piece * item_bytes };
     let adjoining = plan.axes.first().is_some_and(|axis| axis.dst == plan.block as isize);
     let stream = machine.level.stream.filter(|_| way.streams);
     let (dst, src) = (Shared(dst), Shared(src));
 
-    threads::share(blocks.div_ceil(group) * pieces, way.threads(), &|claims| {
+    threads::share(blocks.div_ceil(group) * pieces, threads, &|claims| {
         let mut carry = [Carry::EMPTY];
         for item in claims {
             let (first, piece) = (item / pieces * group, item % pieces);

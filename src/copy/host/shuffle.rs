@@ -13,7 +13,7 @@ use super::{
     background::{self, Background, REPORT},
     simd::{ByteShuffle, LANE, Level},
 };
-use crate::copy::plan::{Axis, Offsets, PerAxis, Plan, Side, Tile, Walk};
+use crate::copy::plan::{Axis, Offsets, PerAxis, Plan, Side, Strategy, Tile, Walk};
 
 const MAX_LANES: usize = 96;
 const MAX_WINDOWS: usize = 512;
@@ -106,7 +106,9 @@ impl Shuffle {
     pub fn prepare(&mut self, plan: &Plan, rival: usize, uses: usize) -> Option<()> {
         let worthwhile = |cycles: usize, setup: usize| cycles + setup / uses < rival;
         let tile = cell(plan);
-        let setup = tile.bytes() / LANE * SETUP_PER_LANE;
+        // A lane of a transpose draws on several windows.
+        let windows = if plan.strategy() == Strategy::Tiles { 3 } else { 1 };
+        let setup = tile.bytes() / LANE * windows * SETUP_PER_LANE;
         if tile.bytes() > MAX_LANES * LANE || !worthwhile(plan.bytes() / LANE * 2, setup) {
             return None;
         }

@@ -8,7 +8,7 @@ use std::ptr;
 use super::{
     machine::Machine,
     moves,
-    simd::LANE,
+    simd::{LANE, LINE},
     transpose::{self, FITS_L1},
 };
 use crate::{copy::plan::Axis, traverse::continues};
@@ -78,20 +78,24 @@ fn in_order(a: Axis, b: Axis) -> (Axis, Axis) {
 #[inline(always)]
 unsafe fn try_copy(word: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -> bool {
     let [inner, middle, layers] = axes;
-    let (level, words) = (Machine::get().level, inner.extent * middle.extent * layers.extent);
-    if words * word > FITS_L1 {
+    let (machine, words) = (Machine::get(), inner.extent * middle.extent * layers.extent);
+    let (level, has_rows) =
+        (machine.level, (inner.src, inner.dst) == (word as isize, word as isize));
+    // A plan would add nothing to long rows, until there is work for several threads.
+    if words * word > if has_rows && inner.extent * word >= LINE { machine.small } else { FITS_L1 }
+    {
         return false;
     }
     let is_few = layers.extent == 1 || words <= FEW_IN_LAYERS;
     // SAFETY: the caller's promise. Each way copies just these words.
     unsafe {
-        if (inner.src, inner.dst) == (word as isize, word as isize) {
+        if has_rows {
             let row = inner.extent * word;
             let is_flat =
                 middle.extent == 1 || (middle.src, middle.dst) == (row as isize, row as isize);
             if is_flat && layers.extent == 1 {
                 ptr::copy_nonoverlapping(src, dst, words * word);
-            } else if row >= LANE || words <= FEW_WORDS * inner.extent {
+            } else if row >= LANE || middle.extent * layers.extent <= FEW_WORDS / 2 {
                 let keeps_order = moves::is_long(&middle, row) || middle.extent >= layers.extent;
                 (level.moves)(
                     dst,

@@ -15,6 +15,7 @@ pub(super) use neon::{LEVELS, prefetch, stream_fence};
 pub(super) use x86::{LEVELS, prefetch, stream_fence};
 
 use super::{
+    masked::MaskedFn,
     moves::{self, MovesFn},
     shuffle::ShuffleFn,
     stream::StreamFn,
@@ -54,6 +55,7 @@ pub(crate) struct Level {
     /// For blocks that are 4, 8, 16, 32 and 64 bytes high.
     pub(super) transpose: [Transposes; 5],
     pub(super) moves: MovesFn,
+    pub(super) masked: Option<MaskedFn>,
     pub(super) shuffle: Option<ShuffleFn>,
     pub(super) stream: Option<StreamFn>,
 }
@@ -65,6 +67,7 @@ const PLAIN: Level = Level {
     lanes: 1,
     transpose: [[None; 5]; 5],
     moves: moves::kernel,
+    masked: None,
     shuffle: None,
     stream: None,
 };
@@ -110,11 +113,22 @@ pub(super) trait ByteShuffle: Vector {
     unsafe fn or(self, other: Self) -> Self;
 }
 
+/// A register of a cache line whose bytes can be masked, under the contract of [`Vector`].
+pub(super) trait MaskedBytes: Vector {
+    /// For each bit `i` of `stored`, sets `to[i]` to `from[self[i]]`. Reads only the bytes that have
+    /// a bit in `loaded`.
+    unsafe fn permute(self, to: *mut u8, stored: u64, from: *const u8, loaded: u64);
+}
+
 /// Builds a generic kernel with an instruction set turned on.
 macro_rules! build {
     ($feature:literal, moves) => {
         build!($feature, host::moves::kernel, dst: *mut u8, src: *const u8, block: usize,
             axes: &[$crate::copy::plan::Axis; 2])
+    };
+    ($feature:literal, masked<$vector:ty>) => {
+        build!($feature, host::masked::kernel::<$vector>, dst: *mut u8, src: *const u8,
+            cell: &host::masked::Cell, axes: &[$crate::copy::plan::Axis; 2])
     };
     ($feature:literal, shuffle<$lane:ty>) => {
         build!($feature, host::shuffle::kernel::<$lane>, dst: *mut u8, src: *const u8,

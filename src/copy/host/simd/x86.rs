@@ -2,10 +2,10 @@
 
 use std::arch::x86_64::*;
 
-use super::{ByteShuffle, Level, PLAIN, Vector, build};
+use super::{ByteShuffle, Level, MaskedBytes, PLAIN, Vector, build};
 
 /// From narrowest to widest. A processor that has one has all before it.
-pub static LEVELS: &[Level] = &[PLAIN, SSE2, AVX2, AVX512];
+pub static LEVELS: &[Level] = &[PLAIN, SSE2, AVX2, AVX512, AVX512_VBMI];
 
 const SSE2: Level = Level {
     name: "sse2",
@@ -31,6 +31,7 @@ const AVX2: Level = Level {
         kernels
     },
     moves: build!("avx2", moves),
+    masked: None,
     shuffle: Some(build!("avx2", shuffle<__m128i>)),
     stream: Some(build!("avx2", stream<__m256i>)),
 };
@@ -47,6 +48,13 @@ const AVX512: Level = Level {
     moves: build!("avx512bw", moves),
     stream: Some(build!("avx512bw", stream<__m512i>)),
     ..AVX2
+};
+
+/// Ice Lake, Zen 4 and later can permute bytes across a whole vector.
+const AVX512_VBMI: Level = Level {
+    detect: || is_x86_feature_detected!("avx512vbmi"),
+    masked: Some(build!("avx512vbmi", masked<__m512i>)),
+    ..AVX512
 };
 
 /// Asks for a line in L2. Any address will do.
@@ -172,5 +180,17 @@ impl ByteShuffle for __m128i {
     unsafe fn or(self, other: Self) -> Self {
         // SAFETY: SSE2 is part of x86-64.
         unsafe { _mm_or_si128(self, other) }
+    }
+}
+
+impl MaskedBytes for __m512i {
+    #[inline(always)]
+    unsafe fn permute(self, to: *mut u8, stored: u64, from: *const u8, loaded: u64) {
+        // SAFETY: only the VBMI level builds the masked kernel. Bytes that a mask leaves out are
+        // not accessed, and cannot fault.
+        unsafe {
+            let bytes = _mm512_permutexvar_epi8(self, _mm512_maskz_loadu_epi8(loaded, from.cast()));
+            _mm512_mask_storeu_epi8(to.cast(), stored, bytes);
+        }
     }
 }
