@@ -15,7 +15,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// Times deep_copy beside memcpy, and checks each result.
 #[derive(Parser)]
 struct Options {
-    /// Case files, or built-in sets: rank_by_layout, transposes, applications [default: applications]
+    /// Case files, or built-in sets: rank_by_layout, transposes, applications, everyday [default: applications]
     cases: Vec<String>,
     /// Also time this many random shapes of 50 to 200 MB
     #[arg(long, default_value_t = 0)]

@@ -12,7 +12,7 @@ use crate::{
     View, ViewRef,
     layout::Mapping,
     space::Allocation,
-    view::{FOREIGN_HOST, RawView},
+    view::{RawView, UNLABELLED_HOST},
 };
 
 /// ndarray's type for a [`Rank`]: `Ix0` to `Ix6`, and `IxDyn` beyond.
@@ -45,7 +45,7 @@ fn raw_view_of<T, const R: usize>(
     shape: &[usize],
     strides: &[isize],
 ) -> Result<RawView<T, R, Strided, Host>> {
-    Ok(RawView::new(first, mapping_of::<T, R>(shape, strides)?, NonNull::from(&FOREIGN_HOST)))
+    Ok(RawView::new(first, mapping_of::<T, R>(shape, strides)?, NonNull::from(&UNLABELLED_HOST)))
 }
 
 /// The shape with each stride passed through `stride`. Those that mean nothing become harmless.
@@ -145,8 +145,8 @@ impl<T: Element, const R: usize, L: Layout> View<T, R, L>
 where
     Rank<R>: NdarrayRank,
 {
-    /// An owning ndarray. A view that came from a vector or an array, and fills its start with no
-    /// gaps, hands that memory over. Any other is copied, as by [`into_vec`](View::into_vec).
+    /// An owning ndarray. A view that came from a vector, an array or a copy, and fills its start
+    /// with no gaps, hands that memory over. Any other is copied, as by [`into_vec`](View::into_vec).
     pub fn into_ndarray(mut self) -> Result<Array<T, DimOf<R>>> {
         let own = self.raw.mapping;
         let (mapping, elements) = match (self.take_vec(), own.in_layout::<LayoutLeft>()) {

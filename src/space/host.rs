@@ -15,7 +15,7 @@ use crate::{Error, Result};
 #[repr(align(64))]
 pub(crate) struct CacheLine(#[expect(dead_code, reason = "only the size matters")] [u8; 64]);
 
-/// Allocations of this size and more start on a cache line.
+/// Allocations of this size and more start on a cache line, but for copies.
 const ALIGNED_FROM: usize = 1024;
 const HUGE_PAGE: usize = 2 << 20;
 /// Allocations of this size and more ask for huge pages. Zeros are then mapped, which touches none.
@@ -41,39 +41,56 @@ impl sealed::MemSpace for Host {
         Place::Host
     }
 
+    #[inline]
     fn allocate(&self, layout: Layout, contents: Contents) -> Result<Allocation> {
-        let out_of_memory = || Error::OutOfMemory { space: "host", bytes: layout.size() };
-        let aligned = |align| layout.align_to(align).map_err(|_| out_of_memory());
-        let mapped_from = if contents == Contents::Zeros { LARGE_FROM } else { ALWAYS_MAPPED_FROM };
-        if cfg!(any(unix, windows)) && layout.size() >= mapped_from {
-            let allocation = Allocation::realigned(aligned(HUGE_PAGE)?, 1, |bytes| {
-                let mut map = MmapMut::map_anon(bytes).map_err(|_| out_of_memory())?;
-                // A system that gives huge pages unasked would also fill the room around the view.
-                #[cfg(target_os = "linux")]
-                let _ = map.advise(memmap2::Advice::NoHugePage);
-                Ok((map.as_mut_ptr(), Owner::Host(HostMemory::Mapped(map))))
-            })?;
-            prefer_huge_pages(allocation.start, layout.size());
-            return Ok(allocation);
+        // Aligning takes longer than a small copy, and no vector could take the memory over.
+        if contents == Contents::Copy || layout.size() < ALIGNED_FROM {
+            return on_heap(layout, contents);
         }
-        let layout =
-            if layout.size() >= ALIGNED_FROM { aligned(align_of::<CacheLine>())? } else { layout };
-        let start = match layout.size() {
-            0 => ptr::without_provenance_mut(layout.align()),
-            // SAFETY: the size is not zero.
-            _ if contents == Contents::Zeros => unsafe { alloc::alloc_zeroed(layout) },
-            // SAFETY: as above.
-            _ => unsafe { alloc::alloc(layout) },
-        };
-        let heap = Heap { start: NonNull::new(start).ok_or_else(out_of_memory)?, layout };
-        prefer_huge_pages(start, layout.size());
-        Ok(Allocation { start, owner: Owner::Host(HostMemory::Heap(heap)) })
+        aligned(layout, contents)
     }
+}
+
+fn out_of_memory(layout: Layout) -> Error {
+    Error::OutOfMemory { space: "host", bytes: layout.size() }
+}
+
+/// Memory that starts on a cache line or, if it is large, on a huge page.
+fn aligned(layout: Layout, contents: Contents) -> Result<Allocation> {
+    let to = |align| layout.align_to(align).map_err(|_| out_of_memory(layout));
+    let mapped_from = if contents == Contents::Zeros { LARGE_FROM } else { ALWAYS_MAPPED_FROM };
+    if !cfg!(any(unix, windows)) || layout.size() < mapped_from {
+        return on_heap(to(align_of::<CacheLine>())?, contents);
+    }
+    let allocation = Allocation::realigned(to(HUGE_PAGE)?, 1, |bytes| {
+        let mut map = MmapMut::map_anon(bytes).map_err(|_| out_of_memory(layout))?;
+        // A system that gives huge pages unasked would also fill the room around the view.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::NoHugePage);
+        Ok((map.as_mut_ptr(), Owner::Host(HostMemory::Mapped(map))))
+    })?;
+    prefer_huge_pages(allocation.start, layout.size());
+    Ok(allocation)
+}
+
+#[inline(always)]
+fn on_heap(layout: Layout, contents: Contents) -> Result<Allocation> {
+    let start = match layout.size() {
+        0 => ptr::without_provenance_mut(layout.align()),
+        // SAFETY: the size is not zero.
+        _ if contents == Contents::Zeros => unsafe { alloc::alloc_zeroed(layout) },
+        // SAFETY: as above.
+        _ => unsafe { alloc::alloc(layout) },
+    };
+    let heap = Heap { start: NonNull::new(start).ok_or_else(|| out_of_memory(layout))?, layout };
+    prefer_huge_pages(start, layout.size());
+    Ok(Allocation { start, owner: Owner::Host(HostMemory::Heap(heap)) })
 }
 
 /// A hint, refused where huge pages are off. With them a large copy takes far fewer page faults.
 /// It covers only whole huge pages, since one byte in another would make all 2 MiB of that resident.
 #[cfg(target_os = "linux")]
+#[inline]
 fn prefer_huge_pages(start: *mut u8, bytes: usize) {
     if bytes >= LARGE_FROM {
         let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
@@ -98,6 +115,7 @@ pub(crate) struct Heap {
 }
 
 impl Drop for Heap {
+    #[inline]
     fn drop(&mut self) {
         if self.layout.size() > 0 {
             // SAFETY: the global allocator gave this pointer for this layout.
@@ -125,14 +143,6 @@ impl Owner {
 }
 
 impl Allocation {
-    /// Unwritten memory for `len` elements, which [`Owner::take_vec`] can give to a vector.
-    pub(crate) fn for_vec<T: Copy>(len: usize) -> Result<Allocation> {
-        let (mut vec, bytes) = (Vec::<T>::new(), len * size_of::<T>());
-        vec.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { space: "host", bytes })?;
-        prefer_huge_pages(vec.as_mut_ptr().cast(), bytes);
-        Ok(Allocation::from_vec(vec))
-    }
-
     /// Takes over a vector's memory.
     pub(crate) fn from_vec<T: Copy>(vec: Vec<T>) -> Allocation {
         let mut vec = ManuallyDrop::new(vec);

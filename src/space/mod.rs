@@ -71,6 +71,8 @@ pub(crate) mod sealed {
         Zeros,
         /// The memory must be written before it is read.
         Any,
+        /// The same, for a new copy of a view. On the host that is memory which a `Vec` could own.
+        Copy,
     }
 
     /// A space, with no type.

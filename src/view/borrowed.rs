@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     View, ViewRef,
-    raw::{FOREIGN_HOST, RawView},
+    raw::{RawView, UNLABELLED_HOST},
     view_ref::Stored,
 };
 use crate::{
@@ -163,7 +163,7 @@ impl<T: Element, const R: usize, L: Layout> ViewRef<T, R, L, Pinned> {
     }
 
     fn raw_on_host(&self) -> RawView<T, R, L, Host> {
-        RawView::new(self.raw.start, self.raw.mapping, NonNull::from(&FOREIGN_HOST))
+        RawView::new(self.raw.start, self.raw.mapping, NonNull::from(&UNLABELLED_HOST))
     }
 }
 
@@ -212,7 +212,7 @@ impl<T, L, M> RawView<T, 1, L, M> {
 
 fn over_slice<T>(data: *mut [T]) -> Result<RawView<T, 1, LayoutRight, Host>> {
     let mapping = Mapping::dense([data.len()], LayoutRight::ORDER, size_of::<T>())?;
-    Ok(RawView::new(data.cast(), mapping, NonNull::from(&FOREIGN_HOST)))
+    Ok(RawView::new(data.cast(), mapping, NonNull::from(&UNLABELLED_HOST)))
 }
 
 impl<T: Element, L: DenseLayout, M: MemSpace> ViewRef<T, 1, L, M> {

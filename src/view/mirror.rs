@@ -8,7 +8,7 @@ use super::{
 use crate::{
     DenseLayout, Element, Host, Layout, LayoutRight, MemSpace, Result,
     layout::Mapping,
-    space::{Allocation, Contents, Place},
+    space::{Contents, Place},
 };
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
@@ -63,13 +63,14 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// # Safety
     ///
     /// The mapping's strides nest and suit `L2`.
+    #[inline(always)]
     unsafe fn copy_under<L2: Layout, M2: MemSpace>(
         &self,
         mapping: Mapping<R>,
         space: &M2,
     ) -> Result<View<T, R, L2, M2>> {
         // A kernel may read the gaps, so they must not stay unwritten.
-        let contents = mapping.gapless_range::<L2>().map_or(Contents::Zeros, |_| Contents::Any);
+        let contents = mapping.gapless_range::<L2>().map_or(Contents::Zeros, |_| Contents::Copy);
         // SAFETY: the caller's promise, and the view is returned only once the copy has filled it.
         let mut copy = unsafe { View::allocate(mapping, space, self.label(), contents) }?;
         deep_copy(&mut copy, self)?;
@@ -120,10 +121,8 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
 
     pub(crate) fn to_vec_in<L2: DenseLayout>(&self) -> Result<Vec<T>> {
         let mapping = Mapping::dense(self.extents(), L2::ORDER, size_of::<T>())?;
-        let memory = Allocation::for_vec::<T>(self.len())?;
-        // SAFETY: the memory holds the mapping, which is `L2`'s, and the copy fills it.
-        let mut copy = unsafe { View::<T, R, L2>::from_allocation(memory, 0, mapping, Host) };
-        deep_copy(&mut copy, self)?;
+        // SAFETY: the mapping is `L2`'s.
+        let mut copy = unsafe { self.copy_under::<L2, _>(mapping, &Host) }?;
         Ok(copy.take_vec().unwrap_or_else(|| vec![T::zeroed(); self.len()]))
     }
 }
@@ -139,8 +138,9 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
 }
 
 impl<T: Element, const R: usize> View<T, R> {
-    /// The elements in row-major order. A view that came from a vector gives it back. Most others
-    /// are copied, since their memory is aligned or mapped in ways that a vector cannot free.
+    /// The elements in row-major order. A view that came from a vector, or is a copy of another,
+    /// hands its memory over. Most others are copied, since their memory is aligned or mapped in ways
+    /// that a vector cannot free.
     ///
     /// ```
     /// let a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
@@ -169,6 +169,7 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
 /// [`copy_to`](ViewRef::copy_to) returns an error.
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> Clone for View<T, R, L, M> {
     #[track_caller]
+    #[inline]
     fn clone(&self) -> Self {
         // SAFETY: an owner's strides nest, and these are `L`'s.
         let mut copy = or_panic(unsafe { self.copy_under(self.raw.mapping, self.space()) });

@@ -25,7 +25,7 @@ mod transfers;
 mod view_ref;
 
 pub(crate) use self::erased::Erased;
-pub(crate) use self::raw::{FOREIGN_HOST, RawView};
+pub(crate) use self::raw::{RawView, UNLABELLED_HOST};
 pub use self::{
     atomic::Atomic,
     borrowed::{Subview, SubviewMut},

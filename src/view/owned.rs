@@ -1,7 +1,7 @@
 //! The owning handle, and the ways to make one.
 
 use std::{
-    alloc,
+    alloc, fmt,
     mem::MaybeUninit,
     ops::{Deref, DerefMut},
     ptr::NonNull,
@@ -10,14 +10,14 @@ use std::{
 
 use super::{
     ViewRef,
-    raw::{Home, RawView},
+    raw::{Home, RawView, UNLABELLED_HOST},
     view_ref::Stored,
 };
 use crate::{
     DenseLayout, Element, Error, Host, Layout, LayoutRight, MemSpace, Result, Strided,
     layout::Mapping,
     runtime::threads::{self, Shared},
-    space::{Allocation, Contents, Owner},
+    space::{Allocation, Contents, Owner, Place},
     traverse::for_each_index,
 };
 
@@ -45,7 +45,8 @@ pub struct View<T, const R: usize, L = LayoutRight, M = Host> {
 }
 
 struct Keeper<M> {
-    /// From a `Box`. Kept raw, so that moving the view does not invalidate `stored`'s copy.
+    /// From a `Box`, unless it is the shared one. Kept raw, so that moving the view does not
+    /// invalidate `stored`'s copy.
     home: NonNull<Home<M>>,
     owner: Owner,
 }
@@ -55,10 +56,27 @@ unsafe impl<M: Send> Send for Keeper<M> {}
 // SAFETY: a shared `Keeper` gives access to nothing.
 unsafe impl<M: Sync> Sync for Keeper<M> {}
 
+impl<M> Keeper<M> {
+    /// Host views with no label share one home, which saves each an allocation.
+    const SHARED_HOME: NonNull<Home<M>> = NonNull::from_ref(&UNLABELLED_HOST).cast();
+
+    /// # Safety
+    ///
+    /// This was a keeper's home, and is not used again.
+    #[inline]
+    unsafe fn free(home: NonNull<Home<M>>) {
+        if home != Self::SHARED_HOME {
+            // SAFETY: the caller's promise, and the pointer came from `Box::leak`.
+            drop(unsafe { Box::from_raw(home.as_ptr()) });
+        }
+    }
+}
+
 impl<M> Drop for Keeper<M> {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: the pointer came from `Box::leak`, and no borrow of the view is left.
-        drop(unsafe { Box::from_raw(self.home.as_ptr()) });
+        // SAFETY: no borrow of the view is left.
+        unsafe { Self::free(self.home) }
     }
 }
 
@@ -76,6 +94,11 @@ impl<T, const R: usize, L, M> DerefMut for View<T, R, L, M> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.stored
     }
+}
+
+#[cold]
+fn enter_span(label: &str, bytes: usize, space: &dyn fmt::Debug) -> tracing::span::EnteredSpan {
+    tracing::trace_span!("allocate", label, bytes, ?space).entered()
 }
 
 /// Writes the elements from position `first` on. Out of line, so that the compiler knows `part` to
@@ -98,13 +121,18 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
     ///
     /// With its first element `offset` elements into `allocation`, `mapping` keeps the invariants
     /// of [`RawView`] for writing.
+    #[inline(always)]
     pub(crate) unsafe fn from_allocation(
         allocation: Allocation,
         offset: isize,
         mapping: Mapping<R>,
         space: M,
     ) -> Self {
-        let home = NonNull::from(Box::leak(Box::new(Home { label: String::new(), space })));
+        let home = match space.place() {
+            // Only `Host` has this place, so the shared home has the right type.
+            Place::Host => Keeper::SHARED_HOME,
+            _ => NonNull::from(Box::leak(Box::new(Home { label: String::new(), space }))),
+        };
         let raw = RawView::new(allocation.start.cast::<T>().wrapping_offset(offset), mapping, home);
         let keeper = Keeper { home, owner: allocation.owner };
         View { stored: Stored::holding(raw), keeper, axis_order: None }
@@ -114,26 +142,34 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
     ///
     /// The mapping's strides nest and suit `L`. Unless the contents are zeros, every element is
     /// written before any is read.
+    #[inline(always)]
     pub(crate) unsafe fn allocate(
         mapping: Mapping<R>,
         space: &M,
         label: &str,
         contents: Contents,
     ) -> Result<Self> {
-        let reach = mapping.checked_reach(size_of::<T>())?;
+        let reach = match L::DENSE {
+            // A dense mapping's size is checked when it is made.
+            Some(_) => 0..mapping.len() as isize,
+            None => mapping.checked_reach(size_of::<T>())?,
+        };
         let layout = alloc::Layout::array::<T>(reach.len()).expect("the size has been checked");
-        let _span =
-            tracing::trace_span!("allocate", label, bytes = layout.size(), ?space).entered();
+        let _span = tracing::span_enabled!(tracing::Level::TRACE)
+            .then(|| enter_span(label, layout.size(), space));
         let allocation = space.allocate(layout, contents)?;
         // SAFETY: the allocation covers the mapping's reach, and zeros are a `T`.
         let view =
             unsafe { Self::from_allocation(allocation, -reach.start, mapping, space.clone()) };
-        Ok(view.named(label.into()))
+        Ok(if label.is_empty() { view } else { view.named(label.into()) })
     }
 
     fn named(mut self, label: String) -> Self {
-        // SAFETY: this owns the home, and nothing borrows it.
-        unsafe { self.stored.raw.home.as_mut() }.label = label;
+        let home = NonNull::from(Box::leak(Box::new(Home { label, space: self.space().clone() })));
+        self.stored.raw.home = home;
+        let old = std::mem::replace(&mut self.keeper.home, home);
+        // SAFETY: this owned the old home, and nothing points to it any more.
+        unsafe { Keeper::free(old) };
         self
     }
 

@@ -13,8 +13,8 @@ pub(crate) struct Home<M> {
     pub space: M,
 }
 
-/// The home of views over memory that is not the crate's.
-pub(crate) static FOREIGN_HOST: Home<Host> = Home { label: String::new(), space: Host };
+/// The home of host views with no label, and of those over memory that is not the crate's.
+pub(crate) static UNLABELLED_HOST: Home<Host> = Home { label: String::new(), space: Host };
 
 /// A view with no lifetime and no owner. Whoever holds one in a handle keeps these invariants:
 ///

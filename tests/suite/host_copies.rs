@@ -17,9 +17,19 @@ fn small_copies_of_few_axes() {
 }
 
 #[test]
-fn everyday_cases_that_fit_the_caches() {
-    let everyday = read_cases(&include_bytes!("../../benches/cases/everyday.csv")[..]).unwrap();
-    everyday.iter().filter(|case| case.bytes() < 3 << 20).for_each(check_on_host);
+fn a_copy_hands_its_memory_to_ndarray() {
+    for extents in [[3, 5], [70, 91], [2100, 2003]] {
+        let value = |[i, j]: [usize; 2]| (i * 5003 + j) as f64;
+        let src = View::<f64, 2>::from_fn(extents, value).unwrap().with_label("density");
+        let (columns, rows) = (src.copy_as::<LayoutLeft, _>(&Host).unwrap(), src.clone());
+        assert_eq!([columns.label(), rows.label()], ["density"; 2]);
+        let starts = [columns.as_ptr(), rows.as_ptr()];
+        let arrays = [columns.into_ndarray().unwrap(), rows.into_ndarray().unwrap()];
+        for (array, start) in arrays.iter().zip(starts) {
+            assert_eq!(array.as_ptr(), start);
+            assert!(array.indexed_iter().all(|((i, j), &found)| found == value([i, j])));
+        }
+    }
 }
 
 #[test]

@@ -11,10 +11,11 @@ pub const COLUMNS: [&str; 7] =
     ["name", "type", "shape", "src_strides", "dst_strides", "src_offset", "dst_offset"];
 
 /// The case files in benches/cases/.
-pub const BUILT_IN: [(&str, &str); 3] = [
+pub const BUILT_IN: [(&str, &str); 4] = [
     ("rank_by_layout", include_str!("../../benches/cases/rank_by_layout.csv")),
     ("transposes", include_str!("../../benches/cases/transposes.csv")),
     ("applications", include_str!("../../benches/cases/applications.csv")),
+    ("everyday", include_str!("../../benches/cases/everyday.csv")),
 ];
 
 /// Strides and offsets are in elements.
