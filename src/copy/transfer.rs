@@ -2,6 +2,9 @@
 //!
 //! The host only packs the bytes that belong to the view, in its own order. Any change of layout
 //! happens on the GPU, where it costs a small fraction of the link's time.
+//!
+//! To upload 16 MB, threads pack 2 MB into one pinned buffer while the link empties another. Those
+//! two, and a buffer on the GPU, are a *lane*.
 
 use std::{
     iter,
@@ -36,6 +39,41 @@ const LINK_RUN: usize = 256;
 /// The device memory in which a pinned or peer copy changes its layout, chunk by chunk.
 const SCRATCH: usize = 64 << 20;
 
+/// How the host's threads share a transfer. Each team has a lane, and works on one chunk at a time.
+struct Teams {
+    count: usize,
+    /// How a team copies a chunk to or from the lane's pinned buffer.
+    way: Way,
+    chunk_bytes: usize,
+}
+
+impl Teams {
+    fn new(plan: &Plan, host_side: Side) -> Teams {
+        /// Less is not worth a thread, or the fence after its streaming stores.
+        const PER_THREAD: usize = 64 << 10;
+        let (bytes, footprint) = (plan.bytes(), plan.footprint(host_side));
+        if host_side == Side::Dst || bytes <= SMALL {
+            // A thread waits for each chunk that arrives, so each has a lane to itself.
+            let count = threads::worth_using(footprint, SMALLEST_CHUNK).min(MAX_LANES);
+            let chunk_bytes = (bytes / (CHUNKS_PER_THREAD * count))
+                .clamp(SMALLEST_CHUNK.min(bytes.div_ceil(count)), LANE_BUFFER);
+            return Teams { count, way: Way { threads: 1, ..Way::for_plan(plan) }, chunk_bytes };
+        }
+        // The link reads a buffer at half its speed while the cores' caches hold the lines, so
+        // uploads are packed with streaming stores. Each lane costs several calls to the driver, so
+        // smaller uploads have fewer and larger teams. The numbers were found on 16 cores.
+        const MIB: usize = 1 << 20;
+        let (count, threads, chunk_bytes) = match bytes / MIB {
+            ..8 => (1, 8, bytes.div_ceil(2).clamp(MIB, 2 * MIB)),
+            8..64 => (2, 8, 2 * MIB),
+            _ => (8, 2, LANE_BUFFER),
+        };
+        let threads = (footprint / PER_THREAD).clamp(1, threads);
+        let way = Way { threads, streams: true, prefetches: true };
+        Teams { count: count.min(threads::available()), way, chunk_bytes }
+    }
+}
+
 /// Copies between a GPU and host memory, and waits until that is done.
 ///
 /// # Safety
@@ -65,11 +103,8 @@ pub(super) unsafe fn with_host(queue: &Queue, plan: &Plan, dst: Memory, src: Mem
     if !flat {
         device::prepare(gpu, plan)?;
     }
-    let threads = threads::worth_using(plan.footprint(host_side), SMALLEST_CHUNK).min(MAX_LANES);
-    let chunk_bytes = (bytes / (CHUNKS_PER_THREAD * threads))
-        .clamp(SMALLEST_CHUNK.min(bytes.div_ceil(threads)), LANE_BUFFER);
+    let Teams { count: threads, way, chunk_bytes } = Teams::new(plan, host_side);
     let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
-    let way = Way { threads: 1, ..Way::for_plan(plan) };
     let (dst, src) = (Shared(dst), Shared(src));
     threads::try_share(chunks.len(), threads, &|claims| {
         let first = lock(&first_lane).take();
