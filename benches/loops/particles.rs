@@ -2,7 +2,7 @@
 
 use stridekit::{
     MemSpace, Result, View,
-    algorithm::{parallel_for, parallel_scan, sum, transform, zip},
+    algorithm::{self, parallel_for, sum, transform, zip},
     body, portable,
 };
 
@@ -154,15 +154,7 @@ pub fn compact<M: MemSpace>(space: &M, n: usize, timer: Timer) -> Result<f64> {
     let x = Array::from_fn_in([n], space, body!(|[p]| uniform(p) as f32))?;
     let (mut kept, mut count) = (Array::<f32, 1, M>::zeros_in([n], space)?, 0);
     timer(&mut || {
-        count = parallel_scan(
-            [0..n],
-            0u32,
-            body!(|[p]| (x[[p]] < 0.25) as u32),
-            body!(|p, q| p + q),
-            body!(|[p], before, after| if after > before {
-                kept.atomic_store([before as usize], x[[p]])
-            }),
-        )?;
+        count = algorithm::compact(&mut kept, &x, body!(|x| x < 0.25))?;
         Ok(())
     });
     Ok(count as f64)

@@ -1,6 +1,10 @@
 //! Loops over a sparse matrix.
 
-use stridekit::{MemSpace, Result, View, algorithm::parallel_for, body};
+use stridekit::{
+    MemSpace, Result, View,
+    algorithm::{parallel_for, parallel_sum},
+    body,
+};
 
 use crate::{
     Timer,
@@ -49,11 +53,9 @@ pub fn spmv<M: MemSpace>(space: &M, n: usize, timer: Timer) -> Result<f64> {
         parallel_for(
             [0..x.len()],
             body!(|[r]| {
-                let mut sum = 0.0;
-                for p in a.start[[r]] as usize..a.start[[r + 1]] as usize {
-                    sum += a.value[[p]] * x[[a.column[[p]] as usize]];
-                }
-                y[[r]] = sum;
+                let (start, end) = (a.start[[r]] as usize, a.start[[r + 1]] as usize);
+                y[[r]] =
+                    parallel_sum([start..end], |[p]| a.value[[p]] * x[[a.column[[p]] as usize]]);
             }),
         )
     });

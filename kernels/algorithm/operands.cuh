@@ -5,6 +5,7 @@
 //   THREADS                     in a block
 //   RANK, OPERANDS, RESULTS     counts; the first RESULTS operands are written
 //   VECTOR, UNROLL              elements in one access; accesses that a thread has in flight
+//   LANE_UNROLL                 VECTOR, or 1 if the code is too long to repeat for each element
 //   BATCH, ROUNDS               the same for scalar accesses, and for a scan
 //   READS, COUNTS, WRITES       each calls its argument with (operand, type) for such operands
 //   IS_INDEXED, VARIABLE_AT     whether the loop is over a range, and then each axis' loop variable
@@ -13,9 +14,9 @@
 // After it come the type `Item` and `produce`, which makes one from an `In`.
 #pragma once
 
-constexpr int WARP = 32, WARPS = THREADS / WARP;
+constexpr int WARPS = THREADS / WARP;
 
-// `words` in src/algorithm/device/params.rs writes all after `labels`. Strides count elements.
+// src/algorithm/device/params.rs writes all from `start` on. Strides count elements.
 struct Params {
     Packed packed;
     char labels[LABEL_BYTES];
@@ -31,6 +32,10 @@ struct Params {
     u64 side[2];
     Divisor tiles[2];
     i64 square[OPERANDS + 1];
+    // Shared memory starts with so many vectors of scratch for each team. Then come the private copies:
+    // each is of so many elements of a view, of which `first` precede element [0, 0, ..].
+    u64 scratch;
+    struct { char* lowest; u64 span, first, at; } copied[COPY_MASK ? MAX_COPIED : 1];
 };
 
 #if IS_SPILLED
@@ -45,7 +50,10 @@ struct Params {
 struct Worker : Thread {
     const Params& p;
 
-    INLINE explicit Worker(const Params& p) : p(p) {}
+    INLINE explicit Worker(const Params& p) : p(p) {
+        scratch = reinterpret_cast<char*>(shared + threadIdx.x / TEAM * u32(p.scratch));
+    }
+
     INLINE ~Worker() {
         if (failed) report(*this, p.report, u32(p.checks), p.labels);
     }

@@ -1,6 +1,8 @@
-// Reductions. Each launch leaves partial results, side by side in `Pass::to`, for AGAIN_KERNEL to
-// reduce, until one is left for each output. Nothing depends on the order in which blocks run.
+// Reductions. Each block leaves its partial results side by side in `Pass::to`. If there is one output,
+// the last block to finish reduces those. Otherwise AGAIN_KERNEL does, until one is left for each
+// output. No result depends on the order in which blocks run.
 #pragma once
+#include "algorithm/copies.cuh"
 #include "algorithm/fold.cuh"
 #include "algorithm/walks.cuh"
 
@@ -14,48 +16,49 @@ struct Pass {
     u64 lanes;    // the threads that share one output: a power of two
     u64 spacing;  // between those threads: 1, or THREADS / lanes
     u64 blocks;   // for each group
+    u32* done;    // with one output, counts the blocks that have finished; 0 before and after
 };
 
 // Gives the first of each output's threads their total. `lane` is this one's number among them.
 INLINE Total fold_lanes(Worker& thread, Total total, int lane, int lanes, int spacing) {
-    // One word at a time, so that any item fits.
-    __shared__ u32 passed[THREADS];
     for (int half = lanes / 2; half > 0; half /= 2) {
-        const int partner = threadIdx.x + half * spacing;
-        Total other;
-        if (half * spacing < WARP) {
-            other = shuffle(total, partner);
-        } else {
-            InWords<Total> words = InWords<Total>::of(total);
-#pragma unroll
-            for (u32& word : words.word) {
-                passed[threadIdx.x] = word;
-                __syncthreads();
-                word = passed[partner % THREADS];
-                __syncthreads();
-            }
-            other = words.value();
-        }
+        const Total other = from_later<THREADS>(total, half * spacing);
         if (lane < half) total.add(thread, other);
     }
     return total;
 }
 
-INLINE void deliver(Worker& thread, const Pass& pass, u64 place, const At& at, const Item& total) {
-    if (pass.to) pass.to[place] = total;
-    else write(thread.p, at, split(combine(thread, initial(thread.p), total)));
+INLINE void deliver(Worker& thread, const At& at, const Item& total) {
+    write(thread.p, at, split(combine(thread, initial(thread.p), total)));
 }
 
 template <class Walk> INLINE void reduce(Worker& thread, const Pass& pass, Walk) {
     Total total;
+    with_copies(thread, [&] {
 #pragma unroll 1
-    for (u64 tile = blockIdx.x; tile < pass.extent; tile += gridDim.x) {
-        Total of_tile;
-        Walk::walk(thread, tile, of_tile);
-        total.add(thread, of_tile);
-    }
+        for (u64 tile = blockIdx.x; tile < pass.extent; tile += gridDim.x) {
+            Total of_tile;
+            Walk::walk(thread, tile, of_tile);
+            total.add(thread, of_tile);
+            share_failure<TEAM>(thread);
+        }
+    });
     total = fold_lanes(thread, total, threadIdx.x, THREADS, 1);
-    if (threadIdx.x == 0) deliver(thread, pass, blockIdx.x, At{}, total.value);
+    if (gridDim.x > 1) {
+        bool is_last = false;
+        if (threadIdx.x == 0) {
+            pass.to[blockIdx.x] = total.value;
+            __threadfence();
+            is_last = atomicInc(pass.done, gridDim.x - 1) == gridDim.x - 1;
+            __threadfence();
+        }
+        if (!__syncthreads_or(is_last)) return;
+        total = {};
+#pragma unroll 4
+        for (u32 block = threadIdx.x; block < gridDim.x; block += THREADS) total.add(thread, pass.to[block]);
+        total = fold_lanes(thread, total, threadIdx.x, THREADS, 1);
+    }
+    if (threadIdx.x == 0) deliver(thread, At{}, total.value);
 }
 
 // In place of a walk: the axes in use are the kept ones, and the last of all is the reduced one.
@@ -91,7 +94,9 @@ template <bool IS_AGAIN> INLINE void reduce(Worker& thread, const Pass& pass, Al
         total.add(thread, of_run);
     }
     total = fold_lanes(thread, total, lane, lanes, spacing);
-    if (lane == 0 && is_inside) deliver(thread, pass, group * pass.kept + kept, base, total.value);
+    if (lane != 0 || !is_inside) return;
+    if (pass.to) pass.to[group * pass.kept + kept] = total.value;
+    else deliver(thread, base, total.value);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) KERNEL(PARAMS, const Pass pass) {
@@ -99,7 +104,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) KERNEL(PARAMS, const Pass 
     reduce(thread, pass, WALK{});
 }
 
+#ifdef AGAIN_KERNEL
 extern "C" __global__ void __launch_bounds__(THREADS) AGAIN_KERNEL(PARAMS, const Pass pass) {
     WORKER;
     reduce(thread, pass, Along<true>{});
 }
+#endif

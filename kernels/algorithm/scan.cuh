@@ -1,5 +1,6 @@
 // A scan in one pass, with the same bits on every run. The generated text has `consume`, which makes
-// an `Out` of the totals before and after an item, and says whether it USES_BEFORE.
+// an `Out` of the totals before and after an item, and says whether it USES_BEFORE and
+// whether the scan RETURNS_TOTAL.
 //
 // Tiles are the leaves of a tree with 32 children to a node. Each tile posts its total, and a node's
 // last tile posts the node's. What comes before a tile is then its earlier siblings on each level,
@@ -20,7 +21,7 @@ struct alignas(16) Post {
 struct Scan {
     volatile Post* posts;  // each level's in turn, zeroed
     Item* total;           // where the total of all goes, or null
-    u64 dense_tiles;       // so many tiles are whole, contiguous and aligned
+    u64 dense_tiles;       // so many tiles are whole, contiguous and aligned, and not the last
 
     INLINE volatile Post& at(int level, u32 node) const {
         for (int lower = 0; lower < level; lower++) node += gridDim.x >> DIGIT * lower;
@@ -58,16 +59,6 @@ struct Scan {
     }
 };
 
-// The running total along the warp. The lanes that `have` a value come before all that do not.
-INLINE Item scan_warp(Worker& thread, Item value, int lane, bool has) {
-#pragma unroll
-    for (int distance = 1; distance < WARP; distance *= 2) {
-        const Item earlier = shuffle(value, lane - distance);
-        if (has && lane >= distance) value = combine(thread, earlier, value);
-    }
-    return value;
-}
-
 // How many earlier siblings this tile's ancestor on one level has.
 INLINE int elders(int level) { return (blockIdx.x >> DIGIT * level) % WARP; }
 
@@ -76,7 +67,7 @@ INLINE Item total_of_elders(Worker& thread, const Scan& scan, int level, int lan
     const int count = elders(level);
     Item value = {};
     if (lane < count) value = scan.await(level, (blockIdx.x >> DIGIT * level) - count + lane);
-    return shuffle(scan_warp(thread, value, lane, lane < count), count - 1);
+    return shuffle(scan_lanes<WARP>(value, lane < count, operation(thread)), count - 1);
 }
 
 // A warp takes ROUNDS consecutive rows of one vector for each lane.
@@ -110,7 +101,7 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
 #pragma unroll
         for (int v = 1; v < VECTOR; v++)
             if (exists(round, v)) own = item[round][v] = combine(thread, own, item[round][v]);
-        Item through = scan_warp(thread, own, lane, exists(round, 0));
+        Item through = scan_lanes<WARP>(own, exists(round, 0), operation(thread));
         if (round > 0 && exists(round, 0)) through = combine(thread, total, through);
         const Item previous = shuffle(through, lane - 1), earlier = lane > 0 ? previous : total;
         total = shuffle(through, WARP - 1);
@@ -166,7 +157,7 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
             const At at = locate(p, position(round, v));
             out[v] = consume(thread, counts(p, at), before, item[round][v]);
             if (!IS_DENSE) write(p, at, out[v]);
-            if (IS_INDEXED && position(round, v) == Offset(p.len) - 1) *scan.total = item[round][v];
+            if (RETURNS_TOTAL && !IS_WHOLE && position(round, v) == Offset(p.len) - 1) *scan.total = item[round][v];
             before = item[round][v];
         }
         if (IS_DENSE) write_vector(p, first + round * WARP, out);

@@ -1,5 +1,6 @@
-// Loops that store each item, or drop it: one tile for each block. `split` makes an item an `Out`.
+// Loops that store each item, or drop it. `split` makes an item an `Out`.
 #pragma once
+#include "algorithm/copies.cuh"
 #include "algorithm/walks.cuh"
 
 struct Store {
@@ -13,8 +14,15 @@ struct Store {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) KERNEL(PARAMS, const Unit) {
+// A block takes one tile, unless it has private copies to make the most of.
+extern "C" __global__ void __launch_bounds__(THREADS) KERNEL(PARAMS, const u64 tiles) {
     WORKER;
     Store sink;
-    WALK::walk(thread, blockIdx.x, sink);
+    with_copies(thread, [&] {
+#pragma unroll 1
+        for (u32 tile = blockIdx.x; tile < u32(tiles) && thread.goes_on(); tile += gridDim.x) {
+            WALK::walk(thread, tile, sink);
+            if (!COPY_MASK) break;
+        }
+    });
 }

@@ -1,4 +1,4 @@
-// The three ways in which a block covers one tile of a nest. Each thread loads a batch before it
+// The ways in which a block covers one tile of a nest. Each thread loads a batch before it
 // computes any of it, and hands the items to a sink.
 #pragma once
 
@@ -21,7 +21,7 @@ struct Dense {
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
             Item items[VECTOR];
-#pragma unroll
+#pragma unroll LANE_UNROLL
             for (int v = 0; v < VECTOR; v++) items[v] = produce(thread, in[u].lane(p, v));
             sink.put_vector(thread, first + u * THREADS, items);
         }
@@ -59,6 +59,19 @@ struct Rows {
     }
 };
 
+// One index for each team of threads.
+struct Teams {
+    template <class Sink> static INLINE void walk(Worker& thread, Offset tile, Sink& sink) {
+        const Offset index = tile * (THREADS / TEAM) + threadIdx.x / TEAM;
+        if (index >= Offset(thread.p.len)) return;
+        const At at = locate(thread.p, index);
+        thread.is_in_step = true;
+        const Item item = produce(thread, counts(thread.p, at));
+        thread.is_in_step = false;
+        if (lane_in<TEAM>() == 0) sink.put(thread, at, item);
+    }
+};
+
 // For operands that run in different directions. A tile is a rectangle: its x side runs along the
 // first X_AXES axes as if they were one, and its y side along the next Y_AXES. Operands that run along
 // y are read that way into shared memory, if there is room, and then all are visited along x.
@@ -68,25 +81,28 @@ template <int WIDTH, int X_AXES, int Y_AXES> struct Squares {
     static constexpr int PITCH = HEIGHT + (WIDTH < WARP ? WARP / WIDTH : 1);
 
     template <class Sink> static INLINE void walk(Worker& thread, Offset tile, Sink& sink) {
-        extern __shared__ uint4 shared[];
         const Params& p = thread.p;
         const Offset left = take_digit(p.tiles[0], tile) * WIDTH, top = take_digit(p.tiles[1], tile) * HEIGHT;
         const int width = min(Offset(p.side[0]) - left, Offset(WIDTH));
         const int height = min(Offset(p.side[1]) - top, Offset(HEIGHT));
         const At corner = locate<X_AXES + Y_AXES>(p, tile);
-        const auto place = [&](int x, int y) {
-            return locate<X_AXES, X_AXES + Y_AXES>(p, top + y, locate<0, X_AXES>(p, left + x, corner));
-        };
         // A thread's place in one pass, across and along the side that neighbouring threads follow.
         const auto slow = [](int pass, u32 side) { return int(pass * THREADS / side + threadIdx.x / side); };
         const auto fast = [](int pass, u32 side) { return int(pass * THREADS % side + threadIdx.x % side); };
+        // Along a side of one axis, each pass lies a fixed distance from the first, at (x0, y0).
+        const auto place = [&](int x, int y, int x0, int y0) {
+            if (X_AXES > 1) x0 = x;
+            if (Y_AXES > 1) y0 = y;
+            const At first = locate<X_AXES, X_AXES + Y_AXES>(p, top + y0, locate<0, X_AXES>(p, left + x0, corner));
+            return first.moved(p, 0, x - x0).moved(p, X_AXES, y - y0);
+        };
 #define SQUARE(k, T) reinterpret_cast<T*>(shared + u32(p.square[k]))[x * PITCH + y]
 #define STAGE(k, T)                                                      \
     if (sizeof(T) <= 16 && i32(p.square[k]) >= 0) {                      \
         T held[PASSES] = {};                                             \
         _Pragma("unroll") for (int pass = 0; pass < PASSES; pass++) {    \
             const int x = slow(pass, HEIGHT), y = fast(pass, HEIGHT);    \
-            const At at = place(x, y);                                   \
+            const At at = place(x, y, slow(0, HEIGHT), fast(0, HEIGHT)); \
             if (x < width && y < height) held[pass] = ELEMENT(k, T);     \
         }                                                                \
         _Pragma("unroll") for (int pass = 0; pass < PASSES; pass++) {    \
@@ -102,8 +118,8 @@ template <int WIDTH, int X_AXES, int Y_AXES> struct Squares {
         for (int first = 0; first < PASSES; first += BATCH)
             batch(thread, sink, [&](int u, At& at, In& in) {
                 const int x = fast(first + u, WIDTH), y = slow(first + u, WIDTH);
+                at = place(x, y, fast(0, WIDTH), slow(0, WIDTH));
                 if (x >= width || y >= height) return false;
-                at = place(x, y);
                 READS(READ) COUNTS(COUNT_AT)
                 return true;
             });

@@ -6,12 +6,27 @@
 #pragma once
 #include "body/values.cuh"
 
+constexpr int MAX_COPIED = 4;
+
 struct Thread {
+    // In place of `where`, if it is another thread of the team that has failed.
+    static constexpr u32 ELSEWHERE = 0x7fff;
+
     bool failed = false;
     // 15 bits for the check, 5 for the axis, and 12 for where the view's label starts.
     u32 where = 0;
     Offset extent = 0;
     u64 index = 0;
+    // For teams.cuh: whether its whole team is running the same code, and its parts of shared memory.
+    bool is_in_step = false;
+    char *scratch = nullptr, *copies[MAX_COPIED] = {};
+
+    // The test of each loop. Forgetting the unused details spares carrying them round the loop.
+    INLINE bool goes_on() {
+        if (failed) return false;
+        where = extent = index = 0;
+        return true;
+    }
 };
 
 // A place in the source that can fail. src/body/program.rs keeps the list.
@@ -26,17 +41,15 @@ struct Site {
 
 INLINE bool require(Site site, bool holds, u32 details = 0) {
     Thread& thread = site.thread;
-    thread.where = holds | thread.failed ? thread.where : site.check | details << 15;
-    thread.failed |= !holds;
+    if (!holds && !thread.failed) thread.where = site.check | details << 15;
+    if (!holds) thread.failed = true;
     return holds;
 }
 
 INLINE bool require_below(Site site, u64 index, Offset extent, int axis, u32 label) {
     Thread& thread = site.thread;
     const bool holds = index < (sizeof(Offset) == 4 ? u64(u32(extent)) : u64(extent));
-    const bool is_old = holds | thread.failed;
-    thread.index = is_old ? thread.index : index;
-    thread.extent = is_old ? thread.extent : extent;
+    if (!holds && !thread.failed) thread.index = index, thread.extent = extent;
     return require(site, holds, axis | label << 5);
 }
 
@@ -56,7 +69,7 @@ struct Report {
 };
 
 INLINE void report(const Thread& thread, volatile Report* to, u32 list, const char* labels) {
-    if (to->state != Report::EMPTY) return;
+    if (thread.where == Thread::ELSEWHERE || to->state != Report::EMPTY) return;
     if (atomicCAS(const_cast<u32*>(&to->state), Report::EMPTY, Report::CLAIMED) != Report::EMPTY) return;
     to->list = list;
     to->check = thread.where & 0x7fff;
@@ -69,6 +82,7 @@ INLINE void report(const Thread& thread, volatile Report* to, u32 list, const ch
         to->label[k] = label[k];
         if (!label[k]) break;
     }
-    __threadfence_system();
-    to->state = Report::WRITTEN;
+    // Reading back lets the writes arrive first. A fence would do, but wherever a kernel has one, the
+    // compiler makes each atomic add wait for its result.
+    to->state = to->extent == u64(thread.extent) ? Report::WRITTEN : Report::CLAIMED;
 }

@@ -61,16 +61,12 @@ template <class A, class B> INLINE Zipped<A, B> zip(const A& a, const B& b) {
 
 template <class Inner> INLINE auto enumerate(const Inner& inner) { return zip(range<false>(0ull, ~0ull), inner); }
 
-// The heads of a loop whose item is `sequence.at(done + step)`. One of unknown length runs in strips,
-// so that the inner loop is a plain counted one, and a thread that has failed still ends soon.
-constexpr u32 STRIP = 1 << 16;
+// The heads of the two loops that go through a sequence by counting `step` up. Only quick code has the
+// first, which runs in batches so that the loads of several iterations can be in flight at once.
+#define FOR_UNROLLED_IN_BATCHES(sequence, step) if (false)
+#define FOR_UNROLLED(sequence, step) _Pragma("unroll") for (; step < sequence.count; step++)
 
-#define FOR_UNROLLED(sequence, done, step) \
-    const u64 done = 0;                    \
-    _Pragma("unroll") for (u64 step = 0; step < sequence.count; step++)
-#define FOR_SHORT(sequence, done, step) \
-    const u64 done = 0;                 \
-    for (u64 step = 0; step < sequence.count; step++)
-#define FOR_IN_STRIPS(sequence, done, step)                                                        \
-    _Pragma("unroll 1") for (decltype(sequence.count) done = 0; done < sequence.count && !thread.failed; done += STRIP) \
-        for (u32 step = 0, steps = sequence.count - done < STRIP ? sequence.count - done : STRIP; step < steps; step++)
+#define FOR_ROLLED_IN_BATCHES(sequence, step)                             \
+    _Pragma("unroll 1") while (sequence.count - step >= 4 && thread.goes_on()) \
+        _Pragma("unroll") for (int in_batch = 0; in_batch < 4; in_batch++, step++)
+#define FOR_ROLLED(sequence, step) _Pragma("unroll 1") for (; step < sequence.count && thread.goes_on(); step++)

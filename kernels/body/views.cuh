@@ -30,7 +30,13 @@ INLINE T* address(Site site, const View<T, RANK, UNIT_AXIS>& view, Parts... part
         if (!(PROVED_AXES >> axis & 1))
             is_inside &= require_below(site, index[axis], view.extents[axis], axis, view.label);
     }
-    return view.start + (is_inside ? proved + Offset(others) : 0);
+    if (PROVED_AXES == u32((1ull << RANK) - 1)) return view.start + proved;
+    Offset offset = is_inside ? Offset(others) : 0;
+#ifdef __CUDA_ARCH__
+    // Keeps the compiler from making that choice in 64 bits, which takes twice the instructions.
+    if constexpr (sizeof(Offset) == 4) asm("" : "+r"(offset));
+#endif
+    return view.start + offset;
 }
 
 template <class T> INLINE T fetch(T* element) { return *element; }
@@ -58,12 +64,14 @@ METHOD(extents)(Site, const View<T, RANK, UNIT_AXIS>& view) {
     return all;
 }
 
-METHOD(len)(Site, const View<T, RANK, UNIT_AXIS>& view) {
+METHOD(len)(const View<T, RANK, UNIT_AXIS>& view) {
     u64 product = 1;
 #pragma unroll
     for (int axis = 0; axis < RANK; axis++) product *= Unsigned<Offset>(view.extents[axis]);
     return product;
 }
+
+METHOD(len)(Site, const View<T, RANK, UNIT_AXIS>& view) { return len<R>(view); }
 #undef METHOD
 
 template <class R, class T, int N> INLINE R len(Site, const Array<T, N>&) { return N; }

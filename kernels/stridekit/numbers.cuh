@@ -25,6 +25,15 @@ template <u32 BYTES> using Word = typename WordOf<BYTES>::Type;
 // A float as an integer, by the rules of Rust's `as`. A limit that the float cannot hold rounds up
 // to a power of two, and all below that fits. Only infinity is past the limit of 2^128 for an f32.
 template <class To, class From> STRIDEKIT_INLINE To saturate(From x) {
+#ifdef __CUDA_ARCH__
+    // The instruction saturates by itself.
+    if constexpr (SAME<To, i32> || SAME<To, u32>) {
+        To whole;
+        if constexpr (SAME<From, f32>) whole = IS_SIGNED<To> ? To(__float2int_rz(x)) : To(__float2uint_rz(x));
+        else whole = IS_SIGNED<To> ? To(__double2int_rz(x)) : To(__double2uint_rz(x));
+        return x != x ? To(0) : whole;
+    }
+#endif
     bool is_past;
     if constexpr (sizeof(From) == 4 && sizeof(To) == 16 && !IS_SIGNED<To>) is_past = x > 0x1.fffffep127f;
     else is_past = x >= From(GREATEST<To>);

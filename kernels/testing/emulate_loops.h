@@ -29,7 +29,6 @@ static int __popcll(unsigned long long n) { return __builtin_popcountll(n); }
 static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 static float __uint_as_float(unsigned n) { return __builtin_bit_cast(float, n); }
 static void __threadfence() {}
-static void __threadfence_system() {}
 
 static unsigned long long __brevll(unsigned long long n) {
     unsigned long long reversed = 0;
@@ -45,6 +44,7 @@ static unsigned long long __brevll(unsigned long long n) {
         return old;                                                       \
     }
 ATOMIC(atomicAdd, old + value)
+ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 ATOMIC(atomicMin, value < old ? value : old)
 ATOMIC(atomicMax, value > old ? value : old)
 ATOMIC(atomicCAS, old == expected ? value : old, U expected,)
@@ -63,9 +63,9 @@ struct Fiber { void* resume[5]; bool is_started, is_done; };
 
 struct Block {
     Fiber fibers[MAX_THREADS];
-    // One for the block, and one for each group of lanes, at the number of its first thread.
-    Barrier all, groups[MAX_THREADS];
-    unsigned passed[MAX_THREADS], running;
+    // One for the block, and one for each size of a group of lanes, at the number of its first thread.
+    Barrier all, groups[6][MAX_THREADS];
+    unsigned passed[MAX_THREADS], running, votes;
     bool has_moved;
     void* scheduler[5];
     void (*kernel)();
@@ -144,15 +144,34 @@ static void __syncthreads() {
 }
 
 static void __syncwarp(unsigned lanes = ~0u) {
-    emulator::meet(emulator::block->groups[threadIdx.x / 32 * 32 + __builtin_ctz(lanes)], [=] { return unsigned(__popc(lanes)); });
+    emulator::meet(emulator::block->groups[__builtin_ctz(__popc(lanes))][threadIdx.x / 32 * 32 + __builtin_ctz(lanes)], [=] { return unsigned(__popc(lanes)); });
 }
 
-static unsigned __shfl_sync(unsigned lanes, unsigned value, int source) {
+static unsigned __shfl_sync(unsigned lanes, unsigned value, int source, int width = 32) {
     emulator::block->passed[threadIdx.x] = value;
     __syncwarp(lanes);
-    value = emulator::block->passed[threadIdx.x / 32 * 32 + (source & 31)];
+    value = emulator::block->passed[threadIdx.x / width * width + (source & (width - 1))];
     __syncwarp(lanes);
     return value;
+}
+
+static bool __any_sync(unsigned lanes, bool holds) {
+    emulator::block->passed[threadIdx.x] = holds;
+    __syncwarp(lanes);
+    for (unsigned lane = 0; lane < 32; lane++)
+        holds |= lanes >> lane & 1 && emulator::block->passed[threadIdx.x / 32 * 32 + lane];
+    __syncwarp(lanes);
+    return holds;
+}
+
+static bool __syncthreads_or(bool holds) {
+    emulator::block->votes += holds;
+    __syncthreads();
+    const bool any = emulator::block->votes > 0;
+    __syncthreads();
+    emulator::block->votes -= holds;
+    __syncthreads();
+    return any;
 }
 
 #define ENTRY(name)                                                                                  \

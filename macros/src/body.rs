@@ -19,17 +19,30 @@ use crate::{
     captures::{Access, Captures, Role, Touch, variable, variable_near},
     lower::{Lowering, Translation},
     race,
-    tokens::{bare, hidden, near, refuse, support},
+    tokens::{bare, hidden, near, refuse, spelling, support},
 };
 
-pub struct Input(pub ExprClosure);
+/// A closure, perhaps after `team = width,`.
+pub struct Input {
+    team: Option<Expr>,
+    closure: ExprClosure,
+}
 
 impl Parse for Input {
     fn parse(input: ParseStream) -> Result<Input> {
-        let expr: Expr = input.parse()?;
+        let (mut team, mut expr) = (None, input.parse::<Expr>()?);
+        if let Expr::Assign(setting) = &expr
+            && spelling(&setting.left) == "team"
+        {
+            team = Some((*setting.right).clone());
+            input.parse::<Token![,]>()?;
+            expr = input.parse()?;
+        }
         input.parse::<Option<Token![,]>>()?;
         match bare(&expr) {
-            Expr::Closure(closure) if closure.asyncness.is_none() => Ok(Input(closure.clone())),
+            Expr::Closure(closure) if closure.asyncness.is_none() => {
+                Ok(Input { team, closure: closure.clone() })
+            }
             other => refuse(other, "`body!` takes a closure, as in `body!(|[i]| y[[i]] = x[[i]])`"),
         }
     }
@@ -41,7 +54,7 @@ pub fn stand_in(error: syn::Error) -> TokenStream {
     quote!({ #error })
 }
 
-pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
+pub fn expand(Input { team, closure }: Input) -> Result<TokenStream> {
     let support = support(Span::call_site());
     let (patterns, mut types): (Vec<&Pat>, Vec<TokenStream>) = (closure.inputs.iter())
         .map(|input| match input {
@@ -52,30 +65,28 @@ pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
     let mut lowering = Lowering::for_body(Captures::of(&closure.body), patterns.first().copied());
     let host = lowering.function(&patterns, &closure.body)?;
     let variables = lowering.loop_variables();
-    let Translation { probes, describe, captures, is_heavy } = lowering.finish();
-    let offsets = race::check(&captures, variables.as_deref())?;
+    let Translation { probes, describe, planning, captures, is_heavy } = lowering.finish();
+    let conditions = race::check(&captures, variables.clone())?;
     if let (Some(variables), Some(Pat::Slice(_))) = (&variables, closure.inputs.first()) {
         types[0] = index_type(&captures, variables.len());
     }
 
     let names = (0..captures.all.len()).map(variable);
     let values = captures.all.iter().map(|capture| capture.evaluate());
-    let offsets = offsets.into_iter().map(|number| {
-        let span = near(captures.all[number].place.span());
-        let (support, offset) = (crate::tokens::support(span), variable_near(number, span));
-        quote_spanned!(span=> #support::plain_integer(&#offset);)
-    });
     let (reach, plan, tuple) = (reach(&captures), plan(&captures), captures.tuple());
     let arguments: Vec<_> =
         (0..patterns.len()).map(|n| hidden(format_args!("argument{n}"))).collect();
     let [identity, fingerprint, reaches, proof, definition, planned] =
         ["identity", "fingerprint", "reach", "proof", "definition", "plan"].map(hidden);
+    let (team, width) = (Vec::from_iter(team), hidden("team"));
+    let widths = team.iter().map(|_| quote!(#planned.set_team(#width);));
     let label = syn::Lifetime::new("'__body", Span::mixed_site());
     let output = &closure.output;
+    let copies = captures.only_added_to();
     Ok(quote!({
         use #support::prelude::*;
         #(let #names = #values;)*
-        #(#offsets)*
+        #(let #width: usize = #team;)*
         let #reaches = #reach;
         let (#identity, #fingerprint) = #support::Identity::new();
         #label: {
@@ -92,8 +103,11 @@ pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
                     #tuple,
                     (#(#arguments,)*),
                     #[inline(always)]
-                    move |#tuple, #proof, (#(#patterns,)*)| #output { #host },
-                    move |#tuple, #planned| { #plan },
+                    move |#tuple, #proof, (#(#patterns,)*)| #output {
+                        let #proof = #proof.with_copies_of(&[#(#copies),*]);
+                        #host
+                    },
+                    move |#tuple, #planned| { #conditions #plan #planning #(#widths)* },
                     move |#tuple, #definition| { #describe },
                 )
             }
@@ -105,7 +119,9 @@ pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
 /// kept in a variable before any loop says what it takes.
 fn index_type(captures: &Captures, rank: usize) -> TokenStream {
     let accesses = captures.all.iter().flat_map(|view| &view.accesses);
-    let is_index = accesses.flat_map(|access| &access.axes).any(|part| part.owner.is_some());
+    let is_index = accesses
+        .flat_map(|access| &access.axes)
+        .any(|part| part.owners.iter().any(|owner| owner.level == 1));
     if is_index { quote!([usize; #rank]) } else { quote!([_; #rank]) }
 }
 
@@ -114,16 +130,26 @@ fn index_type(captures: &Captures, rank: usize) -> TokenStream {
 fn reach(captures: &Captures) -> TokenStream {
     let support = support(Span::call_site());
     let mut views = captures.all.iter().enumerate().filter(|(_, view)| view.role == Role::View);
+    let has_scratch = captures.all.iter().any(|capture| capture.role == Role::Scratch);
     let Some(first) = views.next().map(|(number, _)| variable(number)) else {
-        return quote!(#support::Anywhere);
+        return if has_scratch {
+            quote!(#support::Writes::on_host())
+        } else {
+            quote!(#support::Anywhere)
+        };
     };
     let others = views.map(|(number, view)| {
         let span = near(view.place.span());
         let (support, view) = (crate::tokens::support(span), variable_near(number, span));
         quote_spanned!(span=> #support::same_side(&#first, &#view);)
     });
-    let writes = captures.all.iter().any(|view| view.touch() == Touch::Write);
-    let reach = if writes { quote!(Writes) } else { quote!(Reads) };
+    let reach = if has_scratch || captures.all.iter().any(|view| view.touch() == Touch::Write) {
+        quote!(Writes)
+    } else if captures.only_added_to().next().is_some() {
+        quote!(Adds)
+    } else {
+        quote!(Reads)
+    };
     quote!({ #(#others)* #support::#reach::of(&#first) })
 }
 
@@ -145,7 +171,8 @@ fn plan(captures: &Captures) -> TokenStream {
     // The order follows what is written, or else what is read with the most loop variables.
     let followed =
         |access: &Access| access.axes.iter().filter(|part| follows(part).is_some()).count();
-    let leader = accesses().min_by_key(|(_, access)| {
+    let is_captured = |&(number, _): &(usize, _)| captures.all[number].role == Role::View;
+    let leader = accesses().filter(is_captured).min_by_key(|(_, access)| {
         (access.touch != Touch::Write, std::cmp::Reverse(followed(access)))
     });
     let orders = leader.into_iter().flat_map(|(number, access)| {
@@ -154,7 +181,12 @@ fn plan(captures: &Captures) -> TokenStream {
             follows(part).map(|variable| quote!(#plan.follow(#variable, #view, #axis);))
         })
     });
-    statements.into_values().chain(orders).collect()
+    let copies = captures.only_added_to().enumerate().map(|(copy, number)| {
+        let (view, is_returned) =
+            (variable(number), captures.all[number].touch() == Touch::ReturnedAdd);
+        quote!(#plan.only_adds(#copy, #view, #is_returned);)
+    });
+    statements.into_values().chain(orders).chain(copies).collect()
 }
 
 /// The first variable that a part of an index moves with.

@@ -48,10 +48,10 @@ impl Formula {
     /// Part `axis` of the loop's index. Loop variables have the first numbers.
     pub fn loop_variable(axis: usize) -> Formula {
         let plan = hidden("plan");
-        Formula::leaf(quote!(#plan.range(#axis)), false, true).as_variable(axis)
+        Formula::leaf(quote!(#plan.range(#axis)), false, true).into_variable(axis)
     }
 
-    pub fn as_variable(mut self, number: usize) -> Formula {
+    pub fn into_variable(mut self, number: usize) -> Formula {
         self.variables.insert(number);
         Formula { is_variable: true, is_constant: false, ..self }
     }

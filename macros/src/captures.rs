@@ -12,7 +12,7 @@ use syn::{Expr, spanned::Spanned, visit::Visit};
 use crate::{
     bounds::Formula,
     race::Owner,
-    tokens::{bare, hidden, identity, near, support},
+    tokens::{bare, hidden, identity, near, spelling, support},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,11 +23,16 @@ pub enum Role {
     Constant,
     /// A view that the body indexes, or an array of such views.
     View,
+    /// The call that gives a scratch view its type and extents.
+    Scratch,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Touch {
     Read,
+    /// An `atomic_add` whose result is dropped, and one whose result is the body's.
+    Add,
+    ReturnedAdd,
     Atomic,
     Write,
 }
@@ -41,7 +46,7 @@ pub struct Access {
 
 /// What is known of one part of an index.
 pub struct AxisUse {
-    pub owner: Option<Owner>,
+    pub owners: Vec<Owner>,
     pub formula: Option<Formula>,
     /// The loop tries to prove it in range before it starts, and then leaves out its check.
     pub is_hoisted: bool,
@@ -49,6 +54,8 @@ pub struct AxisUse {
 
 pub struct Capture {
     pub place: Expr,
+    /// What messages call it.
+    pub name: String,
     pub role: Role,
     pub accesses: Vec<Access>,
     identity: String,
@@ -69,7 +76,8 @@ impl Capture {
             (Role::Constant, _) => quote_spanned!(span=> #support::constant(move || #place)),
             (Role::View, Touch::Read) => quote_spanned!(span=> #place.__lend_views_to_read()),
             (Role::View, Touch::Write) => quote_spanned!(span=> #place.__lend_views_to_write()),
-            (Role::View, Touch::Atomic) => quote_spanned!(span=> #place.__lend_views_for_atomics()),
+            (Role::View, _) => quote_spanned!(span=> #place.__lend_views_for_atomics()),
+            (Role::Scratch, _) => quote_spanned!(span=> #support::as_scratch(#place)),
         }
     }
 }
@@ -96,10 +104,29 @@ impl Captures {
     pub fn number(&mut self, place: &Expr, role: Role) -> usize {
         let identity = identity(place);
         let known = self.all.iter().position(|old| old.role == role && old.identity == identity);
-        known.unwrap_or_else(|| {
-            self.all.push(Capture { place: place.clone(), role, accesses: Vec::new(), identity });
-            self.all.len() - 1
-        })
+        known.unwrap_or_else(|| self.add(place, spelling(place), role))
+    }
+
+    /// Each scratch view is a capture of its own, however it is spelled.
+    pub fn add_scratch(&mut self, call: &Expr, name: &Ident) -> usize {
+        self.add(call, name.to_string(), Role::Scratch)
+    }
+
+    fn add(&mut self, place: &Expr, name: String, role: Role) -> usize {
+        let (place, identity) = (place.clone(), identity(place));
+        self.all.push(Capture { place, name, role, accesses: Vec::new(), identity });
+        self.all.len() - 1
+    }
+
+    /// The numbers of the views that the body only adds to, so that it can add to private copies.
+    pub fn only_added_to(&self) -> impl Iterator<Item = usize> {
+        let is_added_to = |view: &Capture| {
+            view.role == Role::View
+                && matches!(view.touch(), Touch::Add | Touch::ReturnedAdd)
+                && self.used_whole(view).is_none()
+        };
+        let views = self.all.iter().enumerate();
+        views.filter(move |(_, view)| is_added_to(view)).map(|(number, _)| number)
     }
 
     /// Where the same place is also used as a whole.

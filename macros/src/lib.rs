@@ -31,8 +31,7 @@ use syn::parse_macro_input;
 
 #[proc_macro]
 pub fn body(input: TokenStream) -> TokenStream {
-    let closure = parse_macro_input!(input as body::Input);
-    body::expand(closure.0).unwrap_or_else(body::stand_in).into()
+    body::expand(parse_macro_input!(input as body::Input)).unwrap_or_else(body::stand_in).into()
 }
 
 #[proc_macro_attribute]

@@ -7,6 +7,7 @@
 // The loops trust `Items`, `Slots` and `Borrows` to read and write just the operands that they
 // declare. Users cannot implement those, since `Join` and `Shape` are not exported, and must never be.
 
+mod compact;
 mod compare;
 mod counters;
 mod destination;
@@ -17,6 +18,7 @@ mod gather;
 mod host;
 mod iterate;
 mod nest;
+mod over;
 mod range;
 mod reduce;
 mod run;
@@ -31,6 +33,7 @@ pub use self::device::compile_for_gpu;
 #[doc(hidden)]
 pub use self::device::stand_in;
 pub use self::{
+    compact::compact,
     counters::{Indices, Positions, indices, positions},
     destination::Destination,
     extremes::{argmax, argmin, max, min, nan_argmax, nan_argmin, nan_max, nan_min},
@@ -41,12 +44,12 @@ pub use self::{
         parallel_sum_into,
     },
     reduce::{reduce, reduce_axis, reduce_into},
-    scan::{exclusive_scan, inclusive_scan},
+    scan::{exclusive_scan, exclusive_scan_axis, inclusive_scan, inclusive_scan_axis},
     source::{Map, Source, Zip, zip},
     sums::{sum, sum_axis},
     transform::{transform, update},
 };
 pub use crate::body::{
-    AnySpace, Arithmetic, Bits, Body, Body2, Body3, Integer, Portable, Real, Scalar, Summable,
-    SummableElement, Value,
+    AnySpace, Arithmetic, Bits, Body, Body2, Body3, Integer, Portable, Real, Scalar, Scratch,
+    Summable, SummableElement, Value, scratch,
 };

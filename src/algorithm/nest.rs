@@ -10,7 +10,7 @@ use crate::{
     layout::fastest_first,
     runtime::cuda::Queue,
     space::Place,
-    traverse::{PerAxis, continues, sort_and_merge},
+    traverse::{PerAxis, continues, sort_and_merge, unravel},
     view::Erased,
 };
 
@@ -95,7 +95,7 @@ impl Operand {
 
 /// Operands with equal extents, the outputs first. It stands for the borrows that it was made from:
 /// each output is exclusive and has distinct elements, and each input can be read.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Nest<'a> {
     pub extents: PerAxis<usize>,
     pub operands: Vec<Operand>,
@@ -194,6 +194,37 @@ impl<'a> Nest<'a> {
             merged,
         );
         self.select(axes);
+    }
+
+    /// Sorts the axes as they lie in the first operand, and drops unit ones other than `axis`. Returns
+    /// where that one is now.
+    pub fn sort_around(&mut self, axis: usize) -> usize {
+        let mut order = self.operands[0].order();
+        order.retain(|other| *other == axis || self.extents[*other] > 1);
+        self.permute(&order);
+        order.iter().position(|&other| other == axis).expect("it was kept")
+    }
+
+    /// A nest of rank 1 for each line along `axis`. The nest must not be empty.
+    pub fn lines(&self, axis: usize) -> impl Iterator<Item = Nest<'a>> {
+        (0..self.len() / self.extents[axis]).map(move |number| {
+            let mut line = self.clone();
+            let others = self.extents.iter().copied().enumerate().filter(|other| other.0 != axis);
+            unravel(number, others, |other, at| {
+                for operand in &mut line.operands {
+                    let bytes = at as isize * operand.strides[other] * operand.size() as isize;
+                    operand.start = operand.start.wrapping_offset(bytes);
+                }
+            });
+            line.permute(&[axis]);
+            line
+        })
+    }
+
+    #[cfg(feature = "cuda")]
+    pub fn move_last(&mut self, axis: usize) {
+        let others = (0..self.extents.len()).filter(|&other| other != axis);
+        self.permute(&others.chain([axis]).collect::<PerAxis<usize>>());
     }
 
     /// Puts the axes in this order.

@@ -4,20 +4,12 @@ use std::{marker::PhantomData, ops::Range};
 
 use super::{
     Body, Body2, Body3, Destination, Summable, SummableElement, Value,
-    counters::{describe_index, join_index},
     destination::Nowhere,
-    host::{self, Cursor, Rows},
-    nest::{Join, Role},
-    run::{self, Consumer},
-    source::{Facts, Items},
-    sums,
+    nest::Role,
+    over::{Over, Use},
+    run, sums,
 };
-use crate::{
-    DenseLayout, Element, MemSpace, Order, Result, View,
-    body::{Function, Packer, Plan, Program},
-    layout::Mapping,
-    space::{Contents, Place},
-};
+use crate::{DenseLayout, Element, MemSpace, Result, View, layout::Mapping, space::Contents};
 
 /// Calls `body` once for each index of a box, in any order and on many threads at once.
 ///
@@ -48,7 +40,7 @@ pub fn parallel_for<const R: usize>(
         "parallel_for",
         Nowhere(PhantomData),
         Role::Write,
-        Over::new(ranges, body.ready(), None),
+        Over::new(ranges, body.ready(), Use::Dropped),
     )
 }
 
@@ -70,7 +62,7 @@ pub fn parallel_sum<T: Summable, const R: usize>(
     ranges: [Range<usize>; R],
     body: impl Body<[usize; R], Value = T>,
 ) -> Result<T> {
-    sums::total("parallel_sum", Over::new(ranges, body.ready(), None))
+    sums::total("parallel_sum", Over::new(ranges, body.ready(), Use::Reduced))
 }
 
 /// [`parallel_sum`] into a view of rank 0, which a later body can read as `total[[]]`. On a GPU, a sum
@@ -90,7 +82,7 @@ pub fn parallel_sum_into<T: SummableElement, const R: usize, M: MemSpace>(
     ranges: [Range<usize>; R],
     body: impl Body<[usize; R], Value = T>,
 ) -> Result<()> {
-    sums::totals_into("parallel_sum", dst, Over::new(ranges, body.ready(), None), 0..R)
+    sums::totals_into("parallel_sum", dst, Over::new(ranges, body.ready(), Use::Reduced), 0..R)
 }
 
 /// Combines `initial` and what `body` returns for each index with `op`, as [`reduce`](super::reduce)
@@ -111,7 +103,12 @@ pub fn parallel_reduce<T: Value, B: Body<[usize; R], Value = T>, const R: usize>
     body: B,
     op: impl Body2<T, T, B::Space, Value = T>,
 ) -> Result<T> {
-    run::reduce("parallel_reduce", Over::new(ranges, body.ready(), None), initial, op.ready())
+    run::reduce(
+        "parallel_reduce",
+        Over::new(ranges, body.ready(), Use::Reduced),
+        initial,
+        op.ready(),
+    )
 }
 
 /// [`parallel_reduce`] into views of rank 0. On a GPU the result stays there, and the call does not
@@ -124,7 +121,7 @@ pub fn parallel_reduce_into<T: Value, const R: usize, M: MemSpace>(
     body: impl Body<[usize; R], Value = T>,
     op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    let src = Over::new(ranges, body.ready(), None);
+    let src = Over::new(ranges, body.ready(), Use::Reduced);
     run::reduce_into("parallel_reduce", dst, src, 0..R, initial, op.ready())
 }
 
@@ -157,13 +154,7 @@ pub fn parallel_scan<T: Value, B: Body<[usize; R], Value = T>, const R: usize>(
     op: impl Body2<T, T, B::Space, Value = T>,
     then: impl Body3<[usize; R], T, T>,
 ) -> Result<T> {
-    let then = then.ready();
-    then.check()?;
-    let then = Then { is_proved: plan(&ranges, &then).0, body: then };
-    let mut src = Over::new(ranges, body.ready(), Some(Order::RowMajor));
-    // One flag serves both, so that a loop has two kernels and not four.
-    src.is_proved &= then.is_proved;
-    let then = Then { is_proved: src.is_proved, ..then };
+    let (src, then) = Over::scanned(ranges, body.ready(), then.ready())?;
     run::scan("parallel_scan", (Nowhere(PhantomData), then), src, initial, op.ready())
 }
 
@@ -187,172 +178,8 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
         // SAFETY: the mapping is `L`'s. The loop only writes the view, which is returned only if that
         // has been done. A thread that fails on a GPU still writes its element.
         let mut view = unsafe { Self::allocate(mapping, space, "", Contents::Any) }?;
-        let src = Over::new(extents.map(|extent| 0..extent), body.ready(), Some(L::ORDER));
+        let src = Over::new(extents.map(|extent| 0..extent), body.ready(), Use::InOrder(L::ORDER));
         run::store("from_fn_in", &mut view, Role::Write, src)?;
         Ok(view)
-    }
-}
-
-/// Whether a body's indices are proved in range, and the step of each loop variable in its views.
-#[inline(always)]
-fn plan<A, const R: usize>(
-    ranges: &[Range<usize>; R],
-    body: &impl Function<A>,
-) -> (bool, [usize; R]) {
-    let mut steps = [usize::MAX; R];
-    if ranges.iter().any(Range::is_empty) {
-        return (false, steps);
-    }
-    let mut plan = Plan::new(ranges, &mut steps);
-    body.plan(&mut plan);
-    (plan.is_proved, steps)
-}
-
-/// The source whose items are what a body returns for the indices of a box.
-pub(super) struct Over<F, const R: usize> {
-    first: [usize; R],
-    extents: [usize; R],
-    /// The axes from fastest to slowest.
-    order: [usize; R],
-    is_proved: bool,
-    body: F,
-}
-
-impl<F: Function<([usize; R],)>, const R: usize> Over<F, R> {
-    /// With no `order`, the loop follows the layout of what the body writes.
-    #[inline(always)]
-    fn new(ranges: [Range<usize>; R], body: F, order: Option<Order>) -> Self {
-        let (is_proved, steps) = plan(&ranges, &body);
-        let (first, extents) =
-            (ranges.each_ref().map(|range| range.start), ranges.each_ref().map(Range::len));
-        let in_order = |order: Order| std::array::from_fn(|speed| order.axis(speed, R));
-        let order = match order {
-            Some(order) => in_order(order),
-            // A kernel's key has room for any order of 8 axes.
-            None if R > 8 => {
-                in_order(if steps[0] < steps[R - 1] { Order::ColumnMajor } else { Order::RowMajor })
-            }
-            None => {
-                let mut axes = in_order(Order::RowMajor);
-                axes.sort_by_key(|&axis| steps[axis]);
-                axes
-            }
-        };
-        Over { first, extents, order, is_proved, body }
-    }
-}
-
-impl<F: Function<([usize; R],)>, const R: usize> Items<R> for Over<F, R> {
-    type Item = F::Value;
-    const PLACES: u8 = F::PLACES;
-    const IS_PORTABLE: bool = F::IS_PORTABLE;
-    const IS_INDEXED: bool = true;
-
-    #[inline(always)]
-    fn extents(&self) -> Option<[usize; R]> {
-        Some(self.extents)
-    }
-
-    #[inline(always)]
-    fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()> {
-        self.body.check()?;
-        nest.run_in_order(&self.order);
-        join_index(nest, self.first, self.extents, Place::Host)
-    }
-
-    #[inline(always)]
-    fn facts(&self) -> Facts {
-        // Of a plain closure nothing is known, so it may be slow.
-        Facts {
-            is_heavy: self.body.is_heavy() != Some(false),
-            is_proved: self.is_proved,
-            ..Facts::of(&self.body)
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn item(&self, at: &mut Cursor) -> F::Value {
-        // SAFETY: the caller's promise, and each element has an index of its own.
-        unsafe { self.body.call((at.index(R),), false) }
-    }
-
-    #[inline(always)]
-    fn is_fast(&self, rows: &Rows, outputs: usize) -> bool {
-        self.is_proved && rows.runs_along_an_end::<R>(outputs)
-    }
-
-    #[inline(always)]
-    unsafe fn for_each(
-        &self,
-        rows: &Rows,
-        outputs: usize,
-        is_fast: bool,
-        mut visit: impl FnMut(Cursor, F::Value),
-    ) {
-        rows.for_each_index(
-            outputs,
-            is_fast,
-            #[inline(always)]
-            // SAFETY: as in `item`, and the fast way is taken only with a proof.
-            |at, index| visit(at, unsafe { self.body.call((index,), is_fast) }),
-        )
-    }
-
-    fn describe(&self, program: &mut Program) -> String {
-        let index = describe_index(program, R);
-        self.body.describe(program, &[&index], self.is_proved)
-    }
-
-    #[inline(always)]
-    fn pack<'a>(&'a self, to: &mut Packer<'a>) {
-        self.body.pack(to)
-    }
-}
-
-/// The second body of [`parallel_scan`].
-struct Then<F> {
-    body: F,
-    is_proved: bool,
-}
-
-impl<T: Value, F: Function<([usize; R], T, T)>, const R: usize> Consumer<T, R> for Then<F> {
-    type Slots = Nowhere<T>;
-    const PLACES: u8 = F::PLACES;
-    const IS_PORTABLE: bool = F::IS_PORTABLE;
-    const USES_BEFORE: bool = true;
-    const RETURNS_TOTAL: bool = true;
-
-    unsafe fn take(&self, rows: &Rows, totals: &[T]) {
-        let totals = &totals[..=rows.elements()];
-        host::vectorised(
-            self.is_proved && rows.runs_along_an_end::<R>(0),
-            self,
-            rows,
-            #[inline(always)]
-            move |this, rows, is_fast| {
-                rows.for_each_index(
-                    0,
-                    is_fast,
-                    #[inline(always)]
-                    // SAFETY: there is a total on each side of every element, each element has an
-                    // index of its own, and the fast way is taken only with a proof.
-                    |at, index| unsafe {
-                        let [before, after] =
-                            [0, 1].map(|side| *totals.get_unchecked(at.number() + side));
-                        this.body.call((index, before, after), is_fast);
-                    },
-                )
-            },
-        )
-    }
-
-    fn describe(&self, program: &mut Program) -> String {
-        program.operands = 0;
-        let index = describe_index(program, R);
-        format!("{};", self.body.describe(program, &[&index, "before", "after"], self.is_proved))
-    }
-
-    fn pack<'a>(&'a self, to: &mut Packer<'a>) {
-        self.body.pack(to)
     }
 }

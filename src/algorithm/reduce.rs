@@ -1,7 +1,7 @@
 //! Reductions with an operation of the user's.
 
 use super::{Body2, Destination, Source, Value, run};
-use crate::{Error, MemSpace, Result};
+use crate::{MemSpace, Result};
 
 /// Combines `initial` and all items with `op`, which must be associative and commutative. As in a
 /// `fold`, `initial` counts once, and is the result if there are no items.
@@ -75,8 +75,5 @@ pub fn reduce_axis<T: Value, const R: usize, const K: usize, M: MemSpace>(
 #[inline]
 pub(super) fn check_axis<const R: usize, const K: usize>(axis: usize) -> Result<()> {
     const { assert!(K + 1 == R, "the destination's rank must be one less than the source's") };
-    if axis < R {
-        return Ok(());
-    }
-    Err(Error::InvalidArgument(format!("a source of rank {R} has no axis {axis}")))
+    run::check_axis(axis, R)
 }

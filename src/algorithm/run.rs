@@ -82,7 +82,7 @@ pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
     let facts = src.facts();
     begin!(name, facts, src, D::PLACES | S::PLACES, S::IS_PORTABLE, |stand_in| {
         device::store(
-            device::Request { name, facts, stand_in },
+            device::Request { name, facts, needs: src.needs(), stand_in },
             joined(&dst, role, &src)?,
             &dst,
             &src,
@@ -109,7 +109,13 @@ pub(super) fn reduce<
     src.extents().ok_or_else(no_operands)?;
     begin!(name, facts, src, S::PLACES | F::PLACES, S::IS_PORTABLE && F::IS_PORTABLE, |stand_in| {
         let nest = joined(&nowhere, Role::Write, &src)?;
-        device::reduce(device::Request { name, facts, stand_in }, nest, &src, &initial, &op)
+        device::reduce(
+            device::Request { name, facts, needs: src.needs(), stand_in },
+            nest,
+            &src,
+            &initial,
+            &op,
+        )
     });
     host::reduce(&nowhere, &src, initial, &op, facts.is_heavy)
 }
@@ -146,7 +152,7 @@ where
         D::PLACES | S::PLACES | F::PLACES,
         S::IS_PORTABLE && F::IS_PORTABLE,
         |stand_in| {
-            let request = device::Request { name, facts, stand_in };
+            let request = device::Request { name, facts, needs: src.needs(), stand_in };
             spread()?.map_or(Ok(()), |nest| {
                 device::reduce_into(request, nest, &dst, &src, &initial, &op)
             })
@@ -214,8 +220,9 @@ where
         |stand_in| {
             let nest = joined(&dst, Role::Write, &src)?;
             device::scan(
-                device::Request { name, facts, stand_in },
+                device::Request { name, facts, needs: src.needs(), stand_in },
                 nest,
+                None,
                 &consumer,
                 &src,
                 &initial,
@@ -224,6 +231,70 @@ where
         }
     );
     host::scan(joined(&dst, Role::Write, &src)?, &consumer, &src, initial, &op, facts.is_heavy)
+}
+
+/// [`scan`] of each line along an axis, for a consumer that stores its totals.
+pub(super) fn scan_axis<T, S, F, C, const R: usize>(
+    name: &'static str,
+    (dst, consumer): (C::Slots, C),
+    src: S,
+    axis: usize,
+    initial: T,
+    op: F,
+) -> Result<()>
+where
+    T: Value,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+    C: Consumer<T, R, Slots: Slots<R, Item = T>>,
+{
+    op.check().and(check_axis(axis, R))?;
+    let (facts, nest) = (src.facts().and(Facts::of(&op)), joined(&dst, Role::Write, &src)?);
+    if nest.len() == 0 {
+        return Ok(());
+    }
+    // A few long lines are too few to share out, so each gets a whole scan of its own.
+    let is_one_by_one = |most_lines: usize| {
+        let extent = nest.extents[axis];
+        nest.len() / extent <= most_lines.min(extent >> 13)
+    };
+    begin!(
+        name,
+        facts,
+        src,
+        C::PLACES | S::PLACES | F::PLACES,
+        S::IS_PORTABLE && F::IS_PORTABLE,
+        |stand_in| {
+            let request = device::Request { name, facts, needs: None, stand_in };
+            let scan = |nest, axis| {
+                device::scan(request, nest, axis, &consumer, &src, &initial, &op).map(drop)
+            };
+            match is_one_by_one(64) {
+                true => nest.lines(axis).try_for_each(|line| scan(line, None)),
+                false => scan(nest.clone(), Some(axis)),
+            }
+        }
+    );
+    if is_one_by_one(2) {
+        let scan = |line| host::scan(line, &consumer, &src, initial, &op, facts.is_heavy).map(drop);
+        return nest.lines(axis).try_for_each(scan);
+    }
+    host::scan_lines::<T, C::Slots, S, F, R>(
+        nest,
+        (axis, !C::USES_BEFORE),
+        &src,
+        initial,
+        &op,
+        facts.is_heavy,
+    )
+}
+
+#[inline]
+pub(super) fn check_axis(axis: usize, rank: usize) -> Result<()> {
+    if axis < rank {
+        return Ok(());
+    }
+    Err(Error::InvalidArgument(format!("a source of rank {rank} has no axis {axis}")))
 }
 
 pub(super) fn joined<'a, const R: usize>(

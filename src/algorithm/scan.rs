@@ -58,6 +58,60 @@ pub fn exclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
         .map(drop)
 }
 
+/// [`inclusive_scan`] of each line along one axis. `dst` has the extents of `src`.
+///
+/// ```
+/// use stridekit::{View, algorithm::inclusive_scan_axis, body};
+///
+/// let a = View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
+/// let mut totals = View::<i32, 2>::zeros([2, 3])?;
+/// inclusive_scan_axis(&mut totals, &a, 1, 0, body!(|p, q| p + q))?;
+/// assert_eq!(totals.to_vec()?, [1, 3, 6, 4, 9, 15]);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub fn inclusive_scan_axis<
+    T: Value,
+    D: Destination<R, M, Item = T>,
+    const R: usize,
+    M: MemSpace,
+>(
+    dst: D,
+    src: impl Source<R, M, Item = T>,
+    axis: usize,
+    initial: T,
+    op: impl Body2<T, T, M, Value = T>,
+) -> Result<()> {
+    let consumer = Storing::<D, true>(PhantomData);
+    run::scan_axis("inclusive_scan", (dst, consumer), src, axis, initial, op.ready())
+}
+
+/// [`exclusive_scan`] of each line along one axis.
+///
+/// ```
+/// use stridekit::{View, algorithm::exclusive_scan_axis, body};
+///
+/// let a = View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
+/// let mut above = View::<i32, 2>::zeros([2, 3])?;
+/// exclusive_scan_axis(&mut above, &a, 0, 0, body!(|p, q| p + q))?;
+/// assert_eq!(above.to_vec()?, [0, 0, 0, 1, 2, 3]);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+pub fn exclusive_scan_axis<
+    T: Value,
+    D: Destination<R, M, Item = T>,
+    const R: usize,
+    M: MemSpace,
+>(
+    dst: D,
+    src: impl Source<R, M, Item = T>,
+    axis: usize,
+    initial: T,
+    op: impl Body2<T, T, M, Value = T>,
+) -> Result<()> {
+    let consumer = Storing::<D, false>(PhantomData);
+    run::scan_axis("exclusive_scan", (dst, consumer), src, axis, initial, op.ready())
+}
+
 /// Stores each total in the destination `D`.
 struct Storing<D, const INCLUSIVE: bool>(PhantomData<fn(D)>);
 

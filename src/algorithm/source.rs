@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Element, Layout, MemSpace, Result, Subview, SubviewMut, View, ViewRef,
-    body::{Body, Function, Packer, Program, for_tuples, place_of},
+    body::{Body, Function, Needs, Packer, Program, Proof, for_tuples, place_of},
 };
 
 /// Gives an `Item` for each index of some extents of rank `R`, in space `M`.
@@ -80,6 +80,13 @@ pub trait Items<const R: usize>: Sync {
     #[inline(always)]
     fn facts(&self) -> Facts {
         Facts::default()
+    }
+
+    /// Those of the body of a loop over a range.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn needs(&self) -> Option<&Needs> {
+        None
     }
 
     /// # Safety
@@ -318,9 +325,14 @@ impl<S: Items<R>, F: Function<(S::Item,)>, const R: usize> Items<R> for Map<S, F
     }
 
     #[inline(always)]
+    fn needs(&self) -> Option<&Needs> {
+        self.0.needs()
+    }
+
+    #[inline(always)]
     unsafe fn item(&self, at: &mut Cursor) -> F::Value {
         // SAFETY: the caller's promise, and the function assigns to no view.
-        unsafe { self.1.call((self.0.item(at),), false) }
+        unsafe { self.1.call((self.0.item(at),), Proof::NONE) }
     }
 
     #[inline(always)]
@@ -343,7 +355,7 @@ impl<S: Items<R>, F: Function<(S::Item,)>, const R: usize> Items<R> for Map<S, F
                 outputs,
                 is_fast,
                 #[inline(always)]
-                |at, item| visit(at, self.1.call((item,), false)),
+                |at, item| visit(at, self.1.call((item,), Proof::NONE)),
             )
         }
     }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Element, Error, MemSpace, Result,
-    body::{Accumulator, Function, Program, Totals},
+    body::{Accumulator, Function, Program, Proof, Totals},
 };
 
 /// The most items that a [`Totals::Short`] is sure to hold.
@@ -184,14 +184,14 @@ fn plus<A: Accumulator<T>, T>() -> impl Function<(A, A), Value = A> {
 }
 
 /// A function that is written twice: for the host, and as C++ that calls `operators.cuh`.
-struct Native<H, C> {
+pub(super) struct Native<H, C> {
     host: H,
     cuda: C,
 }
 
 impl<H, C: Fn(&mut Program, &[&str]) -> String> Native<H, C> {
     #[inline(always)]
-    fn new(host: H, cuda: C) -> Self {
+    pub fn new(host: H, cuda: C) -> Self {
         Native { host, cuda }
     }
 }
@@ -204,7 +204,7 @@ impl<A, T, H: Fn(A) -> T + Sync, C: Fn(&mut Program, &[&str]) -> String + Sync> 
     const IS_PORTABLE: bool = true;
 
     #[inline(always)]
-    unsafe fn call(&self, arguments: A, _: bool) -> T {
+    unsafe fn call(&self, arguments: A, _: Proof) -> T {
         (self.host)(arguments)
     }
 

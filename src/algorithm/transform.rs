@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     MemSpace, Result,
-    body::{Function, Packer, Program},
+    body::{Function, Packer, Program, Proof},
 };
 
 /// Sets each element of `dst` to `body` of the item of `src` with the same index, in one pass.
@@ -98,7 +98,9 @@ impl<D: Slots<R>, S: Items<R>, F: Function<(D::Item, S::Item)>, const R: usize> 
     #[inline(always)]
     unsafe fn item(&self, at: &mut Cursor) -> F::Value {
         // SAFETY: the caller's promise, and `update` puts the destination first in the nest.
-        unsafe { self.body.call((D::read(&mut at.at_first_operand()), self.src.item(at)), false) }
+        unsafe {
+            self.body.call((D::read(&mut at.at_first_operand()), self.src.item(at)), Proof::NONE)
+        }
     }
 
     fn describe(&self, program: &mut Program) -> String {

@@ -3,7 +3,7 @@
 use super::{
     Arithmetic, Scalar,
     plan::Proved,
-    views::{Access, Atomically},
+    views::{Access, Atomically, Shared, Writing},
 };
 use crate::{
     Atomic, Element, Layout, MemSpace, ViewRef,
@@ -11,6 +11,7 @@ use crate::{
 };
 
 /// In place of a proof, for a view that is no capture of its own.
+#[derive(Clone, Copy)]
 pub struct Unproved;
 
 /// A view whose elements are reached only by these operations.
@@ -19,9 +20,15 @@ pub struct Unproved;
 ///
 /// `target` gives an element that is aligned to its size, and that nothing reaches in another way.
 pub unsafe trait Atomics<T: Element, const R: usize> {
-    type Proof;
+    type Proof: Copy;
 
     fn target(&self, proof: Self::Proof, index: [usize; R]) -> *mut T;
+
+    /// What stands for `target` in a copy of the view that no other thread reaches, if there is one.
+    #[inline(always)]
+    fn private(&self, _: Self::Proof, _target: *mut T) -> Option<*mut T> {
+        None
+    }
 
     #[inline(always)]
     #[track_caller]
@@ -29,8 +36,14 @@ pub unsafe trait Atomics<T: Element, const R: usize> {
     where
         T: Arithmetic,
     {
+        let target = self.target(proof, index);
         // SAFETY: the terms of this trait.
-        unsafe { T::fetch_add(self.target(proof, index), value) }
+        unsafe {
+            match self.private(proof, target) {
+                Some(own) => own.replace(T::wrapping_sum(*own, value)),
+                None => T::fetch_add(target, value),
+            }
+        }
     }
 
     #[inline(always)]
@@ -101,19 +114,39 @@ fn is_nan<T: PartialOrd>(value: T) -> bool {
     value.partial_cmp(&value).is_none()
 }
 
-// SAFETY: it stands for a mutable borrow, whose alignment was checked, and the macro lets the body
-// use no other operation on it.
-unsafe impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomics<T, R>
-    for Access<'_, T, R, L, M, Atomically>
-{
-    type Proof = Proved;
+macro_rules! captured {
+    ($($mode:ty => |$this:pat_param, $proved:pat_param, $target:pat_param| $private:expr;)*) => {$(
+        // SAFETY: it stands for a mutable borrow, whose alignment was checked. The macro lets no other
+        // kind of access meet an atomic one. Only a view that the body only adds to has copies.
+        unsafe impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomics<T, R>
+            for Access<'_, T, R, L, M, $mode>
+        {
+            type Proof = Proved;
 
-    #[inline(always)]
-    #[track_caller]
-    fn target(&self, proved: Proved, index: [usize; R]) -> *mut T {
-        // SAFETY: the loop's plan has proved those axes.
-        unsafe { self.view.address(proved.0, index) }
-    }
+            #[inline(always)]
+            #[track_caller]
+            fn target(&self, proved: Proved, index: [usize; R]) -> *mut T {
+                // SAFETY: the loop's plan has proved those axes.
+                unsafe { self.view.address(proved.axes, index) }
+            }
+
+            #[inline(always)]
+            fn private(&self, $proved: Proved, $target: *mut T) -> Option<*mut T> {
+                let $this = self;
+                $private
+            }
+        }
+    )*};
+}
+
+captured! {
+    Shared => |_, _, _| None;
+    // This is scratch, which on the host is one thread's.
+    Writing => |_, _, target| Some(target);
+    Atomically => |this, Proved { copy, .. }, target| {
+        let offset = target.addr().wrapping_sub(this.view.as_ptr().addr());
+        (!copy.is_null()).then_some(copy.wrapping_add(offset).cast())
+    };
 }
 
 // SAFETY: it holds a mutable borrow, whose alignment was checked, and has no other operations.
@@ -133,7 +166,7 @@ unsafe impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomics<T, R>
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomic<'_, T, R, L, M> {
     #[doc(hidden)]
     #[inline(always)]
-    pub fn __lend_views_for_atomics(&self) -> Access<'_, T, R, L, M, Atomically> {
+    pub fn __lend_views_for_atomics(&self) -> Access<'_, T, R, L, M, Shared> {
         Access::new(self.elements())
     }
 }

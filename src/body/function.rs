@@ -1,6 +1,6 @@
 //! What loops take: a `body!`, or on the host a plain closure.
 
-use super::{ON_HOST, Packer, Plan, Program, Value, program::Definition};
+use super::{ON_HOST, Packer, Plan, Program, Proof, Value, program::Definition};
 use crate::{Host, HostSpace, MemSpace, Result};
 
 /// A body or a closure as a loop holds it. `A` is the tuple of its parameters.
@@ -20,8 +20,9 @@ pub trait Function<A>: Sync {
     /// # Safety
     ///
     /// If the function assigns to views, its first argument is an index that no other call gets
-    /// while this one runs. With `is_proved`, that index is within the ranges of a proved plan.
-    unsafe fn call(&self, arguments: A, is_proved: bool) -> Self::Value;
+    /// while this one runs. Unless the proof is `NONE`, that index is within the ranges of a plan,
+    /// which is proved if the proof says so, and any copies are of that plan's views and this thread's.
+    unsafe fn call(&self, arguments: A, proof: Proof) -> Self::Value;
 
     /// Only for a function whose first argument is an index within the plan's ranges.
     #[inline(always)]
@@ -56,7 +57,7 @@ impl<A, F: Call<A> + Sync> Function<A> for Closure<F> {
     const IS_PORTABLE: bool = false;
 
     #[inline(always)]
-    unsafe fn call(&self, arguments: A, _: bool) -> F::Output {
+    unsafe fn call(&self, arguments: A, _: Proof) -> F::Output {
         self.0.call(arguments)
     }
 

@@ -18,9 +18,16 @@ pub struct Anywhere;
 /// The reach of a body that reads views in space `M`, or changes them atomically.
 pub struct Reads<M>(PhantomData<fn() -> M>);
 
+/// The reach of a body that only adds to some view. A loop may then add without atomic operations, so
+/// like [`Writes`], it lets only one loop at a time have the body.
+pub struct Adds<M>(PhantomData<(Space<M>, Cell<()>)>);
+
 /// The reach of a body that assigns to views in space `M`. The body holds it, and so can be neither
 /// copied nor shared between threads: only one loop at a time can have it.
-pub struct Writes<M>(PhantomData<(fn() -> M, Cell<()>)>);
+pub struct Writes<M>(PhantomData<(Space<M>, Cell<()>)>);
+
+/// Names a space, and holds none.
+type Space<M> = fn() -> M;
 
 impl<M> Clone for Reads<M> {
     fn clone(&self) -> Self {
@@ -30,16 +37,27 @@ impl<M> Clone for Reads<M> {
 
 impl<M> Copy for Reads<M> {}
 
-impl<M> Reads<M> {
-    #[inline(always)]
-    pub fn of(_: &impl Lent<Space = M>) -> Self {
-        Reads(PhantomData)
-    }
-}
+macro_rules! reaches {
+    ($($reach:ident)*) => {$(
+        impl<M> $reach<M> {
+            #[inline(always)]
+            pub fn of(_: &impl Lent<Space = M>) -> Self {
+                $reach(PhantomData)
+            }
+        }
 
-impl<M> Writes<M> {
-    #[inline(always)]
-    pub fn of(_: &impl Lent<Space = M>) -> Self {
+        impl<M: MemSpace> Reach for $reach<M> {
+            type Space = M;
+        }
+
+        impl<M> Suits<AnySpace> for $reach<M> {}
+    )*};
+}
+reaches!(Reads Adds Writes);
+
+impl Writes<Host> {
+    /// For a body that indexes nothing but its scratch.
+    pub fn on_host() -> Self {
         Writes(PhantomData)
     }
 }
@@ -48,20 +66,11 @@ impl Reach for Anywhere {
     type Space = Host;
 }
 
-impl<M: MemSpace> Reach for Reads<M> {
-    type Space = M;
-}
-
-impl<M: MemSpace> Reach for Writes<M> {
-    type Space = M;
-}
-
 impl<M: MemSpace> Suits<M> for Anywhere {}
 impl<M: MemSpace, Own: SameSide<M>> Suits<M> for Reads<Own> {}
+impl<M: MemSpace, Own: SameSide<M>> Suits<M> for Adds<Own> {}
 impl<M: MemSpace, Own: CannotWrite<M>> Suits<M> for Writes<Own> {}
 impl Suits<AnySpace> for Anywhere {}
-impl<M> Suits<AnySpace> for Reads<M> {}
-impl<M> Suits<AnySpace> for Writes<M> {}
 
 /// Nothing has this trait. It is there for its message.
 #[diagnostic::on_unimplemented(
@@ -222,9 +231,8 @@ where
     }
 
     #[inline(always)]
-    unsafe fn call(&self, arguments: A, is_proved: bool) -> T {
-        // SAFETY: the caller's promise.
-        (self.run)(&self.captures, unsafe { Proof::new(is_proved) }, arguments)
+    unsafe fn call(&self, arguments: A, proof: Proof) -> T {
+        (self.run)(&self.captures, proof, arguments)
     }
 
     #[inline(always)]

@@ -11,15 +11,18 @@
 //!   compiler has worked out (`probe.rs`). It runs once for each body and set of types.
 //!
 //! For each launch, the captures are packed into the kernel's argument (`pack.rs`). `portable.rs`
-//! says which types can go there, and `methods.rs` which calls a GPU can make.
+//! says which types can go there, and `methods.rs` which calls a GPU can make. `nested.rs` has the
+//! loops inside a body, and `added.rs` the views that it only adds to.
 #![cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a GPU needs a description"))]
 
+mod added;
 mod atomics;
 mod bounds;
 mod capture;
 mod function;
 mod lazy;
 mod methods;
+mod nested;
 mod numbers;
 mod pack;
 mod plan;
@@ -30,19 +33,22 @@ mod totals;
 mod value;
 mod views;
 
-#[cfg(feature = "cuda")]
-pub(crate) use self::pack::needs_wide_offsets;
 pub(crate) use self::{
+    added::Added,
     function::Function,
     pack::{Packer, Unpacker},
-    plan::Plan,
+    plan::{Copies, Needs, Plan, Proof},
     portable::{ON_DEVICE, ON_HOST, place_of},
     program::Program,
     totals::{Accumulator, Totals},
     value::{LANES, Lanes},
+    views::{Access, LendToWrite, Writing},
 };
+#[cfg(feature = "cuda")]
+pub(crate) use self::{added::MAX_COPIED, pack::needs_wide_offsets};
 pub use self::{
     function::{AnySpace, Body, Body2, Body3},
+    nested::{Scratch, scratch},
     numbers::{Arithmetic, Bits, Integer, Real, Scalar},
     portable::Portable,
     totals::{Summable, SummableElement},
@@ -54,8 +60,9 @@ pub mod expansion {
     pub use super::{
         atomics::Unproved,
         capture::{capture, constant, plain_integer},
-        lazy::{Anywhere, Header, Identity, Reads, Writes, lazy, same_side},
+        lazy::{Adds, Anywhere, Header, Identity, Reads, Writes, lazy, same_side},
         methods::{Method, Operator, key},
+        nested::as_scratch,
         pack::{Packer, Unpacker, largest},
         portable::{
             Discrete, Owned, Portable, PortableStructsCannotImplementDerefOrDrop, enum_name,
@@ -67,6 +74,10 @@ pub mod expansion {
         value::{LANES, Value},
     };
     pub use crate::runtime::{Check, Problem};
+
+    pub mod nested {
+        pub use crate::body::nested::{parallel_for, parallel_reduce, parallel_scan, parallel_sum};
+    }
 
     pub mod prelude {
         pub use crate::body::{

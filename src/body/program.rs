@@ -3,7 +3,7 @@
 use std::{any::TypeId, fmt::Write};
 
 use super::{
-    Packer, Portable, Value,
+    Packer, Portable, Summable, Value,
     capture::Constant,
     methods::{Method, Operator},
     portable::Discrete,
@@ -11,13 +11,11 @@ use super::{
 };
 use crate::{Error, Result, runtime::Check};
 
-/// A failure's report names its check in 15 bits.
-const MAX_CHECKS: usize = 1 << 15;
+/// A failure's report names its check in 15 bits, and the last number stands for none.
+const MAX_CHECKS: usize = (1 << 15) - 1;
 /// A loop is unrolled up to this many iterations, and nested loops up to this many in all.
 const UNROLLED_TRIPS: u64 = 64;
 const UNROLLED_COPIES: u64 = 512;
-/// `STRIP` in `sequences.cuh`.
-const STRIP: u64 = 1 << 16;
 
 /// Declarations, each after those that it uses.
 #[derive(Default)]
@@ -34,6 +32,10 @@ pub struct Program {
     /// How many operands the loop's sources have described.
     pub(crate) operands: usize,
     pub(super) is_naming_captures: bool,
+    /// The next function is the body of the loop itself.
+    pub(crate) is_main_next: bool,
+    /// About how many statements the compiler meets in one call of each function.
+    pub(crate) statements: u64,
     problem: Option<String>,
 }
 
@@ -90,6 +92,8 @@ impl Program {
         describe: impl FnOnce(&mut Definition),
     ) -> String {
         let mut definition = Definition {
+            is_main: std::mem::take(&mut self.is_main_next),
+            copies: 1,
             program: self,
             is_proved,
             parameters: Vec::new(),
@@ -156,6 +160,9 @@ impl Program {
 pub struct Definition<'a> {
     program: &'a mut Program,
     is_proved: bool,
+    is_main: bool,
+    /// The most times that unrolling repeats any of its code.
+    copies: u64,
     parameters: Vec<String>,
     result: String,
     holes: Vec<String>,
@@ -249,27 +256,30 @@ impl Definition<'_> {
         self.holes.push(self.last_call.1.to_string());
     }
 
-    /// Which of the loops in `sequences.cuh` suits a `for` loop with at most so many `trips`.
-    pub fn loop_kind(&mut self, trips: Option<u64>, unrolling: Unrolling) {
-        let kind = match trips {
-            _ if unrolling.is_unrolled => "FOR_UNROLLED",
-            Some(..=STRIP) => "FOR_SHORT",
-            _ => "FOR_IN_STRIPS",
-        };
-        self.holes.push(kind.into());
+    /// The type in which a sum of these items is kept.
+    pub fn total_of<T: Summable>(&mut self, _: Probe<T>) {
+        self.type_of(Probe::<T::Long>::new());
+    }
+
+    /// Which of the loops in `sequences.cuh` suits a `for` loop.
+    pub fn loop_kind(&mut self, unrolling: Unrolling) {
+        self.copies = self.copies.max(unrolling.copies);
+        self.holes.push(if unrolling.is_unrolled { "FOR_UNROLLED" } else { "FOR_ROLLED" }.into());
     }
 
     /// Adds the function, with `$0$` in `text` replaced by the first hole and so on. With `is_debug`,
     /// integer overflow fails, as it does on the host in a debug build.
     pub fn write(&mut self, text: &str, checks: &[Check], is_debug: bool) {
-        let Definition { program, is_proved, parameters, result, holes, .. } = self;
+        let Definition { program, is_proved, is_main, copies, parameters, result, holes, .. } =
+            self;
+        program.statements += text.lines().count() as u64 * *copies;
         self.name = format!("function{}", program.text.len());
         let parameters: String =
             parameters.iter().map(|parameter| format!(", {parameter}")).collect();
         _ = writeln!(
             program.text,
             "INLINE {result} {}(Site caller{parameters}) {{\n  Thread& thread = caller.thread;\n  \
-             constexpr u32 FIRST_CHECK = {};\n  constexpr bool DEBUG = {is_debug}, IS_PROVED = {is_proved};",
+             constexpr u32 FIRST_CHECK = {};\n  constexpr bool DEBUG = {is_debug}, IS_PROVED = {is_proved}, IS_MAIN = {is_main};",
             self.name,
             program.checks.len()
         );

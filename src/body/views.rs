@@ -14,6 +14,8 @@ pub struct AnyView<const R: usize>;
 pub struct Reading;
 pub struct Writing;
 pub struct Atomically;
+/// Atomically, through an [`Atomic`] that other code may be using too.
+pub struct Shared;
 
 /// A view that a body indexes. Unless it is `Reading`, it stands for a mutable borrow, which all
 /// iterations share on the terms of the macro's proof against races.
@@ -58,7 +60,7 @@ impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace, Mode> Access<'a, T,
     #[track_caller]
     pub fn element(self, proved: Proved, index: [usize; R]) -> T {
         // SAFETY: the loop's plan has proved those axes, and no other iteration writes the element.
-        unsafe { self.view.address(proved.0, index).read() }
+        unsafe { self.view.address(proved.axes, index).read() }
     }
 }
 
@@ -68,7 +70,7 @@ impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace> Access<'a, T, R, L,
     #[track_caller]
     pub fn element_mut(self, proved: Proved, index: [usize; R]) -> &'a mut T {
         // SAFETY: as above, and no other iteration reads the element either.
-        unsafe { &mut *self.view.address(proved.0, index) }
+        unsafe { &mut *self.view.address(proved.axes, index) }
     }
 }
 
@@ -270,7 +272,7 @@ impl<H: HandleMut<Views: LendToWrite>, const N: usize> LendToWrite for [H; N] {
     }
 }
 
-fn view_name<T: Value, const R: usize, L: Layout>(
+pub(super) fn view_name<T: Value, const R: usize, L: Layout>(
     program: &mut Program,
     is_written: bool,
 ) -> String {
@@ -315,4 +317,5 @@ portable_views! {
     Access<'_, T, R, L, M, Reading> => Access<'static, T, R, L, M, Reading>, false, |lent| lent.view;
     Access<'_, T, R, L, M, Writing> => Access<'static, T, R, L, M, Writing>, true, |lent| lent.view;
     Access<'_, T, R, L, M, Atomically> => Access<'static, T, R, L, M, Atomically>, true, |lent| lent.view;
+    Access<'_, T, R, L, M, Shared> => Access<'static, T, R, L, M, Shared>, true, |lent| lent.view;
 }

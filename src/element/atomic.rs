@@ -15,6 +15,8 @@ pub(crate) mod sealed {
         ///
         /// As for [`update`](super::update).
         unsafe fn fetch_add(target: *mut Self, value: Self) -> Self;
+        /// What `fetch_add` leaves.
+        fn wrapping_sum(self, other: Self) -> Self;
     }
 }
 
@@ -77,7 +79,7 @@ pub(crate) fn has_same_bits<T: Element>(a: T, b: T) -> bool {
 }
 
 macro_rules! atomic_adds {
-    ($($number:ty)* => |$target:ident, $value:ident| $add:expr) => {$(
+    ($($number:ty)* => $sum:expr, |$target:ident, $value:ident| $add:expr) => {$(
         impl AtomicAdd for $number {}
 
         impl sealed::AtomicAdd for $number {
@@ -88,12 +90,17 @@ macro_rules! atomic_adds {
                 // SAFETY: the caller's promise.
                 unsafe { $add }
             }
+
+            #[inline(always)]
+            fn wrapping_sum(self, other: Self) -> Self {
+                $sum(self, other)
+            }
         }
     )*};
 }
 
 atomic_adds! {
     i8 i16 i32 i64 isize u8 u16 u32 u64 usize
-    => |target, value| with_cell!(target, |cell| same_bits(cell.fetch_add(same_bits(value), Relaxed)))
+    => Self::wrapping_add, |target, value| with_cell!(target, |cell| same_bits(cell.fetch_add(same_bits(value), Relaxed)))
 }
-atomic_adds!(f32 f64 => |target, value| update(target, |old| Some(old + value)));
+atomic_adds!(f32 f64 => std::ops::Add::add, |target, value| update(target, |old| Some(old + value)));

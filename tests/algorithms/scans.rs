@@ -1,11 +1,15 @@
-use stridekit::algorithm::{exclusive_scan, inclusive_scan, zip};
+use stridekit::algorithm::{
+    compact, exclusive_scan, exclusive_scan_axis, inclusive_scan, inclusive_scan_axis, zip,
+};
 
 use super::*;
 
 on_host_emulator_and_gpu!(
     order_is_kept,
     narrow_items_and_wide_totals,
-    the_initial_value_counts_once
+    the_initial_value_counts_once,
+    along_each_axis,
+    compaction_keeps_the_order,
 );
 on_host_and_gpu!(floats_are_accurate_and_repeat);
 
@@ -55,6 +59,60 @@ fn the_initial_value_counts_once<M: MemSpace>(space: &M) {
         (flat(&vec![1u32; 1_000_000], space), flat(&vec![0; 1_000_000], space));
     exclusive_scan(&mut totals, &ones, 1, body!(|p, q| p + q)).unwrap();
     assert!(elements(&totals).into_iter().eq(1..=1_000_000));
+}
+
+fn along_each_axis<M: MemSpace>(space: &M) {
+    let rng = &mut seeded(12);
+    for (number, shape) in SHAPES.into_iter().enumerate() {
+        for axis in 0..3 {
+            let round = (number + axis) % 4;
+            let [mut src, mut dst] = [round, 3 - round].map(|round| {
+                Scattered::new(rng, shape, round, space, |r| r.random::<[u16; 2]>().map(|n| n | 1))
+            });
+            let compose = body!(|[a, b]: [u16; 2], [c, d]: [u16; 2]| [
+                a.wrapping_mul(c),
+                b.wrapping_mul(c).wrapping_add(d)
+            ]);
+            let is_inclusive = number % 2 == 0;
+            match is_inclusive {
+                true => inclusive_scan_axis(dst.view_mut(), src.view(), axis, [3, 5], compose),
+                false => exclusive_scan_axis(dst.view_mut(), src.view(), axis, [3, 5], compose),
+            }
+            .unwrap();
+            for mut index in all_indices(shape).filter(|index| index[axis] == 0) {
+                let mut total = [3u16, 5];
+                for at in 0..shape[axis] {
+                    index[axis] = at;
+                    let (before, [c, d]) = (total, *src.at(index));
+                    total = [total[0].wrapping_mul(c), total[1].wrapping_mul(c).wrapping_add(d)];
+                    *dst.at(index) = if is_inclusive { total } else { before };
+                }
+            }
+            dst.check();
+        }
+    }
+    let (src, mut dst) = (flat(&[1, 2], space), flat(&[7, 7], space));
+    let error = inclusive_scan_axis(&mut dst, &src, 1, 0, body!(|p, q| p + q)).unwrap_err();
+    assert!(error.to_string().contains("no axis 1") && elements(&dst) == [7, 7]);
+}
+
+fn compaction_keeps_the_order<M: MemSpace>(space: &M) {
+    let rng = &mut seeded(13);
+    for (len, round) in [(0, 0), (1, 0), (6144, 0), (12_289, 2), (300_007, 0), (70_001, 4)] {
+        for limit in [0.0, 0.3, 1.0] {
+            let [mut src, mut dst] = [len, len + 2]
+                .map(|len| Scattered::new(rng, [len], round, space, |r| r.random::<f32>()));
+            let count = compact(&mut dst.view_mut(), src.view(), body!(|x| x < limit)).unwrap();
+            let kept: Vec<f32> =
+                all_indices([len]).map(|i| *src.at(i)).filter(|&x| x < limit).collect();
+            kept.iter().enumerate().for_each(|(place, &x)| *dst.at([place]) = x);
+            assert_eq!(count, kept.len());
+            dst.check();
+        }
+    }
+    let mut short = flat(&[7], space);
+    let error = compact(&mut short, &flat(&[1, 2], space), body!(|x| x > 1)).unwrap_err();
+    assert!(error.to_string().contains("2 are too many") && elements(&short) == [7]);
 }
 
 fn floats_are_accurate_and_repeat<M: MemSpace>(space: &M) {

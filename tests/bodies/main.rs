@@ -9,7 +9,9 @@ mod captures;
 mod control;
 mod failures;
 mod functions;
+mod nested;
 mod numbers;
+mod scatter;
 
 use std::{
     cell::Cell,

@@ -51,7 +51,7 @@ fn build(launch: &Launch) -> Library {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    let again = launch.text.contains("algorithm/reduce.cuh").then_some("ENTRY_FOR(AGAIN_KERNEL)");
+    let again = launch.text.contains("#define AGAIN_KERNEL").then_some("ENTRY_FOR(AGAIN_KERNEL)");
     let shim = include_str!("../../kernels/testing/emulate_loops.h");
     let source = format!("{shim}{}ENTRY_FOR(KERNEL) {}", launch.text, again.unwrap_or_default());
     fs::write(folder.path().join("loop.cpp"), source).unwrap();

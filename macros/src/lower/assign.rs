@@ -5,14 +5,17 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, ExprAssign, ExprBinary, Result, spanned::Spanned};
 
 use super::{
-    Lowering,
+    Lowering, Sink,
     place::{Place, Purpose, Root},
 };
 use crate::tokens::{bare, hidden, near, spelling};
 
 impl Lowering {
     pub(super) fn assign(&mut self, assign: &ExprAssign) -> Result<TokenStream> {
-        let value = self.value(&assign.right)?;
+        let value = match bare(&assign.left) {
+            Expr::Infer(_) => self.value_for(&assign.right, &Sink::Nowhere)?,
+            _ => self.value(&assign.right)?,
+        };
         self.assign_to(&assign.left, value.host, &value.cuda)
     }
 
@@ -68,9 +71,10 @@ impl Lowering {
         Ok(quote_spanned!(near(span)=> { let #value = #host; #indices #statement }))
     }
 
-    /// A thread that has failed a check goes on with made-up values, so it must not write a view.
     fn store(&mut self, place: &Place, value: &str) {
-        let guard = if place.root == Root::Element { "if (!thread.failed) " } else { "" };
-        self.emit(format_args!("{guard}{} = {value};", place.cuda));
+        match place.root {
+            Root::Element => self.emit(format_args!("store(thread, {}, {value});", place.cuda)),
+            _ => self.emit(format_args!("{} = {value};", place.cuda)),
+        }
     }
 }

@@ -64,6 +64,9 @@ impl Lowering {
                 "portable code can call only a `#[portable]` function, by name",
             );
         };
+        if let Some(nested) = self.nested_loop(call, path)? {
+            return Ok(nested);
+        }
         let last = &path.path.segments.last().expect("a path has a segment").ident;
         let span = near(last.span());
         let Arguments { hosts, cuda, types, .. } = self.arguments(&call.args, span)?;
@@ -98,7 +101,7 @@ impl Lowering {
     }
 
     pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Result<Value> {
-        if let Some(atomic) = self.atomic(call)? {
+        if let Some(atomic) = self.atomic(call, None)? {
             return Ok(atomic);
         }
         let (method, turbofish, name) = (&call.method, &call.turbofish, call.method.to_string());

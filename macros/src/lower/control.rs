@@ -12,7 +12,7 @@ use crate::tokens::{bare, identity, near, refuse, support};
 /// What `break` and `continue` can leave.
 pub struct Target {
     label: Option<Lifetime>,
-    is_loop: bool,
+    pub is_loop: bool,
     /// The start of the names of its C++ labels.
     name: String,
     sink: Sink,
@@ -27,6 +27,8 @@ impl Lowering {
             Expr::Match(choice) => self.arms(choice, sink),
             Expr::Block(block) if block.label.is_none() => self.block(&block.block, sink),
             Expr::Block(syn::ExprBlock { label, block, .. }) => {
+                // The code of a quick loop is written twice, which this label would not survive.
+                self.is_heavy = true;
                 let host = self.enclosed(label, false, sink, |this, _| this.block(block, sink))?;
                 Ok(quote!(#label #host))
             }
@@ -52,7 +54,7 @@ impl Lowering {
                 Ok(quote_spanned!(span=> continue #label))
             }
             other => {
-                let Value { host, cuda, .. } = self.value(other)?;
+                let Value { host, cuda, .. } = self.value_for(other, sink)?;
                 match sink {
                     Sink::Nowhere => {}
                     Sink::Return => self.emit(format_args!("return {cuda};")),
@@ -61,6 +63,15 @@ impl Lowering {
                 Ok(host)
             }
         }
+    }
+
+    /// [`value`](Self::value), for an expression that is no part of a larger one.
+    pub(super) fn value_for(&mut self, expr: &Expr, sink: &Sink) -> Result<Value> {
+        let atomic = match bare(expr) {
+            Expr::MethodCall(call) => self.atomic(call, Some(sink))?,
+            _ => None,
+        };
+        atomic.map_or_else(|| self.value(expr), Ok)
     }
 
     /// Lowers code that `break` can leave. `lower` gets the start of the names of its labels.
@@ -158,16 +169,55 @@ impl Lowering {
                 if false { #ident = #support::see(#probe, #support::any_value()); #support::stop(&#ident) }
             ));
         };
-        let Value { host, cuda, formula } = self.value(&init.expr)?;
+        if let Some(scratch) = self.scratch(pattern, &init.expr)? {
+            return Ok(scratch);
+        }
         let Some((_, otherwise)) = &init.diverge else {
-            self.bind(pattern, &cuda, formula, matches!(bare(&init.expr), Expr::Reference(_)))?;
+            let host = self.initialise(pattern, &init.expr)?;
             return Ok(quote!(let #pattern #annotation = #host;));
         };
+        let Value { host, cuda, .. } = self.value(&init.expr)?;
         let (pattern, parts) = self.test(pattern, &cuda)?;
         self.emit(format_args!("if (!({}))", parts.condition()));
         let otherwise = self.send(otherwise, &Sink::Nowhere)?;
         self.declare_all(parts, false);
         Ok(quote_spanned!(near(local.span())=> let #pattern #annotation = (#host) else #otherwise;))
+    }
+
+    /// Declares the variables of `let pattern = value`, and gives the host form of the value. In
+    /// `let (a, b) = (x, y)`, each variable keeps what is known of its own part.
+    fn initialise(&mut self, pattern: &Pat, value: &Expr) -> Result<TokenStream> {
+        let (is_tuple, pairs): (_, Vec<_>) = match (pattern, bare(value)) {
+            (Pat::Tuple(names), Expr::Tuple(parts))
+                if names.elems.len() == parts.elems.len()
+                    && !names.elems.iter().any(|name| matches!(name, Pat::Rest(_))) =>
+            {
+                (true, names.elems.iter().zip(&parts.elems).collect())
+            }
+            _ => (false, vec![(pattern, value)]),
+        };
+        let mut parts = Vec::new();
+        for &(pattern, value) in &pairs {
+            let lowered = match pattern {
+                Pat::Wild(_) => self.value_for(value, &Sink::Nowhere)?,
+                _ => self.value(value)?,
+            };
+            parts.push((lowered, self.term(value)));
+        }
+        let mut hosts = Vec::new();
+        for ((pattern, value), (Value { host, cuda, formula }, term)) in
+            pairs.into_iter().zip(parts)
+        {
+            let bounds = formula.as_ref().map(|formula| formula.code.clone());
+            self.bind(pattern, &cuda, formula, matches!(bare(value), Expr::Reference(_)))?;
+            term.into_iter().for_each(|term| self.inherit(pattern, term, bounds.clone()));
+            hosts.push(host);
+        }
+        Ok(if is_tuple {
+            quote_spanned!(near(value.span())=> (#(#hosts,)*))
+        } else {
+            quote!(#(#hosts)*)
+        })
     }
 
     /// Lowers the condition of an `if` or a `while`. In C++, what follows runs only if it holds, until

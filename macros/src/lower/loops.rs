@@ -1,7 +1,7 @@
 //! `loop`, `while` and `for`.
 //!
 //! On a GPU, a thread that has failed a check goes on with made-up values, which could keep a loop
-//! going for ever. So every loop looks at the thread's flag now and then.
+//! going for ever. So every loop looks at the thread's flag as it goes.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
@@ -26,6 +26,8 @@ struct Sequence {
     /// Code for an `Option<u64>`: the most items, if that is known when the kernel is compiled.
     trips: Option<TokenStream>,
     is_array: bool,
+    /// What each item is below, as [`Lowering::limit`] gives it.
+    limit: Option<String>,
 }
 
 impl Lowering {
@@ -33,7 +35,7 @@ impl Lowering {
         let (label, span) = (&repeat.label, near(repeat.span()));
         self.is_heavy = true;
         self.enclosed(label, true, sink, |this, name| {
-            this.emit("while (!thread.failed) {");
+            this.emit("while (thread.goes_on()) {");
             let body = this.block(&repeat.body, &Sink::Nowhere)?;
             this.emit(format_args!("{name}_next:; }} return {{}};"));
             Ok(quote_spanned!(span=> #label loop #body))
@@ -44,7 +46,7 @@ impl Lowering {
         let (label, span) = (&repeat.label, near(repeat.span()));
         self.is_heavy = true;
         self.enclosed(label, true, &Sink::Nowhere, |this, name| {
-            this.emit("while (!thread.failed) { {");
+            this.emit("while (thread.goes_on()) { {");
             let (condition, braces) = this.condition(&repeat.cond)?;
             let body = this.block(&repeat.body, &Sink::Nowhere)?;
             this.emit(format_args!("goto {name}_next; {} goto {name}_end;", "}".repeat(braces)));
@@ -55,31 +57,37 @@ impl Lowering {
 
     pub(super) fn for_loop(&mut self, repeat: &ExprForLoop) -> Result<TokenStream> {
         let (label, pattern, span) = (&repeat.label, &repeat.pat, near(repeat.span()));
-        let Sequence { host, cuda, item, trips, is_array } = self.sequence(&repeat.expr)?;
+        let Sequence { host, cuda, item, trips, is_array, limit } = self.sequence(&repeat.expr)?;
         let (sequence, counter) = (self.temporary(cuda), FIRST_COUNTER + self.names);
-        self.is_heavy = true;
         self.enclosed(label, true, &Sink::Nowhere, |this, name| {
             let head = this.cuda.len();
-            let item_name =
-                this.temporary(format_args!("{sequence}.at({name}_done + {name}_step)"));
-            this.bind(pattern, &item_name, item.map(|item| item.as_variable(counter)), true)?;
+            let item_name = this.temporary(format_args!("{sequence}.at({name}_step)"));
+            this.bind(pattern, &item_name, item.map(|item| item.into_variable(counter)), true)?;
+            this.refine(pattern, |term| term.limit = limit);
             let outer_trips = std::mem::take(&mut this.inner_trips);
+            this.is_heavy = false;
             let body = this.block(&repeat.body, &Sink::Nowhere)?;
-            this.emit(format_args!("}} {name}_next:; }}"));
+            let is_quick = !std::mem::replace(&mut this.is_heavy, true);
+            let code = format!("{{ {{\n{}  }} {name}_next:; }}", this.cuda.split_off(head));
 
             // An array stays in registers only if every index into it is a constant, which takes
             // unrolling the loop.
             let inner = std::mem::replace(&mut this.inner_trips, outer_trips);
-            let wants_unrolling = is_array || this.array_indices.contains(&counter);
+            let wants_unrolling = is_quick || is_array || this.array_indices.contains(&counter);
             let support = support(span);
             let trips = trips.unwrap_or_else(|| quote!(::core::option::Option::None));
             let copies = quote!(#support::unrolled(#trips, #wants_unrolling, &[#(#inner),*]));
-            let kind = this.holes.hole(quote!(loop_kind(#trips, #copies)), span);
+            let kind = this.holes.hole(quote!(loop_kind(#copies)), span);
             this.inner_trips.push(copies);
-            this.cuda.insert_str(
-                head,
-                &format!("  {kind}({sequence}, {name}_done, {name}_step) {{ {{\n"),
-            );
+            this.emit(format_args!("auto {name}_step = 0 * {sequence}.count;"));
+            if is_quick {
+                // A second copy of the code needs labels of its own.
+                let again = code
+                    .replace(" chosen", " rechosen")
+                    .replace(&format!(" {name}_next"), &format!(" {name}_again"));
+                this.emit(format_args!("{kind}_IN_BATCHES({sequence}, {name}_step) {again}"));
+            }
+            this.emit(format_args!("{kind}({sequence}, {name}_step) {code}"));
             Ok(quote_spanned!(span=> #label for #pattern in #host #body))
         })
     }
@@ -92,8 +100,8 @@ impl Lowering {
         let span = near(expr.span());
         match bare(expr) {
             Expr::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. }) => {
-                let (start, end) = (self.value(start)?, self.value(end)?);
                 let is_closed = matches!(limits, RangeLimits::Closed(_));
+                let (start, end, limit) = (self.value(start)?, self.value(end)?, self.limit(end));
                 let item = Formula::join(
                     if is_closed { "through" } else { "up_to" },
                     &start.formula,
@@ -111,6 +119,7 @@ impl Lowering {
                     item,
                     trips,
                     is_array: false,
+                    limit: limit.filter(|_| !is_closed),
                 })
             }
             Expr::Range(open) => refuse(open, "give this range both ends, or write `loop`"),
@@ -146,7 +155,9 @@ impl Lowering {
                 } else if name != "copied" {
                     cuda = format!("{name}({cuda})");
                 }
-                inner.item.take_if(|_| name == "zip" || name == "enumerate");
+                if name == "zip" || name == "enumerate" {
+                    (inner.item, inner.limit) = (None, None);
+                }
                 // Spelled out, so that no trait of the user's can stand in for `Iterator`.
                 let host =
                     quote_spanned!(method.span()=> ::core::iter::Iterator::#method(#arguments));
@@ -170,6 +181,13 @@ impl Lowering {
         };
         let (host, probe) = self.holes.through(how, host, span);
         let (item, trips) = (formula.as_ref().map(Formula::element), Some(quote!(#probe.length())));
-        Ok(Sequence { host, cuda: format!("each(peel({cuda}))"), item, trips, is_array: true })
+        Ok(Sequence {
+            host,
+            cuda: format!("each(peel({cuda}))"),
+            item,
+            trips,
+            is_array: true,
+            limit: None,
+        })
     }
 }

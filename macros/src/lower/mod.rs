@@ -11,9 +11,11 @@ mod expr;
 mod holes;
 mod loops;
 mod macros;
+mod nested;
 mod pattern;
 mod place;
 mod scope;
+mod terms;
 mod views;
 
 use std::{collections::BTreeSet, fmt::Write};
@@ -53,6 +55,10 @@ pub struct Lowering {
     captures: Option<Captures>,
     /// The parts of a body's first parameter, if that has the form `[i, j]`.
     loop_variables: Option<Vec<Option<Ident>>>,
+    /// How many parallel loops enclose the code, with the body's own.
+    level: usize,
+    /// Statements that tell the loop's plan about inner loops and scratch.
+    planning: TokenStream,
     /// The variables in scope, the innermost last.
     locals: Vec<Local>,
     /// The loops and labelled blocks that enclose the code, the innermost last.
@@ -76,6 +82,8 @@ pub struct Translation {
     pub probes: TokenStream,
     /// Statements that give `__definition` the CUDA text, and fill its holes.
     pub describe: TokenStream,
+    /// Statements for `__plan`.
+    pub planning: TokenStream,
     pub captures: Captures,
     /// It loops or calls functions, so one iteration may take any time.
     pub is_heavy: bool,
@@ -86,6 +94,8 @@ impl Lowering {
         Lowering {
             captures: None,
             loop_variables: None,
+            level: 1,
+            planning: TokenStream::new(),
             locals: Vec::new(),
             targets: Vec::new(),
             tested: BTreeSet::new(),
@@ -112,28 +122,41 @@ impl Lowering {
         for (number, parameter) in parameters.iter().enumerate() {
             self.bind(parameter, &format!("a{number}"), None, true)?;
         }
-        for (axis, variable) in self.loop_variables.clone().into_iter().flatten().enumerate() {
-            if let Some(local) = variable.and_then(|variable| self.local_mut(&variable)) {
-                (local.formula, local.loop_axis) = (Some(Formula::loop_variable(axis)), Some(axis));
+        if let (Some(_), Some(Pat::Slice(index))) = (&self.loop_variables, parameters.first()) {
+            for (axis, part) in index.elems.iter().enumerate() {
+                self.name_loop_variable(part, axis, Some(Formula::loop_variable(axis)));
             }
         }
         self.send(code, &Sink::Return)
     }
 
+    /// Marks the variable that `pattern` has just declared as the loop variable with this number.
+    fn name_loop_variable(&mut self, pattern: &Pat, number: usize, formula: Option<Formula>) {
+        if let Pat::Ident(syn::PatIdent { ident, mutability: None, subpat: None, .. }) = pattern
+            && let Some(local) = self.local_mut(ident)
+        {
+            local.formula = formula;
+            local.term.own(number);
+        }
+    }
+
     pub fn finish(mut self) -> Translation {
         let captures = self.captures.take().unwrap_or_default();
-        let mut text = String::new();
+        let mut text = String::from("  char* free_scratch = thread.scratch;\n");
         for (number, capture) in captures.all.iter().enumerate() {
             let (mut path, held) = (captures.cuda_path(number), variable(number));
             if capture.role == Role::Constant {
                 path = self.holes.hole(quote!(captured_constant(#held, #path)), Span::call_site());
+            }
+            if let Some(copy) = captures.only_added_to().position(|view| view == number) {
+                path = format!("or_copy<COPIED, {copy}>(thread, {path})");
             }
             _ = writeln!(text, "  auto&& c{number} = {path};");
         }
         text += &self.cuda;
         let (definition, (probes, fill, checks)) = (hidden("definition"), self.holes.finish());
         let describe = quote!(#fill #definition.write(#text, &[#checks], cfg!(debug_assertions)););
-        Translation { probes, describe, captures, is_heavy: self.is_heavy }
+        Translation { probes, describe, planning: self.planning, captures, is_heavy: self.is_heavy }
     }
 
     fn emit(&mut self, statement: impl std::fmt::Display) {

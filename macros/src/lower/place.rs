@@ -47,6 +47,9 @@ impl Lowering {
     pub(super) fn place(&mut self, expr: &Expr, purpose: &mut Purpose) -> Result<Place> {
         let expr = bare(expr);
         if let Some((local, name)) = self.local(expr) {
+            if local.scratch.is_some() {
+                return refuse(name, "a body can only index scratch, and ask for its extents");
+            }
             let root = if local.is_mutable { Root::Changing } else { Root::Fixed };
             let (cuda, formula) = (local.cuda.clone(), local.formula.clone());
             return Ok(Place { host: local.host(name), cuda, root, formula });

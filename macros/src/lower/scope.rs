@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::{Expr, Result};
 
-use super::Lowering;
+use super::{Lowering, terms::Term};
 use crate::{
     bounds::Formula,
     tokens::{bare, hidden, identity},
@@ -18,8 +18,9 @@ pub struct Local {
     pub cuda: String,
     pub is_mutable: bool,
     pub formula: Option<Formula>,
-    /// Which part of the loop's index it is.
-    pub loop_axis: Option<usize>,
+    pub term: Term,
+    /// For a scratch view, the number of its capture.
+    pub scratch: Option<usize>,
 }
 
 impl Local {
@@ -45,12 +46,13 @@ impl Lowering {
     ) -> String {
         let cuda = self.name("v");
         self.locals.push(Local {
+            term: Term::variable(&cuda, self.level, name.to_token_stream(), name.span()),
             declared: name.clone(),
             identity: identity(name),
             cuda: cuda.clone(),
             is_mutable,
             formula: formula.filter(|_| !is_mutable),
-            loop_axis: None,
+            scratch: None,
         });
         cuda
     }

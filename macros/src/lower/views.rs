@@ -2,16 +2,16 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{BinOp, Expr, ExprArray, ExprIndex, ExprMethodCall, Result, spanned::Spanned};
+use syn::{Expr, ExprArray, ExprIndex, ExprMethodCall, Result, spanned::Spanned};
 
 use super::{
-    Lowering, Value,
-    place::{Place, Purpose, Root, is_spelled_as_constant},
+    Lowering, Sink, Value,
+    place::{Place, Purpose, Root},
+    scope::Local,
 };
 use crate::{
     bounds::Formula,
     captures::{Access, AxisUse, Role, Touch, variable_near, without_array_indices},
-    race::Owner,
     tokens::{bare, hidden, near, refuse, spelling},
 };
 
@@ -70,8 +70,13 @@ impl Lowering {
         Ok(Place { host, cuda, root: Root::Element, formula: None })
     }
 
-    /// `None` unless the method's name begins with `atomic_`.
-    pub(super) fn atomic(&mut self, call: &ExprMethodCall) -> Result<Option<Value>> {
+    /// `None` unless the method's name begins with `atomic_`. `sink` says what becomes of the result,
+    /// unless that is part of a larger expression.
+    pub(super) fn atomic(
+        &mut self,
+        call: &ExprMethodCall,
+        sink: Option<&Sink>,
+    ) -> Result<Option<Value>> {
         let (method, name) = (&call.method, call.method.to_string());
         if !name.starts_with("atomic_") {
             return Ok(None);
@@ -86,13 +91,19 @@ impl Lowering {
             let values = ["", ", value", ", expected, new"][count];
             return refuse(call, format_args!("write this as `view.{name}([i, j]{values})`"));
         };
+        let is_plain_add = name == "atomic_add" && !matches!(bare(&call.receiver), Expr::Index(_));
+        let touch = match sink {
+            Some(Sink::Nowhere) if is_plain_add => Touch::Add,
+            Some(Sink::Return) if is_plain_add && self.level == 1 => Touch::ReturnedAdd,
+            _ => Touch::Atomic,
+        };
         let code = call.to_token_stream();
         let Indexed { view, proof, index, address } =
-            self.indexed(code, &call.receiver, parts, Touch::Atomic, &mut Purpose::Read)?;
+            self.indexed(code, &call.receiver, parts, touch, &mut Purpose::Read)?;
         let (values, cuda) = self.values(call.args.iter().skip(1))?;
         let arguments: String = cuda.iter().map(|value| format!(", {value}")).collect();
         let address = self.temporary(address);
-        let cuda = self.temporary(format_args!("{name}(thread, {address}{arguments})"));
+        let cuda = self.temporary(format_args!("ONCE({name}(thread, {address}{arguments}))"));
         let method = Ident::new(&format!("__{name}"), method.span());
         let proof = proof.unwrap_or_else(|| quote!(::stridekit::__private::Unproved));
         let host = quote_spanned!(near(call.span())=> #view.#method(#proof, #index #(, #values)*));
@@ -105,6 +116,10 @@ impl Lowering {
         expr: &Expr,
         purpose: &mut Purpose,
     ) -> Result<Option<(Place, usize)>> {
+        if let Some((local @ Local { scratch: Some(number), .. }, name)) = self.local(expr) {
+            let (host, cuda) = (local.host(name), local.cuda.clone());
+            return Ok(Some((Place { host, cuda, root: Root::Captured, formula: None }, *number)));
+        }
         if self.captures.is_none() || !self.is_free(without_array_indices(expr)) {
             return Ok(None);
         }
@@ -123,10 +138,11 @@ impl Lowering {
     /// The view whose `extent` a call asks for, if the body also indexes that view.
     pub(super) fn indexes(&self, receiver: &Expr) -> bool {
         let place = without_array_indices(receiver);
-        self.is_free(place) && self.captures.as_ref().is_some_and(|all| all.is_view(place))
+        self.local(receiver).is_some_and(|(local, _)| local.scratch.is_some())
+            || self.is_free(place) && self.captures.as_ref().is_some_and(|all| all.is_view(place))
     }
 
-    fn captured(&mut self, place: &Expr, role: Role) -> usize {
+    pub(super) fn captured(&mut self, place: &Expr, role: Role) -> usize {
         self.captures.as_mut().expect("this is a body").number(bare(place), role)
     }
 
@@ -144,13 +160,13 @@ impl Lowering {
         };
         let (mut hosts, mut cudas, mut axes) = (Vec::new(), String::new(), Vec::new());
         for part in &parts.elems {
-            let owner = capture.and_then(|_| self.owner(part));
             let Value { host, cuda, formula } = self.value(part)?;
+            let owners = self.term(part).map(|term| term.owners).unwrap_or_default();
             let is_unguarded = |f: &Formula| f.is_variable || f.variables.is_disjoint(&self.tested);
             let is_hoisted = capture.is_some() && formula.as_ref().is_some_and(is_unguarded);
             hosts.push(host);
             cudas += &format!(", {cuda}");
-            axes.push(AxisUse { owner, formula, is_hoisted });
+            axes.push(AxisUse { owners, formula, is_hoisted });
         }
         let hoisted =
             axes.iter().take(32).rfold(0, |mask, axis| mask << 1 | axis.is_hoisted as u32);
@@ -160,66 +176,9 @@ impl Lowering {
             let captures = self.captures.as_mut().expect("this is a body");
             captures.all[number].accesses.push(Access { touch, code, axes });
             let proof = hidden("proof");
-            quote!(#proof.of_axes(#hoisted))
+            quote!(#proof.of_access(#number, #hoisted))
         });
         let index = self.evaluated(quote_spanned!(near(parts.span())=> [#(#hosts),*]), purpose);
         Ok(Indexed { view: base.host, proof, index, address })
-    }
-
-    /// Recognises a loop variable with terms added or taken away that no iteration changes. Such a
-    /// sum differs whenever the variable does, even where it wraps.
-    fn owner(&mut self, part: &Expr) -> Option<Owner> {
-        if let Some((local, _)) = self.local(part) {
-            let variable = local.loop_axis?;
-            return Some(Owner { variable, text: "i".into(), offsets: Vec::new() });
-        }
-        let Expr::Binary(sum) = bare(part) else { return None };
-        let sign = match sum.op {
-            BinOp::Add(_) => '+',
-            BinOp::Sub(_) => '-',
-            _ => return None,
-        };
-        if let Some(mut owner) = self.owner(&sum.left) {
-            let offset = self.invariant(&sum.right, &mut owner.offsets)?;
-            return Some(Owner { text: format!("({} {sign} {offset})", owner.text), ..owner });
-        }
-        let mut owner = self.owner(&sum.right)?;
-        let offset = self.invariant(&sum.left, &mut owner.offsets)?;
-        let text = match sign {
-            '+' => format!("({} + {offset})", owner.text),
-            _ => format!("({offset} - {})", owner.text),
-        };
-        Some(Owner { text, ..owner })
-    }
-
-    /// Text for arithmetic on literals, captures and extents. Adds the captures to `leaves`.
-    fn invariant(&mut self, expr: &Expr, leaves: &mut Vec<usize>) -> Option<String> {
-        match bare(expr) {
-            Expr::Lit(literal) => Some(spelling(literal)),
-            Expr::Binary(both) => {
-                let (left, right) =
-                    (self.invariant(&both.left, leaves)?, self.invariant(&both.right, leaves)?);
-                Some(format!("({left} {} {right})", spelling(both.op)))
-            }
-            Expr::Cast(cast) => {
-                // Only `usize`, since an alias may mean two types in two places.
-                let operand = self.invariant(&cast.expr, leaves)?;
-                (spelling(&cast.ty) == "usize").then(|| format!("({operand} as usize)"))
-            }
-            Expr::MethodCall(call)
-                if call.method == "extent"
-                    && self.is_free(&call.receiver)
-                    && self.indexes(&call.receiver) =>
-            {
-                let view = self.captured(&call.receiver, Role::View);
-                Some(format!("extent(c{view}, {})", self.invariant(call.args.first()?, leaves)?))
-            }
-            free if self.is_free(free) => {
-                let role = if is_spelled_as_constant(free) { Role::Constant } else { Role::Value };
-                leaves.push(self.captured(free, role));
-                leaves.last().map(|number| format!("c{number}"))
-            }
-            _ => None,
-        }
     }
 }

@@ -13,7 +13,8 @@ use crate::{
     algorithm::nest::Nest,
     body::{Packer, Program},
     runtime::cuda::{
-        DeviceMemory, Geometry, KernelSet, MAILBOX, Queue, REPORT, failure_in, register_checks,
+        DeviceMemory, Geometry, KernelSet, MAILBOX, Queue, REPORT, VECTOR, WORKSPACE, failure_in,
+        register_checks,
     },
 };
 
@@ -156,7 +157,8 @@ impl Launcher<'_> {
         };
         let list_at = bytes.len() + 8;
         bytes.extend([report.expose_provenance() as u64, 0].map(u64::to_ne_bytes).as_flattened());
-        self.shared_bytes = params::write(&mut bytes, nest, shape, is_wide, shared_per_block);
+        self.shared_bytes = params::write(&mut bytes, nest, shape, is_wide, shared_per_block)
+            + params::write_sharing(&mut bytes, request.needs, shape, shared_per_block)?;
         bytes.resize(bytes.len().next_multiple_of(16), 0);
 
         let write = || {
@@ -225,6 +227,16 @@ impl Launcher<'_> {
         }
     }
 
+    /// For one launch: a zeroed counter, which the kernel must leave so, and room for so many bytes.
+    pub fn counter_and_room(&mut self, bytes: usize) -> Result<[*mut u8; 2]> {
+        let counter = match &self.machine {
+            Machine::Gpu { queue, .. } => queue.workspace()?,
+            Machine::StandIn { .. } => self.scratch(WORKSPACE, true)?,
+        };
+        let fits = VECTOR + bytes <= WORKSPACE;
+        Ok([counter, if fits { counter.wrapping_add(VECTOR) } else { self.scratch(bytes, false)? }])
+    }
+
     /// Launches the unit's kernel with this number.
     ///
     /// # Safety
@@ -232,9 +244,7 @@ impl Launcher<'_> {
     /// `second` is the kernel's second parameter, and with it so many blocks keep within the loop's
     /// operands and scratch.
     pub unsafe fn launch(&self, kernel: usize, blocks: usize, second: &[u8]) -> Result<()> {
-        let too_many =
-            |_| Error::InvalidArgument(format!("{blocks} blocks are too many for a GPU"));
-        let blocks = i32::try_from(blocks).map_err(too_many)? as u32;
+        let blocks = check_blocks(blocks)?;
         let (threads, shared_bytes) = (self.threads as u32, self.shared_bytes as u32);
         match &self.machine {
             Machine::Gpu { queue, kernels, .. } => {
@@ -264,6 +274,11 @@ impl Launcher<'_> {
             }
         }
     }
+}
+
+pub(super) fn check_blocks(blocks: usize) -> Result<u32> {
+    let too_many = |_| Error::InvalidArgument(format!("{blocks} blocks are too many for a GPU"));
+    Ok(i32::try_from(blocks).map_err(too_many)? as u32)
 }
 
 /// Runs `enqueue`, which uses the first home's stream, in order with all the others'.

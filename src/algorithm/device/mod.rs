@@ -10,6 +10,7 @@ mod reduce;
 mod scan;
 #[allow(missing_docs, reason = "it is only for the tests")]
 pub mod stand_in;
+mod teams;
 mod unit;
 mod walk;
 
@@ -33,7 +34,7 @@ use super::{
 };
 use crate::{
     Result,
-    body::{Function, Packer, Program, Value},
+    body::{Function, Needs, Packer, Program, Value},
 };
 
 /// What all loops tell a GPU of themselves.
@@ -42,6 +43,7 @@ pub(super) struct Request<'a> {
     /// The public function, for the kernel's name.
     pub name: &'static str,
     pub facts: Facts,
+    pub needs: Option<&'a Needs>,
     pub stand_in: Option<&'a dyn StandIn>,
 }
 
@@ -74,10 +76,12 @@ fn store_untyped<'a>(
     }
     nest.simplify(Role::Write);
     let mut shape = Shape::new(Family::Store, &nest, rank, request.facts.is_heavy, 0);
-    let tiles = shape.choose_walk(&mut nest);
+    let tiles = shape.choose_walk(&mut nest, request.needs);
+    let blocks = if shape.copied == 0 { tiles } else { tiles.min(teams::BLOCKS_WITH_COPIES) };
     Launcher::with(request, nest, shape, code, &mut |launcher| {
-        // SAFETY: the kernel's second parameter is empty, and its tiles cover the nest once.
-        unsafe { launcher.launch(0, tiles, &[0]) }
+        launcher::check_blocks(tiles)?;
+        // SAFETY: that is the kernel's second parameter, and its tiles cover the nest once.
+        unsafe { launcher.launch(0, blocks, &(tiles as u64).to_ne_bytes()) }
     })
 }
 

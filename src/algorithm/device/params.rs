@@ -2,13 +2,14 @@
 
 use super::walk::{AREA, Shape, Walk};
 use crate::{
+    Error, Result,
     algorithm::nest::{Nest, Operand, Role},
-    body::needs_wide_offsets,
+    body::{MAX_COPIED, Needs, needs_wide_offsets},
     copy::Divisor,
     runtime::cuda::VECTOR,
 };
 
-/// The most shared memory for one block, and what the kernels may declare of it themselves.
+/// The most shared memory for the tiles of one block, and what the kernels may declare of it themselves.
 const MAX_SHARED: usize = 104 << 10;
 const STATIC_SHARED: usize = 4 << 10;
 
@@ -21,8 +22,39 @@ pub(super) fn is_wide(nest: &Nest) -> bool {
     needs_wide_offsets(&[nest.len()], &[1], 0) || nest.operands.iter().any(is_far)
 }
 
-/// Appends the fields from `start` on. Returns the bytes of shared memory that they refer to, of the
-/// `shared_per_block` that the GPU has.
+/// Appends the fields from `scratch` on, and returns the bytes of shared memory that they refer to.
+pub(super) fn write_sharing(
+    bytes: &mut Vec<u8>,
+    needs: Option<&Needs>,
+    shape: &Shape,
+    shared_per_block: usize,
+) -> Result<usize> {
+    let (scratch, added) = needs.map_or((0, &[][..]), |needs| (needs.scratch_bytes, &needs.added));
+    let (teams, mut copies) = (shape.threads / shape.team, [[0; 4]; MAX_COPIED]);
+    let mut taken = scratch * teams;
+    for view in added.iter().filter(|view| shape.copied >> view.copy & 1 == 1) {
+        copies[view.copy] =
+            [view.lowest.expose_provenance(), view.span, view.first, taken / VECTOR];
+        taken += view.bytes().next_multiple_of(VECTOR);
+    }
+    let copies = copies[..if shape.copied == 0 { 1 } else { MAX_COPIED }].as_flattened();
+    [scratch / VECTOR]
+        .iter()
+        .chain(copies)
+        .for_each(|&word| bytes.extend((word as u64).to_ne_bytes()));
+    let room = shared_per_block - STATIC_SHARED;
+    if taken <= room {
+        return Ok(taken);
+    }
+    Err(Error::InvalidArgument(format!(
+        "the body asks for {scratch} bytes of scratch, and with teams of {} this GPU has room for {}",
+        shape.team,
+        room.saturating_sub(taken - scratch * teams) / teams
+    )))
+}
+
+/// Appends the fields from `start` to `square`. Returns the bytes of shared memory that they refer to,
+/// of the `shared_per_block` that the GPU has.
 pub(super) fn write(
     bytes: &mut Vec<u8>,
     nest: &Nest,

@@ -8,6 +8,7 @@ use super::{
     Request, describe_folding,
     launcher::{Code, Fetch, Launcher, check_one_gpu, room_for_result},
     pack_folding, size_on_gpu, split, split_into,
+    teams::BLOCKS_WITH_COPIES,
     unit::{Family, MAX_STEPS},
     walk::{Shape, Walk},
 };
@@ -21,7 +22,7 @@ use crate::{
     body::{Function, Program, Unpacker, Value},
 };
 
-/// In a block of any reduction.
+/// In a block of a reduction along an axis.
 const THREADS: usize = 256;
 /// Blocks enough to fill a large GPU several times.
 const WANTED_BLOCKS: usize = 4096;
@@ -40,6 +41,7 @@ struct Pass {
     lanes: usize,
     spacing: usize,
     blocks: usize,
+    done: usize,
 }
 
 impl Pass {
@@ -55,7 +57,7 @@ impl Pass {
         let steps = extent.div_ceil(lanes * WANTED_BLOCKS.div_ceil(blocks));
         let group = lanes * steps.next_multiple_of(8).clamp(MIN_STEPS, MAX_STEPS * MAX_STEPS);
         let spacing = if run == 1 { 1 } else { THREADS / lanes };
-        Pass { from: 0, to: 0, kept, extent, group, lanes, spacing, blocks }
+        Pass { from: 0, to: 0, kept, extent, group, lanes, spacing, blocks, done: 0 }
     }
 
     fn groups(&self) -> usize {
@@ -129,31 +131,28 @@ fn run<'a>(
         .all(|(&stride, &extent)| stride == 0 || extent == 1);
     nest.simplify(Role::Read);
     let is_heavy = request.facts.is_heavy;
-    let (shape, first) = if is_whole {
+    if is_whole {
         let outputs = nest.outputs().len();
         nest.operands[..outputs].iter_mut().for_each(|output| output.strides.fill(0));
         let mut shape = Shape::new(Family::Reduce, &nest, rank, is_heavy, item_bytes);
-        let tiles = shape.choose_walk(&mut nest);
-        (
-            shape,
-            Pass {
-                group: tiles.div_ceil(WANTED_BLOCKS).min(MAX_STEPS),
-                ..Pass::along(tiles, 1, 1)
-            },
-        )
-    } else {
-        let reduced = nest.reduced_axis();
-        let order: Vec<usize> =
-            (0..nest.extents.len()).filter(|&axis| axis != reduced).chain([reduced]).collect();
-        let (extent, run) = (nest.extents[reduced], if reduced == 0 { 1 } else { nest.extents[0] });
-        nest.permute(&order);
-        // One more axis, so that the last of the kept ones is never taken for the reduced one.
-        let shape = Shape {
-            walk: Walk::Along,
-            ..Shape::new(Family::Reduce, &nest, rank + 1, is_heavy, item_bytes)
-        };
-        (shape, Pass::along(extent, nest.len() / extent, run))
-    };
+        let tiles = shape.choose_walk(&mut nest, request.needs);
+        let wanted = if shape.copied == 0 { WANTED_BLOCKS } else { BLOCKS_WITH_COPIES };
+        let blocks = tiles.div_ceil(tiles.div_ceil(wanted).min(MAX_STEPS));
+        return Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
+            let [done, to] =
+                launcher.counter_and_room(blocks * item_bytes)?.map(<*mut u8>::expose_provenance);
+            let pass = Pass { done, to, extent: tiles, ..Pass::zeroed() };
+            // SAFETY: `to` has room for each block's result.
+            unsafe { launcher.launch(0, blocks, bytemuck::bytes_of(&pass)) }
+        });
+    }
+    let reduced = nest.reduced_axis();
+    let (extent, run) = (nest.extents[reduced], if reduced == 0 { 1 } else { nest.extents[0] });
+    nest.move_last(reduced);
+    // One more axis, so that the last of the kept ones is never taken for the reduced one.
+    let mut shape = Shape::new(Family::Reduce, &nest, rank + 1, is_heavy, item_bytes);
+    shape.walk = Walk::Along;
+    let first = Pass::along(extent, nest.len() / extent, run);
     Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
         let (mut kernel, mut pass) = (0, first);
         loop {

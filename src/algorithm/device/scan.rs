@@ -3,9 +3,9 @@
 use super::{
     Request, describe_folding,
     launcher::{Code, Fetch, Launcher, check_one_gpu, room_for_result},
-    pack_folding, size_on_gpu, split,
+    pack_folding, size_on_gpu, split, teams,
     unit::Family,
-    walk::Shape,
+    walk::{Shape, Walk},
 };
 use crate::{
     Result,
@@ -15,13 +15,14 @@ use crate::{
         run::Consumer,
         source::Items,
     },
-    body::{Function, Packer, Program, Unpacker, Value},
+    body::{Function, Needs, Packer, Program, Unpacker, Value},
 };
 
-/// Returns the last total if the consumer asks for it, and else `initial`.
+/// Scans all of the nest, or each line along `axis`. Returns the last total if the consumer asks for it, and else `initial`.
 pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
     request: Request,
     nest: Nest<'a>,
+    axis: Option<usize>,
     consumer: &'a C,
     src: &'a impl Items<R>,
     initial: &'a T,
@@ -34,11 +35,12 @@ pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
     let describe = |program: &mut Program| {
         let folding = describe_folding(program, C::Slots::OPERANDS, src, op);
         format!(
-            "{folding}{}constexpr bool USES_BEFORE = {};\n\
+            "{folding}{}constexpr bool USES_BEFORE = {}, RETURNS_TOTAL = {};\n\
              INLINE Out consume(Worker& thread, const In& in, const Item& before, const Item& after) {{\n  \
              const Params& p = thread.p;\n  Out out;\n  {}\n  return out;\n}}\n",
             split::<C::Slots, R>(),
             C::USES_BEFORE,
+            C::RETURNS_TOTAL,
             consumer.describe(program)
         )
     };
@@ -46,15 +48,11 @@ pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
         pack_folding(to, src, op, initial);
         consumer.pack(to);
     };
-    let bytes = total.len();
-    run(
-        request,
-        nest,
-        R,
-        bytes,
-        Code::new(&describe, &pack),
-        C::RETURNS_TOTAL.then_some(&mut total),
-    )?;
+    let (bytes, code) = (total.len(), Code::new(&describe, &pack));
+    match axis {
+        Some(axis) => run_lines(request, nest, (R, axis), bytes, code)?,
+        None => run(request, nest, R, bytes, code, C::RETURNS_TOTAL.then_some(&mut total))?,
+    }
     Ok(if C::RETURNS_TOTAL { T::unpack(&mut Unpacker::new(&total)) } else { *initial })
 }
 
@@ -71,7 +69,7 @@ fn run<'a>(
     let (len, tile) = (nest.len(), shape.threads * shape.rounds * shape.vector);
     let (tiles, dense_tiles) = (
         len.div_ceil(tile),
-        if nest.order.is_some() || shape.is_dense(&nest) { len / tile } else { 0 },
+        if nest.order.is_some() || shape.is_dense(&nest) { (len - 1) / tile } else { 0 },
     );
     Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
         // All the levels above the tiles hold fewer nodes than a sixteenth of them. A `Post` takes 16
@@ -80,5 +78,30 @@ fn run<'a>(
         let scan = [posts.expose_provenance(), launcher.result.expose_provenance(), dense_tiles];
         // SAFETY: these are the fields of `Scan` in `scan.cuh`, and the tiles cover the nest once.
         unsafe { launcher.launch(0, tiles, bytemuck::bytes_of(&scan)) }
+    })
+}
+
+fn run_lines<'a>(
+    request: Request,
+    mut nest: Nest<'a>,
+    (rank, axis): (usize, usize),
+    item_bytes: usize,
+    code: Code<'a, '_>,
+) -> Result<()> {
+    let axis = nest.sort_around(axis);
+    let (extent, side_by_side) =
+        (nest.extents[axis], nest.extents[..axis].iter().product::<usize>());
+    let lines = nest.len() / extent;
+    nest.move_last(axis);
+    let mut shape = Shape::new(Family::Lines, &nest, rank + 1, request.facts.is_heavy, item_bytes);
+    let mut needs = Needs::default();
+    needs.longest_nested = extent as u64;
+    // Where lines lie side by side, neighbouring threads should have neighbouring lines.
+    shape.team = if side_by_side >= 8 && lines >= 2048 { 1 } else { teams::width(&needs, lines) };
+    (shape.walk, shape.threads) = (Walk::Along, if shape.team > 32 { shape.team } else { 64 });
+    let blocks = lines.div_ceil(shape.threads / shape.team);
+    Launcher::with(request, nest, shape, code, &mut |launcher| {
+        // SAFETY: that is the kernel's second parameter, and each line has one team.
+        unsafe { launcher.launch(0, blocks, &(extent as u64).to_ne_bytes()) }
     })
 }

@@ -21,9 +21,14 @@ pub(super) const MAX_ARGUMENT: usize = 4096 - 128;
 /// The most steps that one accumulator of a reduction takes in a row, which bounds the rounding error.
 pub(super) const MAX_STEPS: usize = 256;
 
+/// Longer code than this is not repeated for each element of a vector, which would be slow to compile.
+const REPEATED: u64 = 1500;
+
 /// The name and text of each header that a unit may include.
 pub const HEADERS: &[(&str, &str)] = embedded![
+    "algorithm/copies.cuh",
     "algorithm/fold.cuh",
+    "algorithm/lines.cuh",
     "algorithm/operands.cuh",
     "algorithm/reduce.cuh",
     "algorithm/scan.cuh",
@@ -34,9 +39,11 @@ pub const HEADERS: &[(&str, &str)] = embedded![
     "body/fault.cuh",
     "body/floats.cuh",
     "body/integers.cuh",
+    "body/nested.cuh",
     "body/operators.cuh",
     "body/prelude.cuh",
     "body/sequences.cuh",
+    "body/teams.cuh",
     "body/values.cuh",
     "body/views.cuh",
     "stridekit/numbers.cuh",
@@ -49,6 +56,7 @@ pub(super) enum Family {
     Store,
     Reduce,
     Scan,
+    Lines,
 }
 
 /// The sizes that a launch's packing has come to.
@@ -76,8 +84,12 @@ impl Unit {
     ) -> Result<Unit> {
         let mut program = Program::default();
         let glue = describe(&mut program);
+        let lane_unroll = if program.statements <= REPEATED { shape.vector } else { 1 };
         let (declarations, checks) = program.finish()?;
-        let Shape { family, walk, rank, threads, vector, unroll, batch, rounds } = *shape;
+        let Shape {
+            family, walk, rank, threads, vector, unroll, batch, rounds, team, copied, ..
+        } = *shape;
+        let has_again = family == Family::Reduce && walk == Walk::Along;
         let Packing { is_wide, label_bytes, bytes } = packing;
         let (operands, results, name) =
             (nest.operands.len(), nest.outputs().len(), kernel_name(request));
@@ -87,17 +99,20 @@ impl Unit {
         let walk = match walk {
             Walk::Dense => "Dense".into(),
             Walk::Rows => "Rows".into(),
+            Walk::Teams => "Teams".into(),
             Walk::Along => "Along<false>".into(),
             Walk::Squares { width, axes: [x, y] } => format!("Squares<{width}, {x}, {y}>"),
         };
         let mut text = format!(
-            "using Offset = {};\n#include \"body/prelude.cuh\"\n{declarations}\
+            "using Offset = {};\nconstexpr int TEAM = {team};\nconstexpr unsigned COPY_MASK = {copied};\n\
+             #include \"body/prelude.cuh\"\n{declarations}\
              constexpr int LABEL_BYTES = {label_bytes}, THREADS = {threads}, RANK = {rank};\n\
              constexpr int OPERANDS = {operands}, RESULTS = {results}, MAX_STEPS = {MAX_STEPS};\n\
              constexpr int VECTOR = {vector}, UNROLL = {unroll}, BATCH = {batch}, ROUNDS = {rounds};\n\
+             constexpr int LANE_UNROLL = {lane_unroll};\n\
              constexpr bool IS_INDEXED = {};\n#define VARIABLE_AT(axis) ({variable_at}-1)\n\
              #define IS_SPILLED {}\n#define WALK {walk}\n\
-             #define KERNEL {name}\n#define AGAIN_KERNEL {name}_again\n",
+             #define KERNEL {name}\n",
             if is_wide { "long long" } else { "int" },
             nest.order.is_some(),
             bytes > MAX_ARGUMENT,
@@ -121,13 +136,18 @@ impl Unit {
         list("READS", |operand| matches!(operand.role, Role::Read | Role::Update));
         list("COUNTS", |operand| operand.role == Role::Count);
         list("WRITES", Operand::is_output);
-        let header = ["store", "reduce", "scan"][family as usize];
+        let added = request.needs.iter().flat_map(|needs| &needs.added);
+        let copies = added.filter(|view| copied >> view.copy & 1 == 1);
+        let copies = copies.map(|view| format!(" X({}, {})", view.copy, view.number.name()));
+        _ = writeln!(text, "#define COPIES(X){}", copies.collect::<String>());
+        let again = has_again.then(|| format!("{name}_again"));
+        again.iter().for_each(|again| _ = writeln!(text, "#define AGAIN_KERNEL {again}"));
+        let header = ["store", "reduce", "scan", "lines"][family as usize];
         _ = writeln!(
             text,
             "#include \"algorithm/operands.cuh\"\nstatic_assert(sizeof(Params) == {bytes});\n\
              {glue}#include \"algorithm/{header}.cuh\""
         );
-        let again = (family == Family::Reduce).then(|| format!("{name}_again"));
         Ok(Unit { text, kernels: [name].into_iter().chain(again).collect(), checks })
     }
 }

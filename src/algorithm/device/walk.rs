@@ -1,14 +1,17 @@
 //! The choice of how a kernel's blocks go through a nest. `walks.cuh` has the ways.
 
-use super::unit::Family;
+use super::{teams, unit::Family};
 use crate::{
     algorithm::nest::{Nest, Operand, Role},
+    body::Needs,
     runtime::cuda::VECTOR,
     traverse::PerAxis,
 };
 
 /// The bytes that each thread should be loading at once to keep the memory busy.
 const IN_FLIGHT: usize = 64;
+/// With fewer slow elements than this, each gets a thread of its own.
+const MANY_HEAVY: usize = 2 << 20;
 /// The bytes of results that a thread of a scan holds.
 const SCANNED: usize = 192;
 /// The elements in a tile of [`Walk::Squares`], the side of a square one, and the most axes in a side.
@@ -20,12 +23,13 @@ const SIDE_AXES: usize = 3;
 pub(super) enum Walk {
     Dense,
     Rows,
+    Teams,
     /// A tile's width, and how many axes make up each of its sides.
     Squares {
         width: usize,
         axes: [usize; 2],
     },
-    /// A reduction along an axis.
+    /// A reduction or a scan along an axis.
     Along,
 }
 
@@ -40,6 +44,10 @@ pub(super) struct Shape {
     pub unroll: usize,
     pub batch: usize,
     pub rounds: usize,
+    pub team: usize,
+    /// `COPY_MASK` in `prelude.cuh`.
+    pub copied: u32,
+    is_heavy: bool,
 }
 
 impl Shape {
@@ -58,9 +66,12 @@ impl Shape {
             .filter(|o| o.role != Role::Count && (family != Family::Reduce || is_read(o)));
         let is_word =
             |operand: &Operand| operand.size().is_power_of_two() && operand.size() <= VECTOR;
-        let has_vectors = nest.order.is_none() && !is_heavy && streamed.clone().all(is_word);
-        let vector =
-            if has_vectors { VECTOR / streamed.map(Operand::size).max().unwrap_or(4) } else { 1 };
+        let widest = streamed.clone().map(Operand::size).max().unwrap_or(4);
+        let vector = match nest.order.is_none() && streamed.clone().all(is_word) {
+            true if is_heavy && family != Family::Scan => (VECTOR / widest).min(4),
+            true if !is_heavy => VECTOR / widest,
+            _ => 1,
+        };
         let read = nest.operands.iter().filter(is_read).map(Operand::size);
         let fitting =
             |each: usize| if is_heavy { 1 } else { 1 << (IN_FLIGHT / each).clamp(1, 8).ilog2() };
@@ -69,6 +80,9 @@ impl Shape {
             walk: Walk::Rows,
             rank: rank.max(1),
             threads: 256,
+            team: 1,
+            copied: 0,
+            is_heavy,
             vector,
             unroll: fitting(vector * read.clone().sum::<usize>().max(4)),
             batch: match nest.order {
@@ -99,16 +113,24 @@ impl Shape {
     }
 
     /// Picks the walk for a simplified nest, whose axes this may reorder. Returns its number of tiles.
-    pub fn choose_walk(&mut self, nest: &mut Nest) -> usize {
+    pub fn choose_walk(&mut self, nest: &mut Nest, needs: Option<&Needs>) -> usize {
         if let Some(tiles) = self.choose_squares(nest) {
             return tiles;
         }
-        let per_thread;
-        (self.walk, per_thread) = match self.is_dense(nest) {
-            true => (Walk::Dense, self.unroll * self.vector),
-            false => (Walk::Rows, self.batch),
+        if let Some(needs) = needs {
+            self.team = teams::width(needs, nest.len());
+            self.threads = teams::threads(needs, self.team);
+        }
+        let is_dense = self.is_dense(nest) && (!self.is_heavy || nest.len() >= MANY_HEAVY);
+        let per_block;
+        (self.walk, per_block) = match self.team {
+            2.. => (Walk::Teams, self.threads / self.team),
+            _ if is_dense => (Walk::Dense, self.threads * self.unroll * self.vector),
+            _ => (Walk::Rows, self.threads * self.batch),
         };
-        nest.len().div_ceil(self.threads * per_thread)
+        let tiles = nest.len().div_ceil(per_block);
+        self.copied = needs.map_or(0, |needs| teams::copied(needs, nest.len(), tiles));
+        tiles
     }
 
     fn choose_squares(&mut self, nest: &mut Nest) -> Option<usize> {
@@ -123,7 +145,8 @@ impl Shape {
         // A side takes one more axis while it is short, or while its last tile would be partly empty.
         let wants_more = |side: &[usize], enough: usize| {
             side.len() < SIDE_AXES
-                && (length(side) < enough || (length(side) < 8 * SIDE && length(side) % SIDE != 0))
+                && (length(side) < enough
+                    || (length(side) < 8 * SIDE && !length(side).is_multiple_of(SIDE)))
         };
         let (mut x, mut y) = (PerAxis::from_iter([0]), PerAxis::new());
         for &axis in across.iter().take_while(|&&axis| axis != 0) {
@@ -154,6 +177,7 @@ impl Shape {
             Walk::Dense => 0,
             Walk::Rows => 1,
             Walk::Along => 2,
+            Walk::Teams => 3,
             Walk::Squares { width, axes } => {
                 (width.ilog2() as usize + 1) << 4 | axes[0] << 2 | axes[1]
             }
@@ -161,7 +185,8 @@ impl Shape {
         // Past 8 axes there are only two orders, which the first axis tells apart.
         let order =
             nest.order.iter().flatten().take(8).fold(0, |code, &axis| code << 5 | axis as u64);
-        order << 16 | (walk as u64) << 2 | (is_wide as u64) << 1 | is_proved as u64
+        let sharing = (self.threads.ilog2() << 8 | self.team.ilog2() << 4 | self.copied) as u64;
+        order << 24 | sharing << 12 | (walk as u64) << 2 | (is_wide as u64) << 1 | is_proved as u64
     }
 }
 

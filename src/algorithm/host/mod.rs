@@ -4,21 +4,25 @@
 //! knows no types. It cuts the nest into tiles and shares those between threads. An operand that runs
 //! any other way, as a transposed view does, passes through a buffer with the copy engine.
 
+mod copies;
 mod direct;
 mod fold;
+mod lines;
 mod reduce;
 mod rows;
 mod scan;
 mod tiles;
 
-use self::{
-    direct::Direct,
-    tiles::{Stage, Tiling, choose_tile},
-};
 pub(super) use self::{
+    copies::PrivateCopies,
+    lines::scan_lines,
     reduce::{reduce, reduce_axis, reduce_small_axis},
     rows::{Cursor, Rows, vectorised},
     scan::scan,
+};
+use self::{
+    direct::Direct,
+    tiles::{Stage, Tiling, choose_tile},
 };
 use super::{
     destination::Slots,

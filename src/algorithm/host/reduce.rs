@@ -22,7 +22,7 @@ use crate::{
         run::joined,
         source::Items,
     },
-    body::{Function, Value},
+    body::{Function, Proof, Value},
     runtime::{sync::lock, threads},
     traverse::PerAxis,
 };
@@ -51,7 +51,7 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
     #[inline(always)]
     fn combine(&self, p: T, q: T) -> T {
         // SAFETY: an operation assigns to no view.
-        unsafe { self.op.call((p, q), false) }
+        unsafe { self.op.call((p, q), Proof::NONE) }
     }
 
     /// Writes each row's total to `totals`, or for a loop over a range each item. Returns how many.
@@ -80,7 +80,7 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
                         #[inline(always)]
                         |column| src.item(&mut rows.at(row, column)),
                         #[inline(always)]
-                        |p, q| op.call((p, q), false),
+                        |p, q| op.call((p, q), Proof::NONE),
                     ));
                 }
                 rows.count
@@ -111,7 +111,7 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
                         total.write(if is_first {
                             item
                         } else {
-                            op.call((total.read(), item), false)
+                            op.call((total.read(), item), Proof::NONE)
                         });
                     }
                     at += rows.len;

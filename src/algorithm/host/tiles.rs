@@ -27,8 +27,8 @@ impl Buffer {
         let bytes = (element.size() * len).max(1);
         let layout =
             alloc::Layout::from_size_align(bytes, element.align().max(align_of::<CacheLine>()));
-        // SAFETY: the size is not zero.
         let memory = layout.ok().and_then(|layout| {
+            // SAFETY: the size is not zero.
             Some(Buffer(NonNull::new(unsafe { alloc::alloc(layout) })?, layout))
         });
         memory.ok_or(Error::OutOfMemory { space: "host", bytes })

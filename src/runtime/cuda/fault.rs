@@ -13,7 +13,7 @@ use cudarc::driver::CudaContext;
 use super::PinnedMemory;
 use crate::{
     Error, Result,
-    runtime::{Check, sync::lock},
+    runtime::{Check, Problem, sync::lock},
 };
 
 /// `Report` in `fault.cuh`.
@@ -146,7 +146,11 @@ impl Faults {
 
 impl Report {
     fn to_error(self) -> Error {
-        let check = lock(&CHECKS)[self.list as usize][self.check as usize];
+        // A kernel that is still running may, very rarely, be seen to have written only a part.
+        let lists = lock(&CHECKS);
+        let check = lists.get(self.list as usize).and_then(|list| list.get(self.check as usize));
+        let unknown = Check { file: "?", line: 0, problem: Problem::Other("a check has failed") };
+        let check = check.unwrap_or(&unknown);
         let label = self.label.split(|&byte| byte == 0).next().unwrap_or_default();
         let label = String::from_utf8_lossy(label);
         check.failure(&label, self.axis as usize, self.index, self.extent)

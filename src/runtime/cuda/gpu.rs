@@ -108,12 +108,15 @@ impl Gpu {
     }
 }
 
+pub(crate) const WORKSPACE: usize = 128 << 10;
+
 /// A GPU with one stream: what a `Device` handle stands for.
 pub(crate) struct Queue {
     pub gpu: Arc<Gpu>,
     pub stream: Arc<Stream>,
     /// For asynchronous uploads and downloads, which overlap with each other and with `stream`.
     side_streams: [OnceLock<Arc<Stream>>; 2],
+    workspace: OnceLock<DeviceMemory>,
 }
 
 impl Queue {
@@ -150,7 +153,7 @@ impl Queue {
     fn new(gpu: Arc<Gpu>, handle: Handle) -> Result<Queue> {
         let stream = Arc::new(Stream::new(handle)?);
         gpu.modules.own_work.add(&stream);
-        Ok(Queue { gpu, stream, side_streams: Default::default() })
+        Ok(Queue { gpu, stream, side_streams: Default::default(), workspace: OnceLock::new() })
     }
 
     pub fn side_stream(&self, uploads: bool) -> Result<&Arc<Stream>> {
@@ -175,6 +178,16 @@ impl Queue {
     /// the next fence.
     pub fn wait(&self) {
         _ = self.stream.wait();
+    }
+
+    /// `WORKSPACE` bytes that each kernel on this stream may use while it runs, which spares a small
+    /// reduction an allocation. The first word is zero between kernels.
+    pub fn workspace(&self) -> Result<*mut u8> {
+        if let Some(memory) = self.workspace.get() {
+            return Ok(memory.as_ptr());
+        }
+        let memory = self.device_memory(WORKSPACE, true)?.1;
+        Ok(self.workspace.get_or_init(|| memory).as_ptr())
     }
 
     /// Where a loop that is launched on this stream reports a failed check.

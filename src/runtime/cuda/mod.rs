@@ -19,7 +19,7 @@ use cudarc::driver::DriverError;
 pub(crate) use self::{
     context::{Held, enter},
     fault::{REPORT, failure_in, register_checks},
-    gpu::{Gpu, Limits, MAILBOX, Queue},
+    gpu::{Gpu, Limits, MAILBOX, Queue, WORKSPACE},
     memory::{DeviceMemory, PinnedMemory, VECTOR},
     module::{Function, Geometry, KernelSet, Module},
     nvrtc::{Source, Target, compile, embedded},
