@@ -1,7 +1,9 @@
 //! Reading and writing through an index view.
 
 use super::{Destination, Integer, Scalar, Source, Value, argmax, max, transform, zip};
-use crate::{Element, Error, Layout, MemSpace, Result, ViewRef, body};
+use crate::{
+    Element, Error, Layout, LayoutRight, MemSpace, Result, Subview, ViewRef, body, layout::Mapping,
+};
 
 /// Sets `dst[i]` to `src[indices[i]]` for each index `i` of `dst`.
 ///
@@ -27,6 +29,72 @@ pub fn gather<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
 ) -> Result<()> {
     check_indices(src, indices)?;
     transform(dst, indices, body!(|index: I| src[[index.cast::<usize>()]]))
+}
+
+/// Sets `dst[i, ..]` to `table[indices[i], ..]`. A *row* is all that shares a first index, at any rank.
+///
+/// ```
+/// use stridekit::{View, algorithm::gather_rows};
+///
+/// let corners = View::<f32, 2>::from_vec([3, 2], vec![0.0, 0.0, 1.0, 0.0, 0.5, 2.0])?;
+/// let edge = View::<u32, 1>::from_vec([2], vec![2, 1])?;
+/// let mut ends = View::<f32, 2>::zeros([2, 2])?;
+/// gather_rows(&mut ends, &corners, &edge)?;
+/// assert_eq!(ends.to_vec()?, [0.5, 2.0, 1.0, 0.0]);
+/// # Ok::<(), stridekit::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`gather`], and unless `dst` has a row for each index, with the extents of the table's rows.
+pub fn gather_rows<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
+    dst: &mut ViewRef<T, R, impl Layout, M>,
+    table: &ViewRef<T, R, impl Layout, M>,
+    indices: &ViewRef<I, 1, impl Layout, M>,
+) -> Result<()> {
+    const { assert!(R > 0, "a view of rank 0 has no rows") };
+    let mut gathered = table.extents();
+    gathered[0] = indices.len();
+    if dst.extents() != gathered {
+        return Err(Error::InvalidArgument(format!(
+            "extents differ: the destination is {}, but {} rows of {} make {gathered:?}",
+            dst.described(),
+            indices.len(),
+            table.described(),
+        )));
+    }
+    check_indices(table, indices)?;
+    // SAFETY: both have just been checked.
+    unsafe { copy_rows(dst, table, indices) }
+}
+
+/// [`gather_rows`] with no checks, and so with no wait for a GPU.
+///
+/// # Safety
+///
+/// Each index is a row of the table, and `dst` has rows of the same extents.
+pub(super) unsafe fn copy_rows<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
+    dst: &mut ViewRef<T, R, impl Layout, M>,
+    table: &ViewRef<T, R, impl Layout, M>,
+    rows: &ViewRef<I, 1, impl Layout, M>,
+) -> Result<()> {
+    // A body must spell out each part of an index, which it cannot do for any `R`. So it works out
+    // the offset itself, in a view of rank 1 from the table's lowest element to its highest.
+    let reach = table.raw.mapping.checked_reach(size_of::<T>())?;
+    let flat = Mapping { extents: [reach.len()], strides: [1] };
+    // SAFETY: it lies in the table's allocation. The table's gaps may be someone else's, but by the
+    // caller's promise the body reads only the table's own elements.
+    let memory = unsafe { Subview::new(table.raw.remapped::<1, LayoutRight>(flat, reach.start)) };
+    let (origin, strides) = (-reach.start, table.strides());
+    let element = body!(|index: [usize; R]| {
+        let mut offset = origin + rows[[index[0]]].cast::<isize>() * strides[0];
+        for axis in 1..R {
+            offset += index[axis] as isize * strides[axis];
+        }
+        memory[[offset as usize]]
+    });
+    let extents = dst.extents();
+    transform(dst, super::indices(extents, table.space()), element)
 }
 
 /// Sets `dst[indices[i]]` to item `i` of `src`. Where an index repeats, any one of its items wins.
@@ -55,20 +123,21 @@ pub fn scatter<T: Scalar, I: Integer, const R: usize, M: MemSpace>(
     transform((), (indices, src), store)
 }
 
-fn check_indices<I: Integer, const R: usize, M: MemSpace>(
-    table: &ViewRef<impl Element, 1, impl Layout, M>,
+/// Checks the indices against the table's first axis.
+fn check_indices<I: Integer, const K: usize, const R: usize, M: MemSpace>(
+    table: &ViewRef<impl Element, K, impl Layout, M>,
     indices: &ViewRef<I, R, impl Layout, M>,
 ) -> Result<()> {
     // A negative index wraps to more than any extent.
     let unsigned = zip(indices).map(body!(|index| index.cast::<u64>()));
-    if indices.is_empty() || max(unsigned)? < table.len() as u64 {
+    if indices.is_empty() || max(unsigned)? < table.extent(0) as u64 {
         return Ok(());
     }
     let (at, index) = argmax(unsigned)?.expect("there are indices");
     Err(Error::OutOfRange {
         what: format!("index {:?}, at {at:?} of {},", index.cast::<I>(), indices.described()),
         axis: 0,
-        extent: table.len(),
+        extent: table.extent(0),
         view: table.described(),
     })
 }

@@ -19,6 +19,7 @@ mod host;
 mod iterate;
 mod nest;
 mod over;
+mod random;
 mod range;
 mod reduce;
 mod run;
@@ -37,8 +38,9 @@ pub use self::{
     counters::{Indices, Positions, indices, positions},
     destination::Destination,
     extremes::{argmax, argmin, max, min, nan_argmax, nan_argmin, nan_max, nan_min},
-    gather::{gather, scatter},
+    gather::{gather, gather_rows, scatter},
     iterate::{Borrows, ZipIter, zip_iter},
+    random::{Random, fill_normal, fill_uniform},
     range::{
         parallel_for, parallel_reduce, parallel_reduce_into, parallel_scan, parallel_sum,
         parallel_sum_into,
