@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use stridekit::{LayoutLeft, View, deep_copy};
+use stridekit::{LayoutLeft, View, algorithm::parallel_for, body, deep_copy};
 use tracing_subscriber::fmt::format::FmtSpan;
 
 #[test]
@@ -32,6 +32,7 @@ fn spans_tell_label_bytes_and_strategy() {
     tracing::subscriber::with_default(subscriber, || {
         let src = View::<u16, 2>::zeros([2, 3]).unwrap().with_label("density");
         deep_copy(&mut src.mirror_as::<LayoutLeft, _>(src.space()).unwrap(), &src).unwrap();
+        parallel_for([0..2, 1..3], body!(|[i, j]| src[[i, j]])).unwrap();
         for len in [3, 1000, 100_000] {
             let mut view = View::<f64, 1>::zeros([len]).unwrap().with_label("pressure");
             view.fill(1.0).unwrap();
@@ -44,6 +45,11 @@ fn spans_tell_label_bytes_and_strategy() {
         log.contains(r#"deep_copy{dst="density" src="density" bytes=12 strategy=Tiles}"#),
         "{log}"
     );
+    assert!(
+        log.contains(r#"loop{operation="parallel_for" file="tests/tracing.rs" line="#),
+        "{log}"
+    );
+    assert!(log.contains("extents=[2, 2] on_gpu=false}"), "{log}");
     // Without a subscriber, each of these sizes has a short cut of its own.
     for bytes in [24, 8000, 800_000] {
         assert!(log.contains(&format!(r#"fill{{dst="pressure" bytes={bytes}}}"#)), "{log}");

@@ -103,10 +103,13 @@ pub fn deposit<M: MemSpace>(space: &M, n: usize, timer: Timer) -> Result<f64> {
                     points[d] = [cell % GRID, (cell + 1) % GRID];
                     weights[d] = [1.0 - beyond, beyond];
                 }
-                for corner in 0..8 {
-                    let (a, b, c) = (corner / 4, corner / 2 % 2, corner % 2);
-                    let weight = weights[0][a] * weights[1][b] * weights[2][c];
-                    density.atomic_add([points[0][a], points[1][b], points[2][c]], weight);
+                for a in 0..2 {
+                    for b in 0..2 {
+                        for c in 0..2 {
+                            let weight = weights[0][a] * weights[1][b] * weights[2][c];
+                            density.atomic_add([points[0][a], points[1][b], points[2][c]], weight);
+                        }
+                    }
                 }
             }),
         )

@@ -50,6 +50,10 @@ struct Rows {
                 if (!is_whole && index >= Offset(p.len)) return false;
                 at = locate(p, index);
                 in = read(p, at);
+                if constexpr (IS_INDEXED && BATCH == 1 && RANK > 1) {
+                    constexpr int ALONG = RESULTS + (IS_INDEXED ? VARIABLE_AT(0) : 0);
+                    return Unsigned<Offset>(u64(p.start[ALONG]) + at.of[ALONG] - p.side[0]) < Unsigned<Offset>(p.side[1]);
+                }
                 return true;
             };
         };

@@ -5,7 +5,7 @@
 #include "body/sequences.cuh"
 #include "body/teams.cuh"
 
-constexpr int NESTED_BATCH = 4;
+constexpr int NESTED_BATCH = 2;
 
 // The indices of a loop, numbered in row-major order.
 template <int RANK> struct Box {

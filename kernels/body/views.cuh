@@ -10,6 +10,15 @@ template <class T, int RANK, int UNIT_AXIS> struct View {
     u32 label;
 };
 
+// Keeps the compiler from widening the work that leads to an offset, which takes twice the instructions.
+INLINE long long settled(long long offset) { return offset; }
+INLINE int settled(int offset) {
+#ifdef __CUDA_ARCH__
+    asm("" : "+r"(offset));
+#endif
+    return offset;
+}
+
 // After a bad index, this is the view's first element, which is always safe to read. The axes whose
 // bits are set in PROVED_AXES need no check.
 template <u32 PROVED_AXES, class T, int RANK, int UNIT_AXIS, class... Parts>
@@ -31,18 +40,15 @@ INLINE T* address(Site site, const View<T, RANK, UNIT_AXIS>& view, Parts... part
             is_inside &= require_below(site, index[axis], view.extents[axis], axis, view.label);
     }
     if (PROVED_AXES == u32((1ull << RANK) - 1)) return view.start + proved;
-    Offset offset = is_inside ? Offset(others) : 0;
-#ifdef __CUDA_ARCH__
-    // Keeps the compiler from making that choice in 64 bits, which takes twice the instructions.
-    if constexpr (sizeof(Offset) == 4) asm("" : "+r"(offset));
-#endif
-    return view.start + offset;
+    return view.start + settled(is_inside ? Offset(others) : 0);
 }
 
-template <class T> INLINE T fetch(T* element) { return *element; }
+// After a bad index, another team may be writing the element. The warps of one team must not find
+// different values there.
+template <class T> INLINE T fetch(Thread& thread, T* element) { return TEAM > 32 && thread.failed ? T{} : *element; }
 
 // Nothing writes a view that the body only reads, so its loads may move past any store.
-template <class T> INLINE T fetch(const T* element) {
+template <class T> INLINE T fetch(Thread&, const T* element) {
     using Piece = Word<(alignof(T) < 8 ? alignof(T) : 8)>;
     Array<Piece, sizeof(T) / sizeof(Piece)> pieces;
 #pragma unroll

@@ -71,8 +71,11 @@ pub fn expand(Input { team, closure }: Input) -> Result<TokenStream> {
         types[0] = index_type(&captures, variables.len());
     }
 
-    let names = (0..captures.all.len()).map(variable);
-    let values = captures.all.iter().map(|capture| capture.evaluate());
+    // The extents of scratch may come from a view that is then borrowed mutably.
+    let mut in_order: Vec<_> = captures.all.iter().enumerate().collect();
+    in_order.sort_by_key(|(_, capture)| capture.role != Role::Scratch);
+    let names = in_order.iter().map(|&(number, _)| variable(number));
+    let values = in_order.iter().map(|(_, capture)| capture.evaluate());
     let (reach, plan, tuple) = (reach(&captures), plan(&captures), captures.tuple());
     let arguments: Vec<_> =
         (0..patterns.len()).map(|n| hidden(format_args!("argument{n}"))).collect();

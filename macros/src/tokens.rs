@@ -33,13 +33,24 @@ pub fn nested<T: ToTokens>(items: impl DoubleEndedIterator<Item = T>) -> TokenSt
     items.rfold(quote::quote!(()), |rest, item| quote::quote!((#item, #rest)))
 }
 
-/// Text that is equal for two pieces of code only if they name the same things. Two variables may
-/// have one spelling if one comes from a `macro_rules!`, and only their spans tell them apart.
+/// Text that is equal for two names, with any fields, only if they name the same thing. Two variables
+/// may have one spelling if one comes from a `macro_rules!`, and only their spans tell them apart.
 pub fn identity(code: impl ToTokens) -> String {
-    let tokens = code.into_token_stream();
-    let first = tokens.clone().into_iter().next().as_ref().map(TokenTree::span);
-    let origin = first.map(|span| Span::call_site().resolved_at(span));
-    format!("{tokens} {origin:?}")
+    fn flatten(tokens: TokenStream, text: &mut String, origin: &mut Option<Span>) {
+        for token in tokens {
+            match token {
+                TokenTree::Group(group) => flatten(group.stream(), text, origin),
+                TokenTree::Ident(name) => {
+                    origin.get_or_insert(Span::call_site().resolved_at(name.span()));
+                    *text += &format!("{} ", name.unraw());
+                }
+                other => *text += &format!("{other} "),
+            }
+        }
+    }
+    let (mut text, mut origin) = (String::new(), None);
+    flatten(code.into_token_stream(), &mut text, &mut origin);
+    format!("{text}{origin:?}")
 }
 
 /// Code as a message should quote it.

@@ -14,6 +14,8 @@ use crate::{
 /// L2, or what pays for a transfer.
 const HOST_SLAB: usize = 256 << 10;
 const DEVICE_SLAB: usize = 3 << 20;
+/// Comparing this many elements one by one takes as long as setting up a slab.
+const SCANNED_FIRST: usize = 256;
 
 impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// Whether the extents and all elements are equal, whatever the layouts and spaces. Host views
@@ -123,21 +125,35 @@ fn slabs_equal<T: Element + PartialEq, const R: usize>(
     Ok(slices_equal(first, second))
 }
 
+#[inline]
 fn slices_equal<T: PartialEq>(first: &[T], second: &[T]) -> bool {
-    // With no early exit, the loop vectorises.
-    first.iter().zip(second).fold(true, |equal, (a, b)| equal & (a == b))
+    // Within a chunk there is no early exit, so that the loop vectorises.
+    let ((firsts, rest), (seconds, other_rest)) =
+        (first.as_chunks::<16>(), second.as_chunks::<16>());
+    let are_equal =
+        |a: &[T; 16], b: &[T; 16]| (0..16).fold(true, |equal, k| equal & (a[k] == b[k]));
+    firsts.iter().zip(seconds).all(|(a, b)| are_equal(a, b)) && rest == other_rest
 }
 
 impl<T: Element + PartialEq, const R: usize, L: Layout, M: HostSpace, L2: Layout, M2: HostSpace>
     PartialEq<ViewRef<T, R, L2, M2>> for ViewRef<T, R, L, M>
 {
+    #[inline]
     fn eq(&self, other: &ViewRef<T, R, L2, M2>) -> bool {
-        let one_by_one = || self.iter().eq(other.iter());
-        match self.len() {
-            _ if self.extents() != other.extents() => false,
-            ..256 => one_by_one(),
-            _ => self.equals(other).unwrap_or_else(|_| one_by_one()),
+        // Views that differ at all tend to differ at once.
+        if self.extents() != other.extents() || self.get([0; R]) != other.get([0; R]) {
+            return false;
         }
+        if self.len() * size_of::<T>() <= HOST_SLAB
+            && self.strides() == other.strides()
+            && let (Some(first), Some(second)) = (self.host_slice(), other.host_slice())
+        {
+            return slices_equal(first, second);
+        }
+        let one_by_one = |len| self.iter().take(len).eq(other.iter().take(len));
+        one_by_one(SCANNED_FIRST)
+            && (self.len() <= SCANNED_FIRST
+                || self.equals(other).unwrap_or_else(|_| one_by_one(usize::MAX)))
     }
 }
 
@@ -150,6 +166,7 @@ macro_rules! forward {
         where
             ViewRef<T, R, L, M>: PartialEq<ViewRef<T, R, L2, M2>>,
         {
+            #[inline]
             fn eq(&self, other: &$theirs) -> bool {
                 **self == **other
             }

@@ -89,6 +89,12 @@ impl Bounds {
         self.with(other, |a, b| Some((a.0.checked_add(b.0)?, a.1.checked_add(b.1)?)))
     }
 
+    /// Only unsigned integers have this method, so on any other it is a user's.
+    #[inline]
+    pub fn plus_signed(self, other: Bounds) -> Bounds {
+        Bounds(self.0.filter(|known| known.limits.0 == 0)).plus(other)
+    }
+
     #[inline]
     pub fn minus(self, other: Bounds) -> Bounds {
         self.with(other, |a, b| Some((a.0.checked_sub(b.1)?, a.1.checked_sub(b.0)?)))

@@ -114,3 +114,6 @@ impl<T: Portable<Base: Integer>> PlainInteger for T {}
 
 #[inline(always)]
 pub fn plain_integer(_: &impl PlainInteger) {}
+
+#[inline(always)]
+pub fn plain_integers<T: PlainInteger, const N: usize>(_: &impl Portable<Base = [T; N]>) {}

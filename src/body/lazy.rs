@@ -74,7 +74,7 @@ impl Suits<AnySpace> for Anywhere {}
 
 /// Nothing has this trait. It is there for its message.
 #[diagnostic::on_unimplemented(
-    message = "this body assigns to a view, so only a loop over a range can run it",
+    message = "this body assigns to a view or has scratch, so only a loop over a range can run it",
     note = "use `parallel_for`, or return the value, or use `atomic_add` or `atomic_store`"
 )]
 pub trait CannotWrite<M> {}

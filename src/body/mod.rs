@@ -59,7 +59,7 @@ pub use self::{
 pub mod expansion {
     pub use super::{
         atomics::Unproved,
-        capture::{capture, constant, plain_integer},
+        capture::{capture, constant, plain_integer, plain_integers},
         lazy::{Adds, Anywhere, Header, Identity, Reads, Writes, lazy, same_side},
         methods::{Method, Operator, key},
         nested::as_scratch,

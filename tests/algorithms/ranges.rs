@@ -13,6 +13,7 @@ use super::*;
 on_host_emulator_and_gpu!(
     a_stencil_follows_any_strides,
     a_reducing_body_may_write,
+    padded_rows_stay_within_their_range,
     a_total_can_stay_for_the_next_body,
     scans_go_in_row_major_order,
     views_are_made_from_bodies,
@@ -65,6 +66,27 @@ fn a_reducing_body_may_write<M: MemSpace>(space: &M) {
         }
         assert_eq!((found.0, found.1, least.unwrap()), expected);
         a.check();
+    }
+}
+
+/// A GPU starts the rows of a slow body at whole sectors, with some threads idle.
+fn padded_rows_stay_within_their_range<M: MemSpace>(space: &M) {
+    for columns in [3..250, 8..249, 1..257] {
+        let mut grid = View::<usize, 2, LayoutRight, M>::zeros_in([9, 260], space).unwrap();
+        let body = body!(|[i, j]| {
+            for k in 0..i {
+                grid[[i, j]] += j + k;
+            }
+            j
+        });
+        let total = parallel_sum([2..8, columns.clone()], body).unwrap();
+        assert_eq!(total, 6 * columns.clone().sum::<usize>());
+        let expected =
+            all_indices([9, 260]).map(|[i, j]| match (2..8).contains(&i) && columns.contains(&j) {
+                true => (0..i).map(|k| j + k).sum(),
+                false => 0,
+            });
+        assert!(expected.eq(elements(&grid)));
     }
 }
 

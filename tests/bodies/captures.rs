@@ -115,6 +115,16 @@ fn names_from_macros_stay_apart<M: MemSpace>(space: &M) {
     let (mut a, x) = (flat(&[1, 2], space), 100);
     add_own_x!(a, 2 * x).unwrap();
     assert_eq!(elements(&a), [201, 202]);
+
+    macro_rules! add_own_field {
+        ($outer:expr) => {{
+            let pair = (1, 0);
+            update(&mut a, (), body!(|_, ()| 10 * $outer.0 + pair.0))
+        }};
+    }
+    let pair = (2, 0);
+    add_own_field!(pair).unwrap();
+    assert_eq!(elements(&a), [21, 21]);
 }
 
 /// The loop supplies a body's arguments, so a closure around one would be skipped.

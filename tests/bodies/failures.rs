@@ -123,6 +123,27 @@ fn empty_views_are_not_read<M: MemSpace>(space: &M) {
 }
 
 #[test]
+fn disguised_indices_are_checked() {
+    trait Shifted {
+        fn saturating_sub(&self, other: usize) -> usize;
+    }
+
+    impl Shifted for usize {
+        fn saturating_sub(&self, _: usize) -> usize {
+            self + 8
+        }
+    }
+    let whole = flat(&[0; 16], &stridekit::Host);
+    let v = whole.subview(..4);
+    let raw = body!(|[i]| {
+        let r#i = i + 8;
+        v[[i]]
+    });
+    assert!(failure(|| parallel_sum([0..4], raw)).is_err());
+    assert!(failure(|| parallel_sum([0..4], body!(|[i]| v[[(&i).saturating_sub(0)]]))).is_err());
+}
+
+#[test]
 fn a_panic_on_the_host_names_its_line() {
     let output = std::process::Command::new(std::env::current_exe().unwrap())
         .args(["--exact", "failures::panics_twice", "--nocapture"])

@@ -9,6 +9,7 @@ on_host_emulator_and_gpu!(
     the_code_around_a_loop_runs_once,
     a_tiled_matrix_product,
     a_histogram_in_scratch,
+    offsets_that_no_iteration_changes,
     one_lane_fails,
     too_much_is_refused,
 );
@@ -151,6 +152,20 @@ fn a_tiled_matrix_product<M: MemSpace>(space: &M) {
             );
         }
     }
+}
+
+fn offsets_that_no_iteration_changes<M: MemSpace>(space: &M) {
+    let (mut shifted, mut reversed, low) = (flat(&[0; 7], space), flat(&[0; 4], space), [9, 2]);
+    let body = body!(|[i]| {
+        reversed[[reversed.len() - 1 - i]] = i;
+        let tile = scratch::<u8, 1>([reversed.extent(0)]);
+        shifted[[i + low[1]]] = tile.len() + i;
+    });
+    parallel_for([0..4], body).unwrap();
+    assert_eq!(
+        (elements(&shifted), elements(&reversed)),
+        (vec![0, 0, 4, 5, 6, 7, 0], vec![3, 2, 1, 0])
+    );
 }
 
 /// With so many iterations, a block of a GPU runs several, and must clear its scratch for each.

@@ -205,7 +205,8 @@ fn method_formula(
     let method = match name {
         "min" => "least",
         "max" => "greatest",
-        "wrapping_add" | "wrapping_add_signed" => "plus",
+        "wrapping_add" => "plus",
+        "wrapping_add_signed" => "plus_signed",
         "wrapping_sub" => "minus",
         "saturating_sub" => "saturating_minus",
         _ => return None,

@@ -134,9 +134,7 @@ impl Lowering {
             Stmt::Expr(expr, semicolon) => {
                 let host =
                     self.send(expr, if semicolon.is_some() { &Sink::Nowhere } else { sink })?;
-                let attributes =
-                    syn::parse::Parser::parse2(leading_attributes, expr.to_token_stream())?;
-                check_attributes(&attributes)?;
+                check_leading_attributes(expr)?;
                 (&[][..], quote!(#host #semicolon))
             }
             Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) => {
@@ -298,9 +296,12 @@ fn has_let(condition: &Expr) -> bool {
     }
 }
 
-fn leading_attributes(input: syn::parse::ParseStream) -> Result<Vec<syn::Attribute>> {
-    let attributes = input.call(syn::Attribute::parse_outer)?;
-    input.parse::<TokenStream>().map(|_| attributes)
+pub fn check_leading_attributes(code: &impl ToTokens) -> Result<()> {
+    let check = |input: syn::parse::ParseStream| {
+        check_attributes(&input.call(syn::Attribute::parse_outer)?)?;
+        input.parse::<TokenStream>().map(drop)
+    };
+    syn::parse::Parser::parse2(check, code.to_token_stream())
 }
 
 /// Any attribute but a lint's could change the host form alone.

@@ -43,7 +43,9 @@ impl Lowering {
             Expr::Reference(reference) => {
                 // Nothing can change what is borrowed, so in C++ a shared reference is the value.
                 let place = self.place(&reference.expr, &mut Purpose::Read)?;
-                let (host, cuda, formula) = (place.host, place.cuda, place.formula);
+                let (host, cuda, mut formula) = (place.host, place.cuda, place.formula);
+                // On a reference, a user's trait can come before the integer's own methods.
+                formula.iter_mut().for_each(|formula| formula.is_primitive = false);
                 return Ok(Value { host: quote_spanned!(span=> &#host), cuda, formula });
             }
             Expr::Tuple(tuple) => {
@@ -244,7 +246,10 @@ fn advice(expr: &Expr) -> &'static str {
             "a range can stand only at the head of a `for` loop: to test one, write \
              `low <= x && x < high`"
         }
-        Expr::Try(_) => "portable code cannot use `?`: write `match`, `let .. else` or `assert!`",
+        Expr::Try(_) => {
+            "portable code cannot use `?`: drop it after an inner loop, which returns no `Result`, and \
+             elsewhere write `match`, `let .. else` or `assert!`"
+        }
         Expr::Unsafe(_) | Expr::RawAddr(_) => {
             "portable code is always safe code: index a view, or launch a kernel of your own"
         }

@@ -193,8 +193,14 @@ impl Lowering {
         let Expr::Call(call) = bare(value) else { return Ok(None) };
         let Expr::Path(path) = bare(&call.func) else { return Ok(None) };
         let last = path.path.segments.last().expect("a path has a segment");
-        if last.ident != "scratch" || matches!(last.arguments, PathArguments::None) {
+        if last.ident != "scratch" {
             return Ok(None);
+        }
+        if matches!(last.arguments, PathArguments::None) {
+            return refuse(
+                value,
+                "give scratch its type and rank, as in `scratch::<f64, 2>([n, m])`",
+            );
         }
         let (Pat::Ident(name), true) = (pattern, self.captures.is_some()) else {
             return refuse(

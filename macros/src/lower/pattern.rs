@@ -4,7 +4,7 @@ use proc_macro2::Ident;
 use quote::quote_spanned;
 use syn::{Expr, Lit, Pat, PatIdent, RangeLimits, Result, UnOp, spanned::Spanned};
 
-use super::Lowering;
+use super::{Lowering, control::check_leading_attributes};
 use crate::{
     bounds::Formula,
     tokens::{bare, cuda_field, is_capitalised, near, refuse},
@@ -78,6 +78,7 @@ impl Lowering {
         formula: Option<Formula>,
         into: &mut Match,
     ) -> Result<()> {
+        check_leading_attributes(&pattern)?;
         let part = |field: &str| format!("PART({value}, {field})");
         let numbered = |number: usize| part(&format!("f_{number}"));
         match pattern {
@@ -169,6 +170,7 @@ impl Lowering {
             }
             Pat::Struct(fields) => {
                 for field in &mut fields.fields {
+                    check_leading_attributes(&field)?;
                     self.take_apart(&mut field.pat, &part(&cuda_field(&field.member)), None, into)?;
                     field.colon_token.get_or_insert(syn::Token![:](near(field.member.span())));
                 }

@@ -51,7 +51,8 @@ impl Lowering {
                 return refuse(name, "a body can only index scratch, and ask for its extents");
             }
             let root = if local.is_mutable { Root::Changing } else { Root::Fixed };
-            let (cuda, formula) = (local.cuda.clone(), local.formula.clone());
+            let (cuda, formula) =
+                (local.cuda.clone(), local.formula.clone().filter(|_| self.is_certain(local)));
             return Ok(Place { host: local.host(name), cuda, root, formula });
         }
         if self.is_free(expr) && (self.captures.is_some() || matches!(expr, Expr::Path(_))) {

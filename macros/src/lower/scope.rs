@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
-use syn::{Expr, Result};
+use syn::{Expr, Result, ext::IdentExt};
 
 use super::{Lowering, terms::Term};
 use crate::{
@@ -68,6 +68,13 @@ impl Lowering {
         let name = path.path.get_ident().filter(|_| path.qself.is_none())?;
         let identity = identity(name);
         self.locals.iter().rfind(|local| local.identity == identity).map(|local| (local, name))
+    }
+
+    /// Whether the proofs may rely on what they know of a variable. A later one with its spelling but
+    /// from another macro may hide it or not, which only the compiler can tell.
+    pub(super) fn is_certain(&self, local: &Local) -> bool {
+        let is_namesake = |other: &&Local| other.declared.unraw() == local.declared.unraw();
+        self.locals.iter().rfind(is_namesake).is_some_and(|last| last.cuda == local.cuda)
     }
 
     /// Whether `expr` is a name from outside, with any fields after it.

@@ -4,7 +4,7 @@
 //! term's level is that of the innermost loop whose iterations may see different values of it. So
 //! `i + offset` differs between the iterations of `i`'s loop if `offset` has a lower level than `i`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{BinOp, Expr, Pat, spanned::Spanned};
 
@@ -45,6 +45,11 @@ impl Term {
         }
     }
 
+    /// Some function of this term, which tells no loop variable's values apart.
+    fn within(self, text: impl Fn(&str) -> String) -> Term {
+        Term { text: text(&self.text), level: self.level, checks: self.checks, ..Term::default() }
+    }
+
     /// Makes this the loop variable with that number.
     pub fn own(&mut self, variable: usize) {
         self.owners = vec![Owner { variable, level: self.level, ..Owner::default() }];
@@ -59,7 +64,7 @@ fn plain(value: TokenStream, span: Span) -> TokenStream {
 impl Lowering {
     pub(super) fn term(&mut self, expr: &Expr) -> Option<Term> {
         if let Some((local, _)) = self.local(expr) {
-            return Some(local.term.clone());
+            return self.is_certain(local).then(|| local.term.clone());
         }
         let support = support(Span::call_site());
         let term = match bare(expr) {
@@ -74,30 +79,43 @@ impl Lowering {
             }
             // Only `usize`, since an alias may mean two types in two places.
             Expr::Cast(cast) if spelling(&cast.ty) == "usize" => {
-                let Term { text, level, checks, .. } = self.term(&cast.expr)?;
-                Term { text: format!("({text} as usize)"), level, checks, ..Term::default() }
+                self.term(&cast.expr)?.within(|text| format!("({text} as usize)"))
             }
             Expr::MethodCall(call)
-                if call.method == "extent"
+                if (call.method == "extent" || call.method == "len")
                     && self.is_free(&call.receiver)
                     && self.indexes(&call.receiver) =>
             {
+                let axis =
+                    call.args.first().map_or(Some(Term::default()), |axis| self.term(axis))?;
                 let view = self.captured(&call.receiver, Role::View);
-                let Term { text, level, checks, .. } = self.term(call.args.first()?)?;
-                Term { text: format!("extent(c{view}, {text})"), level, checks, ..Term::default() }
+                axis.within(|axis| format!("extent(c{view}, {axis})"))
+            }
+            Expr::Index(index) if self.captures.is_some() && self.is_free(&index.expr) => {
+                let position = self.term(&index.index)?;
+                let (name, held) = self.captured_value(&index.expr);
+                let mut element = position.within(|position| format!("{name}[{position}]"));
+                let check = quote_spanned!(held.span()=> #support::plain_integers(&#held););
+                element.checks.insert(format!("{name}[]"), check);
+                element
             }
             free if self.captures.is_some() && self.is_free(free) && spelling(free) != "None" => {
-                let role = if is_spelled_as_constant(free) { Role::Constant } else { Role::Value };
-                let number = self.captured(free, role);
-                let held = variable_near(number, free.span());
+                let (name, held) = self.captured_value(free);
                 Term {
                     bounds: Some(quote!(#support::Portable::bounds(#held))),
-                    ..Term::variable(&format!("c{number}"), 0, quote!(#held), free.span())
+                    ..Term::variable(&name, 0, quote!(#held), free.span())
                 }
             }
             _ => return None,
         };
         (term.text.len() <= LONGEST_TEXT).then_some(term)
+    }
+
+    /// The names of a capture in C++ and in Rust.
+    fn captured_value(&mut self, place: &Expr) -> (String, Ident) {
+        let role = if is_spelled_as_constant(place) { Role::Constant } else { Role::Value };
+        let number = self.captured(place, role);
+        (format!("c{number}"), variable_near(number, place.span()))
     }
 
     /// The text of the end of a range, if no iteration of any loop changes it.

@@ -45,8 +45,8 @@ impl Lowering {
     ) -> Result<Place> {
         let Indexed { view, proof, index, address } =
             self.indexed(expr.to_token_stream(), &expr.expr, parts, touch, purpose)?;
-        // A panic gives the line of the method's name.
-        let (named, span) = (|name| Ident::new(name, parts.span()), near(expr.span()));
+        // With the user's span on the whole call, a panic names this line.
+        let (named, span) = (|name| Ident::new(name, parts.span()), parts.span());
         let (host, cuda) = match (touch, proof) {
             (Touch::Write, None) => {
                 return refuse(
@@ -57,14 +57,15 @@ impl Lowering {
             }
             (Touch::Write, Some(proof)) => {
                 let method = named("element_mut");
-                let host = quote_spanned!(span=> (*#view.#method(#proof, #index)));
+                let call = quote_spanned!(span=> #view.#method(#proof, #index));
+                let host = quote_spanned!(near(expr.span())=> (*#call));
                 (host, format!("(*{})", self.temporary(address)))
             }
             (_, proof) => {
                 let method = named(if proof.is_some() { "element" } else { "__element" });
                 let proof = proof.into_iter();
                 let host = quote_spanned!(span=> #view.#method(#(#proof,)* #index));
-                (host, self.temporary(format_args!("fetch({address})")))
+                (host, self.temporary(format_args!("fetch(thread, {address})")))
             }
         };
         Ok(Place { host, cuda, root: Root::Element, formula: None })
@@ -106,7 +107,7 @@ impl Lowering {
         let cuda = self.temporary(format_args!("ONCE({name}(thread, {address}{arguments}))"));
         let method = Ident::new(&format!("__{name}"), method.span());
         let proof = proof.unwrap_or_else(|| quote!(::stridekit::__private::Unproved));
-        let host = quote_spanned!(near(call.span())=> #view.#method(#proof, #index #(, #values)*));
+        let host = quote_spanned!(method.span()=> #view.#method(#proof, #index #(, #values)*));
         Ok(Some(Value { host, cuda, formula: None }))
     }
 
@@ -117,6 +118,12 @@ impl Lowering {
         purpose: &mut Purpose,
     ) -> Result<Option<(Place, usize)>> {
         if let Some((local @ Local { scratch: Some(number), .. }, name)) = self.local(expr) {
+            if !self.is_certain(local) {
+                return refuse(
+                    name,
+                    "a macro has declared another variable of this name: rename one",
+                );
+            }
             let (host, cuda) = (local.host(name), local.cuda.clone());
             return Ok(Some((Place { host, cuda, root: Root::Captured, formula: None }, *number)));
         }

@@ -2,13 +2,13 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{ImplItem, ItemImpl, ItemTrait, Result, TraitItem, parse_quote};
+use syn::{ImplItem, ItemImpl, ItemTrait, Result, TraitItem, parse_quote, parse_quote_spanned};
 
 use super::{
     function,
-    signature::{Signature, without_lifetimes},
+    signature::{Signature, erased, without_lifetimes},
 };
-use crate::tokens::{key, refuse, support};
+use crate::tokens::{key, near, refuse, support};
 
 /// The operators that a type can implement: the trait, its method, and the key that a use asks for.
 const OPERATORS: [(&str, &str, &str); 19] = [
@@ -60,7 +60,22 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
         let is_this = |(operator, method, _): &&(&str, &str, &str)| {
             implemented.is_some_and(|last| last.ident == operator) && *method == name
         };
-        let Some(&(operator, _, sign)) = OPERATORS.iter().find(is_this) else { continue };
+        let Some(&(operator, _, sign)) = OPERATORS.iter().find(is_this) else {
+            let is_plain =
+                signature.generics.params.len() == erased(original.generics.clone()).params.len();
+            if let (Some((_, path, _)), true) = (&original.trait_, is_plain) {
+                // Otherwise the host could call another method of this name than a GPU does.
+                let name = &method.sig.ident;
+                let check = parse_quote_spanned!(near(name.span())=>
+                    let _no_other_method_may_have_this_name = {
+                        let seen = #support::Probe::new();
+                        (#support::exact(seen, Self::#name), #support::exact(seen, <Self as #path>::#name))
+                    };
+                );
+                method.block.stmts.insert(0, check);
+            }
+            continue;
+        };
         // A comparison borrows its right side, and a use of it probes what is borrowed.
         let right = match (signature.parameters.first(), operator) {
             (Some(syn::Type::Reference(borrowed)), "PartialEq") => (*borrowed.elem).clone(),

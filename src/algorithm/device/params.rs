@@ -87,7 +87,9 @@ pub(super) fn write(
     put(nest.extents[..in_use].iter().product::<usize>() as u64);
 
     let Walk::Squares { width, axes: [x_axes, y_axes] } = shape.walk else {
-        (0..4 + nest.operands.len() + 1).for_each(|_| put(0));
+        let window = shape.window.clone().unwrap_or(0..usize::MAX);
+        [window.start, window.len()].into_iter().for_each(|word| put(word as u64));
+        (0..2 + nest.operands.len() + 1).for_each(|_| put(0));
         return 0;
     };
     let height = AREA / width;

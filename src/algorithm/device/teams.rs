@@ -5,9 +5,9 @@ use crate::{body::Needs, runtime::cuda::VECTOR};
 /// So many threads keep a large GPU busy.
 const WANTED_THREADS: usize = 128 << 10;
 /// The width for inner loops whose length is not known, such as the rows of a sparse matrix.
-const USUAL_WIDTH: usize = 4;
+const USUAL_WIDTH: usize = 8;
 /// The iterations that a thread of a team has in flight: `NESTED_BATCH` in `nested.cuh`.
-const BATCH: usize = 4;
+const BATCH: usize = 2;
 const WARP: usize = 32;
 const BLOCK: usize = 256;
 /// With more shared memory than this for each block, a GPU holds fewer threads.

@@ -158,7 +158,12 @@ pub(super) fn source(text: &str) -> Source<'_> {
         name: "loop.cu",
         text,
         headers: HEADERS,
-        options: &["--fmad=false", "--device-int128", "--device-as-default-execution-space"],
+        options: &[
+            "--fmad=false",
+            "--device-int128",
+            "--device-as-default-execution-space",
+            "--disable-warnings",
+        ],
     }
 }
 

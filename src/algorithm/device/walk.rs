@@ -1,5 +1,7 @@
 //! The choice of how a kernel's blocks go through a nest. `walks.cuh` has the ways.
 
+use std::ops::Range;
+
 use super::{teams, unit::Family};
 use crate::{
     algorithm::nest::{Nest, Operand, Role},
@@ -12,6 +14,8 @@ use crate::{
 const IN_FLIGHT: usize = 64;
 /// With fewer slow elements than this, each gets a thread of its own.
 const MANY_HEAVY: usize = 2 << 20;
+/// The 4-byte elements in a sector, which is the least that a GPU's memory moves.
+const SECTOR: usize = 8;
 /// The bytes of results that a thread of a scan holds.
 const SCANNED: usize = 192;
 /// The elements in a tile of [`Walk::Squares`], the side of a square one, and the most axes in a side.
@@ -47,6 +51,8 @@ pub(super) struct Shape {
     pub team: usize,
     /// `COPY_MASK` in `prelude.cuh`.
     pub copied: u32,
+    /// If the rows of a range have been padded, the values of their variable that are in the range.
+    pub window: Option<Range<usize>>,
     is_heavy: bool,
 }
 
@@ -82,6 +88,7 @@ impl Shape {
             threads: 256,
             team: 1,
             copied: 0,
+            window: None,
             is_heavy,
             vector,
             unroll: fitting(vector * read.clone().sum::<usize>().max(4)),
@@ -120,6 +127,9 @@ impl Shape {
         if let Some(needs) = needs {
             self.team = teams::width(needs, nest.len());
             self.threads = teams::threads(needs, self.team);
+            if self.is_heavy && self.team == 1 {
+                self.pad_rows(nest);
+            }
         }
         let is_dense = self.is_dense(nest) && (!self.is_heavy || nest.len() >= MANY_HEAVY);
         let per_block;
@@ -131,6 +141,20 @@ impl Shape {
         let tiles = nest.len().div_ceil(per_block);
         self.copied = needs.map_or(0, |needs| teams::copied(needs, nest.len(), tiles));
         tiles
+    }
+
+    /// Widens the rows of a range to whole sectors of memory, if that idles few threads. A warp over the
+    /// inside of a grid then writes whole sectors, where it would else split one at each end.
+    fn pad_rows(&mut self, nest: &mut Nest) {
+        let Some(&[variable, _, ..]) = nest.order.as_deref() else { return };
+        let (counter, extent) = (nest.outputs().len() + variable, nest.extents[0]);
+        let start = &mut nest.operands[counter].start;
+        let lead = start.addr() % SECTOR;
+        let padded = (lead + extent).next_multiple_of(SECTOR);
+        if padded - extent <= extent / 16 {
+            self.window = Some(start.addr()..start.addr() + extent);
+            (*start, nest.extents[0]) = (start.wrapping_sub(lead), padded);
+        }
     }
 
     fn choose_squares(&mut self, nest: &mut Nest) -> Option<usize> {
