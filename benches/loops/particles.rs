@@ -32,7 +32,7 @@ pub fn separation(a: [f64; 3], b: [f64; 3]) -> ([f64; 3], f64) {
 }
 
 /// For each atom, how many others lie within 2.8, and which.
-type Neighbours<M> = (Array<i32, 1, M>, View<i32, 2, <M as MemSpace>::PreferredLayout, M>);
+type Neighbours<M> = (Array<u32, 1, M>, View<i32, 2, <M as MemSpace>::PreferredLayout, M>);
 
 pub fn neighbours<M: MemSpace>(x: &Array<[f64; 3], 1, M>, n: usize) -> Result<Neighbours<M>> {
     let mut counts = View::zeros_in([x.len()], x.space())?;
@@ -52,7 +52,7 @@ pub fn neighbours<M: MemSpace>(x: &Array<[f64; 3], 1, M>, n: usize) -> Result<Ne
                     }
                 }
             }
-            counts[[p]] = count as i32;
+            counts[[p]] = count as u32;
         }),
     )?;
     Ok((counts, list))
@@ -68,8 +68,8 @@ pub fn lj<M: MemSpace>(space: &M, n: usize, timer: Timer) -> Result<f64> {
             [0..atoms],
             body!(|[p]| {
                 let (here, mut force) = (x[[p]], [0.0; 3]);
-                for k in 0..counts[[p]] as usize {
-                    let (r, squared) = separation(here, x[[list[[p, k]] as usize]]);
+                for k in 0..counts[[p]] {
+                    let (r, squared) = separation(here, x[[list[[p, k as usize]] as usize]]);
                     if squared < 6.25 {
                         let s = 1.0 / squared;
                         let strength = 48.0 * s.powi(3) * (s.powi(3) - 0.5) * s;

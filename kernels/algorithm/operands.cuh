@@ -152,6 +152,15 @@ struct InVector {
 #undef READ
     }
 
+    // Asks for a vector to be brought into the L2 cache.
+    static INLINE void prefetch(const Params& p, Offset index) {
+#ifdef __CUDA_ARCH__
+#define READ(k, T) asm volatile("prefetch.global.L2 [%0];" ::"l"(reinterpret_cast<const Vector<T>*>(p.start[k]) + index));
+        READS(READ)
+#undef READ
+#endif
+    }
+
     INLINE In lane(const Params& p, int v) const {
         In in = counts(p, At{}.moved(p, 0, first + v));
 #define READ(k, T) in.f##k = f##k.lane[v];

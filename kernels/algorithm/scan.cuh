@@ -8,6 +8,7 @@
 #pragma once
 #include "algorithm/fold.cuh"
 
+constexpr int PREFETCHED = 8 << 20;  // about so many bytes ahead
 constexpr int DIGIT = 5;  // bits of a tile's number for each level
 
 // Each word of a total shares 8 bytes with the flag that says it has come, so no fence is needed.
@@ -92,6 +93,12 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
             else if (exists(round, v)) item[round][v] = produce(thread, read(p, locate(p, position(round, v))));
         }
     }
+
+    // While this block waits for earlier ones, the memory can fetch what a later one will read.
+    constexpr int TILE = THREADS * ROUNDS, AHEAD = PREFETCHED / (TILE * sizeof(InVector));
+    if (IS_DENSE && AHEAD > 0 && blockIdx.x + AHEAD < scan.dense_tiles)
+        for (int vector = 4 * threadIdx.x; vector < TILE; vector += 4 * THREADS)
+            InVector::prefetch(p, Offset(blockIdx.x + AHEAD) * TILE + vector);
 
     // Each item becomes the total up to it within its warp.
     Item total = {};

@@ -23,7 +23,13 @@ struct Thread {
 
     // The test of each loop. Forgetting the unused details spares carrying them round the loop.
     INLINE bool goes_on() {
-        if (failed) return false;
+        if (failed) {
+#ifdef __CUDA_ARCH__
+            // Keeps the work on the details in this branch, which is almost never taken.
+            asm volatile("" : "+r"(where), "+l"(index));
+#endif
+            return false;
+        }
         where = extent = index = 0;
         return true;
     }

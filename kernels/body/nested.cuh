@@ -60,7 +60,7 @@ INLINE void visit(Thread& thread, const Box<RANK>& box, Body body, Take take) {
     // The loads of several iterations can be in flight at once only if no branch parts them. So an
     // iteration past the end repeats an earlier one as a thread that has failed, which changes nothing.
 #pragma unroll 1
-    for (u64 n = lane_in<WIDTH>(); n < box.count && thread.goes_on(); n += STEPS * WIDTH) {
+    for (u64 n = lane_in<WIDTH>(); thread.goes_on() && n < box.count; n += STEPS * WIDTH) {
         const u64 left = box.count - n;
 #pragma unroll
         for (int step = 0; step < STEPS; step++) {

@@ -10,7 +10,7 @@ template <class T, class Count> struct Range {
 };
 
 template <bool IS_CLOSED, class T> INLINE auto range(T first, T end) {
-    using Count = typename UnsignedOf<(sizeof(T) + IS_CLOSED > 8 ? 16 : 8)>::Type;
+    using Count = typename UnsignedOf<(sizeof(T) + IS_CLOSED > 8 ? 16 : sizeof(T) + IS_CLOSED > 4 ? 8 : 4)>::Type;
     const Count between = Unsigned<T>(Wrapping<T>(end) - Wrapping<T>(first));
     // Only all 2^128 integers are too many to count, and no loop gets to the last of those.
     return Range<T, Count>{first, first > end ? 0 : between + (IS_CLOSED && between != ~Count(0))};
@@ -44,7 +44,8 @@ template <class Inner> struct Stepped {
 };
 
 template <class Inner> INLINE Stepped<Inner> step_by(Site site, const Inner& inner, u64 step) {
-    return {inner, step, require(site, step > 0) && inner.count > 0 ? (inner.count - 1) / step + 1 : 0};
+    using Count = decltype(Inner::count);
+    return {inner, step, require(site, step > 0) && inner.count > 0 ? Count((inner.count - 1) / step + 1) : 0};
 }
 
 template <class A, class B> struct Zipped {
@@ -67,6 +68,6 @@ template <class Inner> INLINE auto enumerate(const Inner& inner) { return zip(ra
 #define FOR_UNROLLED(sequence, step) _Pragma("unroll") for (; step < sequence.count; step++)
 
 #define FOR_ROLLED_IN_BATCHES(sequence, step)                             \
-    _Pragma("unroll 1") while (sequence.count - step >= 4 && thread.goes_on()) \
+    _Pragma("unroll 1") while (thread.goes_on() && sequence.count - step >= 4) \
         _Pragma("unroll") for (int in_batch = 0; in_batch < 4; in_batch++, step++)
-#define FOR_ROLLED(sequence, step) _Pragma("unroll 1") for (; step < sequence.count && thread.goes_on(); step++)
+#define FOR_ROLLED(sequence, step) _Pragma("unroll 1") for (; thread.goes_on() && step < sequence.count; step++)

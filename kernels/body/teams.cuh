@@ -24,7 +24,11 @@ template <int WIDTH> INLINE void barrier() {
 template <int WIDTH> INLINE void share_failure(Thread& thread) {
     bool has_any = thread.failed;
     if constexpr (WIDTH > WARP) has_any = __syncthreads_or(has_any);
-    else if constexpr (WIDTH > 1) has_any = __any_sync(lanes_of<WIDTH>(), has_any), barrier<WIDTH>();
+    else barrier<WIDTH>();
+    // A vote would make the teams of a warp take turns.
+#pragma unroll
+    for (int distance = 1; WIDTH <= WARP && distance < WIDTH; distance *= 2)
+        has_any = __shfl_sync(lanes_of<WIDTH>(), has_any, threadIdx.x + distance, WIDTH) | has_any;
     if (WIDTH > 1 && !thread.failed) thread.where = Thread::ELSEWHERE;
     thread.failed = has_any;
 }

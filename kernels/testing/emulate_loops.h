@@ -155,15 +155,6 @@ static unsigned __shfl_sync(unsigned lanes, unsigned value, int source, int widt
     return value;
 }
 
-static bool __any_sync(unsigned lanes, bool holds) {
-    emulator::block->passed[threadIdx.x] = holds;
-    __syncwarp(lanes);
-    for (unsigned lane = 0; lane < 32; lane++)
-        holds |= lanes >> lane & 1 && emulator::block->passed[threadIdx.x / 32 * 32 + lane];
-    __syncwarp(lanes);
-    return holds;
-}
-
 static bool __syncthreads_or(bool holds) {
     emulator::block->votes += holds;
     __syncthreads();

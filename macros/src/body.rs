@@ -85,7 +85,9 @@ pub fn expand(Input { team, closure }: Input) -> Result<TokenStream> {
     let widths = team.iter().map(|_| quote!(#planned.set_team(#width);));
     let label = syn::Lifetime::new("'__body", Span::mixed_site());
     let output = &closure.output;
-    let copies = captures.only_added_to();
+    let copies: Vec<usize> = captures.only_added_to().collect();
+    let copies =
+        (!copies.is_empty()).then(|| quote!(let #proof = #proof.with_copies_of(&[#(#copies),*]);));
     Ok(quote!({
         use #support::prelude::*;
         #(let #names = #values;)*
@@ -107,7 +109,7 @@ pub fn expand(Input { team, closure }: Input) -> Result<TokenStream> {
                     (#(#arguments,)*),
                     #[inline(always)]
                     move |#tuple, #proof, (#(#patterns,)*)| #output {
-                        let #proof = #proof.with_copies_of(&[#(#copies),*]);
+                        #copies
                         #host
                     },
                     move |#tuple, #planned| { #conditions #plan #planning #(#widths)* },

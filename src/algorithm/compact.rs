@@ -69,7 +69,7 @@ impl<T: Value, F: Function<(T,), Value = bool>> Function<(T,)> for Counted<F> {
     }
 
     #[inline(always)]
-    unsafe fn call(&self, (item,): (T,), proof: Proof) -> (u32, T) {
+    unsafe fn call(&self, (item,): (T,), proof: &Proof) -> (u32, T) {
         // SAFETY: the caller's promise.
         (unsafe { self.0.call((item,), proof) }.into(), item)
     }

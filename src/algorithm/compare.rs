@@ -127,12 +127,25 @@ fn slabs_equal<T: Element + PartialEq, const R: usize>(
 
 #[inline]
 fn slices_equal<T: PartialEq>(first: &[T], second: &[T]) -> bool {
-    // Within a chunk there is no early exit, so that the loop vectorises.
-    let ((firsts, rest), (seconds, other_rest)) =
-        (first.as_chunks::<16>(), second.as_chunks::<16>());
-    let are_equal =
-        |a: &[T; 16], b: &[T; 16]| (0..16).fold(true, |equal, k| equal & (a[k] == b[k]));
-    firsts.iter().zip(seconds).all(|(a, b)| are_equal(a, b)) && rest == other_rest
+    // Eight at a time with no early exit, which vectorises, and is quick in a debug build too.
+    let (mut first, mut second) = (first, second);
+    while let ([a, b, c, d, e, f, g, h, rest @ ..], [i, j, k, l, m, n, o, p, other_rest @ ..]) =
+        (first, second)
+    {
+        if !((*a == *i)
+            & (*b == *j)
+            & (*c == *k)
+            & (*d == *l)
+            & (*e == *m)
+            & (*f == *n)
+            & (*g == *o)
+            & (*h == *p))
+        {
+            return false;
+        }
+        (first, second) = (rest, other_rest);
+    }
+    first == second
 }
 
 impl<T: Element + PartialEq, const R: usize, L: Layout, M: HostSpace, L2: Layout, M2: HostSpace>

@@ -148,7 +148,7 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for Over<F, R> {
         PrivateCopies::lend(self.copies.as_deref(), |copies| {
             // SAFETY: the caller's promise, each element has an index of its own, and the copies are
             // this thread's.
-            item = Some(unsafe { self.body.call((at.index(R),), Proof::new(false, copies)) })
+            item = Some(unsafe { self.body.call((at.index(R),), &Proof::new(false, copies)) })
         });
         item.expect("the body has run")
     }
@@ -170,7 +170,7 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for Over<F, R> {
             self.copies.as_deref(),
             #[inline(always)]
             |copies| {
-                let proof = Proof::new(is_fast, copies);
+                let proof = &Proof::new(is_fast, copies);
                 rows.for_each_index(
                     outputs,
                     is_fast,
@@ -226,7 +226,7 @@ impl<T: Value, F: Function<([usize; R], T, T)>, const R: usize> Consumer<T, R> f
                             [0, 1].map(|side| *totals.get_unchecked(at.number() + side));
                         this.body.call(
                             (index, before, after),
-                            Proof::new(is_fast, [std::ptr::null_mut(); _]),
+                            &Proof::new(is_fast, [std::ptr::null_mut(); _]),
                         );
                     },
                 )

@@ -332,7 +332,7 @@ impl<S: Items<R>, F: Function<(S::Item,)>, const R: usize> Items<R> for Map<S, F
     #[inline(always)]
     unsafe fn item(&self, at: &mut Cursor) -> F::Value {
         // SAFETY: the caller's promise, and the function assigns to no view.
-        unsafe { self.1.call((self.0.item(at),), Proof::NONE) }
+        unsafe { self.1.call((self.0.item(at),), &Proof::NONE) }
     }
 
     #[inline(always)]
@@ -355,7 +355,7 @@ impl<S: Items<R>, F: Function<(S::Item,)>, const R: usize> Items<R> for Map<S, F
                 outputs,
                 is_fast,
                 #[inline(always)]
-                |at, item| visit(at, self.1.call((item,), Proof::NONE)),
+                |at, item| visit(at, self.1.call((item,), &Proof::NONE)),
             )
         }
     }

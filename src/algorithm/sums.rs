@@ -90,8 +90,10 @@ pub(super) fn totals_into<T: SummableElement, const R: usize, const K: usize, M:
 ) -> Result<()> {
     if const { !T::CAN_OVERFLOW && size_of::<T::Short>() == size_of::<T>() } {
         let add = Native::new(
-            |(p, q): (T, T)| {
-                T::Short::widened(p).plus(T::Short::widened(q)).narrowed().expect("floats fit")
+            #[inline(always)]
+            |(p, q): (T, T)| match T::Short::widened(p).plus(T::Short::widened(q)).narrowed() {
+                Some(total) => total,
+                None => unreachable!("floats always fit"),
             },
             |_, items| format!("plus({}, {})", items[0], items[1]),
         );
@@ -204,7 +206,7 @@ impl<A, T, H: Fn(A) -> T + Sync, C: Fn(&mut Program, &[&str]) -> String + Sync> 
     const IS_PORTABLE: bool = true;
 
     #[inline(always)]
-    unsafe fn call(&self, arguments: A, _: Proof) -> T {
+    unsafe fn call(&self, arguments: A, _: &Proof) -> T {
         (self.host)(arguments)
     }
 

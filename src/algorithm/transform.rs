@@ -99,7 +99,7 @@ impl<D: Slots<R>, S: Items<R>, F: Function<(D::Item, S::Item)>, const R: usize> 
     unsafe fn item(&self, at: &mut Cursor) -> F::Value {
         // SAFETY: the caller's promise, and `update` puts the destination first in the nest.
         unsafe {
-            self.body.call((D::read(&mut at.at_first_operand()), self.src.item(at)), Proof::NONE)
+            self.body.call((D::read(&mut at.at_first_operand()), self.src.item(at)), &Proof::NONE)
         }
     }
 

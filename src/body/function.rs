@@ -22,7 +22,7 @@ pub trait Function<A>: Sync {
     /// If the function assigns to views, its first argument is an index that no other call gets
     /// while this one runs. Unless the proof is `NONE`, that index is within the ranges of a plan,
     /// which is proved if the proof says so, and any copies are of that plan's views and this thread's.
-    unsafe fn call(&self, arguments: A, proof: Proof) -> Self::Value;
+    unsafe fn call(&self, arguments: A, proof: &Proof) -> Self::Value;
 
     /// Only for a function whose first argument is an index within the plan's ranges.
     #[inline(always)]
@@ -57,7 +57,7 @@ impl<A, F: Call<A> + Sync> Function<A> for Closure<F> {
     const IS_PORTABLE: bool = false;
 
     #[inline(always)]
-    unsafe fn call(&self, arguments: A, _: Proof) -> F::Output {
+    unsafe fn call(&self, arguments: A, _: &Proof) -> F::Output {
         self.0.call(arguments)
     }
 

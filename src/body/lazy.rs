@@ -189,7 +189,7 @@ pub fn lazy<Reach, C, A, T, Run, Prove, Describe>(
     describe: Describe,
 ) -> Lazy<Reach, Code<C, A, T, Run, Prove, Describe>>
 where
-    Run: Fn(&C, Proof, A) -> T,
+    Run: Fn(&C, &Proof, A) -> T,
     Prove: Fn(&C, &mut Plan),
     Describe: Fn(&C, &mut Definition),
 {
@@ -217,7 +217,7 @@ where
 impl<C: Portable, A: Parameters, T: Value, Run, Prove, Describe> Function<A>
     for Code<C, A, T, Run, Prove, Describe>
 where
-    Run: Fn(&C, Proof, A) -> T + Sync,
+    Run: Fn(&C, &Proof, A) -> T + Sync,
     Prove: Fn(&C, &mut Plan) + Sync,
     Describe: Fn(&C, &mut Definition) + Sync,
 {
@@ -231,7 +231,7 @@ where
     }
 
     #[inline(always)]
-    unsafe fn call(&self, arguments: A, proof: Proof) -> T {
+    unsafe fn call(&self, arguments: A, proof: &Proof) -> T {
         (self.run)(&self.captures, proof, arguments)
     }
 

@@ -32,7 +32,7 @@ pub struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     pub(crate) fn new(is_wide: bool, spare_element: usize) -> Self {
-        Packer { bytes: Vec::with_capacity(1024), is_wide, spare_element, ..Packer::default() }
+        Packer { bytes: Vec::with_capacity(4096), is_wide, spare_element, ..Packer::default() }
     }
 
     /// Writes a struct, with the padding around its fields. An empty one takes a byte.
@@ -57,7 +57,9 @@ impl<'a> Packer<'a> {
 
     #[inline]
     pub(crate) fn pad(&mut self, align: usize) {
-        self.bytes.resize(self.bytes.len().next_multiple_of(align), 0);
+        if self.bytes.len() & (align - 1) != 0 {
+            self.bytes.resize(self.bytes.len().next_multiple_of(align), 0);
+        }
     }
 
     /// Writes a `View` of `views.cuh`.
@@ -73,29 +75,40 @@ impl<'a> Packer<'a> {
         }
         self.needs_wide |= needs_wide_offsets(view.extents, view.strides, 0);
         let start = if is_empty { self.spare_element } else { view.start.expose_provenance() };
-        self.integer(8, start as i128);
-        let size = if self.is_wide { 8 } else { 4 };
-        // C++ has no empty arrays, so rank 0 has room for one axis.
-        let spare = view.extents.is_empty().then_some(0);
-        view.extents
-            .iter()
-            .map(|&extent| extent as i128)
-            .chain(spare)
-            .for_each(|n| self.integer(size, n));
-        view.strides
-            .iter()
-            .map(|&stride| stride as i128)
-            .chain(spare)
-            .for_each(|n| self.integer(size, n));
         let label = self.label(view.label);
-        self.integer(4, label.into());
-        self.pad(8);
+        // C++ has no empty arrays, so rank 0 has room for one axis.
+        let (rank, size) = (view.extents.len().max(1), if self.is_wide { 8 } else { 4 });
+        let at = self.bytes.len().next_multiple_of(8);
+        self.bytes.resize(at + 16 + 2 * rank * size, 0);
+        let (address, rest) = self.bytes[at..].split_at_mut(8);
+        let (axes, rest) = rest.split_at_mut(2 * rank * size);
+        address.copy_from_slice(&(start as u64).to_le_bytes());
+        rest[..4].copy_from_slice(&label.to_le_bytes());
+        let words =
+            view.extents.iter().map(|&n| n as i64).chain(view.strides.iter().map(|&n| n as i64));
+        match self.is_wide {
+            true => axes
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(words)
+                .for_each(|(to, n)| *to = n.to_le_bytes()),
+            false => axes
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(words)
+                .for_each(|(to, n)| *to = (n as i32).to_le_bytes()),
+        }
     }
 
     /// Where the label starts among all labels. One that finds no room is left out.
     fn label(&mut self, label: &'a str) -> u32 {
         self.views += 1;
         let text = &label.as_bytes()[..label.len().min(LONGEST_LABEL)];
+        if label.is_empty() {
+            return 0;
+        }
         if label != self.last_label.0 {
             let fits = self.labels.len() + text.len() + 2 <= self.label_bytes();
             self.last_label = (label, if fits { self.labels.len() as u32 + 1 } else { 0 });
@@ -109,7 +122,7 @@ impl<'a> Packer<'a> {
 
     /// The room for labels, which follows from the types alone.
     pub(crate) fn label_bytes(&self) -> usize {
-        if self.views == 0 { 8 } else { (128 + 24 * self.views).min(MOST_LABEL_BYTES) }
+        if self.views == 0 { 8 } else { (128 + 8 * self.views).min(MOST_LABEL_BYTES) }
     }
 
     /// The fields `packed` and `labels` of `Params` in `operands.cuh`.

@@ -45,11 +45,11 @@ macro_rules! accumulators {
             const CAN_OVERFLOW: bool = <$item as super::Portable>::LIMITS.is_some();
         }
     )*};
-    ($($total:ty: $($item:ty)* => |$this:ident| $narrowed:expr;)*) => {$($(
+    ($($total:ty: $($item:ty)* => |$this:ident| $widened:expr, $narrowed:expr;)*) => {$($(
         impl Accumulator<$item> for $total {
             #[inline(always)]
-            fn widened(item: $item) -> Self {
-                convert(item)
+            fn widened($this: $item) -> Self {
+                $widened
             }
 
             #[inline(always)]
@@ -73,10 +73,11 @@ accumulators! {
 }
 
 accumulators! {
-    i64: i8 i16 i32 u8 u16 u32 => |total| total.try_into().ok();
-    i128: i8 i16 i32 i64 isize u8 u16 u32 u64 usize => |total| total.try_into().ok();
-    f32: f16 bf16 f32 => |total| Some(total.cast());
-    f64: f64 => |total| Some(total);
+    i64: i8 i16 i32 u8 u16 u32 => |n| n as i64, n.try_into().ok();
+    i128: i8 i16 i32 i64 isize u8 u16 u32 u64 usize => |n| n as i128, n.try_into().ok();
+    f32: f16 bf16 => |x| convert(x), Some(x.cast());
+    f32: f32 => |x| x, Some(x);
+    f64: f64 => |x| x, Some(x);
 }
 
 impl<T: Real> Totals for Complex<T> {

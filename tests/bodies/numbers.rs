@@ -391,6 +391,7 @@ fn generic_numbers<M: MemSpace>(space: &M) {
     integers::<u8, M>(space);
 }
 
+#[allow(clippy::excessive_precision, reason = "the last digit decides how it rounds")]
 fn literals_take_their_types<M: MemSpace>(space: &M) {
     same_as_rust!(space, [1f32, 3.0], |x: f32| {
         let (tenth, late) = (0.1, 3_000_000_000);
@@ -398,7 +399,7 @@ fn literals_take_their_types<M: MemSpace>(space: &M) {
         let sum = (x * tenth) as f64 + 0.1 + (1.0 / 3.0) + 1.000_000_059_604_644_8 as f32 as f64;
         [
             sum,
-            (wide + 0xFFFF_FFFF_FF as u64) as f64,
+            (wide + 0xFF_FFFF_FFFF as u64) as f64,
             (-128i8 as u8 + b'a') as f64,
             (7 / 2) as f64,
             !0u16 as f64,

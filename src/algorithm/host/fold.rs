@@ -22,17 +22,19 @@ pub(super) fn fold<T: Value>(len: usize, item: impl Fn(usize) -> T, op: impl Fn(
         }
         done += LANES;
         while done < end {
-            for lane in 0..LANES {
+            // In a debug build this is much faster than `for`.
+            let mut lane = 0;
+            while lane < LANES {
                 lanes.set(lane, op(lanes.get(lane), item(done + lane)));
+                lane += 1;
             }
             done += LANES;
         }
-        for halvings in 1..=LANES.ilog2() {
-            let half = LANES >> halvings;
-            for lane in 0..half {
-                lanes.set(lane, op(lanes.get(lane), lanes.get(lane + half)));
-            }
-        }
+        // Written out, so that the lanes stay in registers.
+        halve::<T, { LANES / 2 }>(&mut lanes, &op);
+        halve::<T, { LANES / 4 }>(&mut lanes, &op);
+        halve::<T, { LANES / 8 }>(&mut lanes, &op);
+        halve::<T, { LANES / 16 }>(&mut lanes, &op);
         total = Some(match total {
             Some(total) => op(total, lanes.get(0)),
             None => lanes.get(0),
@@ -49,4 +51,12 @@ pub(super) fn fold<T: Value>(len: usize, item: impl Fn(usize) -> T, op: impl Fn(
         total = op(total, item(rest));
     }
     total
+}
+
+#[inline(always)]
+fn halve<T: Value, const HALF: usize>(lanes: &mut T::Lanes, op: &impl Fn(T, T) -> T) {
+    const { assert!(LANES == 16, "`fold` halves four times") };
+    for lane in 0..HALF {
+        lanes.set(lane, op(lanes.get(lane), lanes.get(lane + HALF)));
+    }
 }

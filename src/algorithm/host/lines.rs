@@ -38,7 +38,7 @@ where
     let (steps, faster_tiles) = (tiling.grid[axis], tiling.grid[..axis].iter().product::<usize>());
     let advance = |total: &mut T, item: &mut T| {
         // SAFETY: an operation assigns to no view.
-        let after = unsafe { op.call((*total, *item), Proof::NONE) };
+        let after = unsafe { op.call((*total, *item), &Proof::NONE) };
         (*item, *total) = (if is_inclusive { after } else { *total }, after);
     };
     threads::share_loop(tiling.len() / steps, threads, &|claims| {

@@ -36,6 +36,8 @@ const HEAVY_TILES: usize = 256;
 const MAX_STEPS: usize = 128;
 /// Runs grow past one tile only while there are this many to share out.
 const WANTED_RUNS: usize = 256;
+/// The most outputs, and the most rows that meet in each, of a reduction that needs no tiles.
+const SMALL_AXIS: usize = 512;
 /// The bytes of totals that take in rows one after another: they stay in L1.
 const ACCUMULATORS: usize = 16 << 10;
 
@@ -51,7 +53,7 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
     #[inline(always)]
     fn combine(&self, p: T, q: T) -> T {
         // SAFETY: an operation assigns to no view.
-        unsafe { self.op.call((p, q), Proof::NONE) }
+        unsafe { self.op.call((p, q), &Proof::NONE) }
     }
 
     /// Writes each row's total to `totals`, or for a loop over a range each item. Returns how many.
@@ -80,7 +82,7 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
                         #[inline(always)]
                         |column| src.item(&mut rows.at(row, column)),
                         #[inline(always)]
-                        |p, q| op.call((p, q), Proof::NONE),
+                        |p, q| op.call((p, q), &Proof::NONE),
                     ));
                 }
                 rows.count
@@ -105,14 +107,16 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
             move |src, rows, _| unsafe {
                 let (mut at, mut is_first) = (done % width, done < width);
                 for row in 0..rows.count {
-                    for column in 0..rows.len {
+                    let mut column = 0;
+                    while column < rows.len {
                         let (total, item) =
                             (totals.add(at + column), src.item(&mut rows.at(row, column)));
                         total.write(if is_first {
                             item
                         } else {
-                            op.call((total.read(), item), Proof::NONE)
+                            op.call((total.read(), item), &Proof::NONE)
                         });
+                        column += 1;
                     }
                     at += rows.len;
                     if at == width {
@@ -338,18 +342,19 @@ where
         (Direct::<R>::new(&mut inputs), Direct::<K>::new(&mut outputs));
     src.join(&mut direct_in)?;
     dst.join(&mut direct_out, Role::Write)?;
-    let (Some(is_by_columns), Some(_)) =
-        (direct_in.finish(most_for_one_thread(is_heavy), false), direct_out.finish(TINY, true))
-    else {
+    let (Some(is_by_columns), Some(_)) = (
+        direct_in.finish(most_for_one_thread(is_heavy), false),
+        direct_out.finish(SMALL_AXIS, true),
+    ) else {
         return Ok(false);
     };
     let is_along = is_by_columns == (axis == 0);
     if outputs.len != if is_along { inputs.count } else { inputs.len }
-        || (!is_along && inputs.count > MAX_STEPS)
+        || (!is_along && inputs.count > SMALL_AXIS)
     {
         return Ok(false);
     }
-    let mut totals = [std::mem::MaybeUninit::<T>::uninit(); TINY];
+    let mut totals = [std::mem::MaybeUninit::<T>::uninit(); SMALL_AXIS];
     // SAFETY: the rows are the source's and the destination's, and either kernel writes one total for
     // each output.
     unsafe {

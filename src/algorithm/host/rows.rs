@@ -1,4 +1,7 @@
 //! The innermost loops, which are the only host code that is compiled for each body.
+//!
+//! A user's debug build compiles these with no optimisation. There, a `for` loop, a checked sum and
+//! most methods of pointers each cost a call, so the code for each element does without them.
 
 use std::mem::MaybeUninit;
 
@@ -127,8 +130,10 @@ impl Rows {
     #[inline(always)]
     pub(in crate::algorithm) fn for_each(&self, mut visit: impl FnMut(Cursor)) {
         for row in 0..self.count {
-            for column in 0..self.len {
-                visit(self.at(row, column));
+            let mut column = 0;
+            while column < self.len {
+                visit(Cursor { rows: self, row, column, operand: 0 });
+                column += 1;
             }
         }
     }
@@ -171,10 +176,11 @@ impl Rows {
     ) {
         for row in 0..self.count {
             let mut index: [usize; R] = self.at(row, 0).after(outputs).index(R);
-            let first = index[axis];
-            for column in 0..self.len {
+            let (first, mut column) = (index[axis], 0);
+            while column < self.len {
                 index[axis] = first + column;
-                visit(self.at(row, column), index);
+                visit(Cursor { rows: self, row, column, operand: 0 }, index);
+                column += 1;
             }
         }
     }
@@ -207,6 +213,9 @@ pub fn vectorised<C, T>(
     // SAFETY: the processor has the instructions.
     if is_fast { unsafe { fast(context, rows, kernel) } } else { plain(context, rows, kernel) }
 }
+
+#[repr(C, packed)]
+struct Unaligned<T>(T);
 
 /// One element of each operand in turn. `operand` is a constant once this is inlined.
 #[derive(Clone, Copy)]
@@ -245,18 +254,20 @@ impl Cursor<'_> {
     /// The next operand is a view of `T`s.
     #[inline(always)]
     unsafe fn next_element<T>(&mut self) -> *mut T {
-        let Line { start, step, .. } = self.next_line();
-        // SAFETY: the element is within the rows.
-        unsafe { start.offset(step * self.row as isize).cast::<T>().add(self.column) }
+        // SAFETY: as in `Rows::line`.
+        let line = unsafe { &*(&raw const self.rows.lines[self.operand] as *const Line) };
+        self.operand += 1;
+        (line.start.wrapping_offset(line.step * self.row as isize) as *mut T)
+            .wrapping_offset(self.column as isize)
     }
 
     /// # Safety
     ///
     /// The next operand is a view of `T`s that may be read.
     #[inline(always)]
-    pub(in crate::algorithm) unsafe fn read<T>(&mut self) -> T {
+    pub(in crate::algorithm) unsafe fn read<T: Copy>(&mut self) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.next_element::<T>().read() }
+        unsafe { *self.next_element::<T>() }
     }
 
     /// # Safety
@@ -270,17 +281,16 @@ impl Cursor<'_> {
             let to = self.next_element::<T>();
             macro_rules! as_word {
                 ($word:ty) => {
-                    to.cast::<$word>().write_unaligned(
-                        std::mem::transmute_copy::<T, $word>(&value) ^ zero as $word,
-                    )
+                    (*(to as *mut Unaligned<$word>)).0 =
+                        (*(&raw const value as *const Unaligned<$word>)).0 ^ zero as $word
                 };
             }
-            match size_of::<T>() {
+            match const { size_of::<T>() } {
                 1 => as_word!(u8),
                 2 => as_word!(u16),
                 4 => as_word!(u32),
                 8 => as_word!(u64),
-                _ => to.write(value),
+                _ => *to = value,
             }
         }
     }

@@ -90,7 +90,7 @@ where
     let Nest { extents, operands, .. } = &nest;
     let tiling = Tiling::new(extents, operands, tile_in_order(extents, block), extents.len());
     // SAFETY: an operation assigns to no view.
-    let combine = |p, q| unsafe { op.call((p, q), Proof::NONE) };
+    let combine = |p, q| unsafe { op.call((p, q), &Proof::NONE) };
 
     // The first of a block's totals is for what comes before it, and the others are within it.
     let scan_block = |stage: &Stage, totals: &mut Vec<T>| {
