@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Up to this many elements, a plain loop is done before the planner would be.
-const TINY: usize = 96;
+const TINY: usize = 160;
 /// And up to this many, before a kernel would have started.
 const FEWEST_FOR_KERNELS: usize = 16;
 /// Tested in `const` blocks, so that not even a debug build compiles that loop for larger elements.
@@ -240,9 +240,15 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         loop {
             let (mut row_to, mut row_from) = (to, from);
             for _ in 0..extents[fastest] {
-                // SAFETY: the caller's promise. Volatile, since the checks before a vectorised loop
-                // would take longer than the row.
-                unsafe { row_to.write(row_from.read_volatile()) };
+                // SAFETY: the caller's promise. Narrow elements are read as volatile, since the
+                // checks before a vectorised loop would take longer than the row.
+                unsafe {
+                    row_to.write(if size_of::<T>() <= 8 {
+                        row_from.read_volatile()
+                    } else {
+                        row_from.read()
+                    })
+                };
                 row_to = row_to.wrapping_offset(to_strides[fastest]);
                 row_from = row_from.wrapping_offset(from_strides[fastest]);
             }

@@ -9,7 +9,7 @@ use super::{
     masked::{Cut, Masked},
     moves::Moves,
     shuffle::{Shuffle, ShuffleFn},
-    simd::Level,
+    simd::{Level, PLAIN},
     transpose::{Choice, Transpose},
 };
 use crate::copy::plan::Plan;
@@ -36,7 +36,12 @@ enum Candidate {
 
 /// The cheapest candidate over `uses` runs, and the cycles that one should take.
 #[inline(always)]
-fn best_candidate(plan: &Plan, level: &'static Level, uses: usize) -> (Candidate, usize) {
+fn best_candidate(
+    plan: &Plan,
+    level: &'static Level,
+    uses: usize,
+    may_mask: bool,
+) -> (Candidate, usize) {
     let (best, cycles) = match Choice::find(plan, level) {
         Some(choice) if choice.cycles * FAST_ENOUGH <= plan.bytes() => {
             return (Candidate::Transpose(choice), choice.cycles);
@@ -48,7 +53,9 @@ fn best_candidate(plan: &Plan, level: &'static Level, uses: usize) -> (Candidate
             (_, moves) => (Candidate::Moves, moves),
         },
     };
-    Cut::find(plan, level, cycles, uses)
+    may_mask
+        .then(|| Cut::find(plan, level, cycles, uses))
+        .flatten()
         .map_or((best, cycles), |cut| (Candidate::Masked(cut), cut.cycles))
 }
 
@@ -60,18 +67,29 @@ fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
 
 impl Kernel {
     /// The kernel that is cheapest over `uses` runs, and the cycles that one should take.
-    pub fn choose(plan: &Plan, level: &'static Level, uses: usize) -> (Kernel, usize) {
+    ///
+    /// `is_paced` if it will run with a background. Memory then sets the speed, and was measured to
+    /// serve narrow loads better than whole lines, so wide moves and masks must gain a lot to be used.
+    pub fn choose(
+        plan: &Plan,
+        level: &'static Level,
+        uses: usize,
+        is_paced: bool,
+    ) -> (Kernel, usize) {
         if let Some(convert) = plan.cast.map(|cast| Convert::prepare(plan, cast)) {
             let cycles = convert.cycles();
             return (Kernel::Convert(Box::new(convert)), cycles);
         }
-        let (candidate, cycles) = best_candidate(plan, level, uses);
+        let (mut candidate, cycles) = best_candidate(plan, level, uses, !is_paced);
         if let Some(kernel) = Shuffle::kernel_for(plan, level, cycles, uses) {
             let mut shuffle = boxed(|| Shuffle::new(kernel));
             if shuffle.prepare(plan, cycles, uses).is_some() {
                 let cycles = shuffle.cycles();
                 return (Kernel::Shuffle(shuffle), cycles);
             }
+        }
+        if is_paced && let Some(cut) = Cut::find(plan, level, cycles / 2, uses) {
+            candidate = Candidate::Masked(cut);
         }
         let kernel = match candidate {
             Candidate::Transpose(choice) => {
@@ -80,7 +98,9 @@ impl Kernel {
                 Kernel::Transpose(transpose)
             }
             Candidate::Masked(cut) => Kernel::Masked(Box::new(Masked::new(plan, cut))),
-            Candidate::Moves => Kernel::Moves(Box::new(Moves::new(plan, level))),
+            Candidate::Moves => {
+                Kernel::Moves(Box::new(Moves::new(plan, if is_paced { &PLAIN } else { level })))
+            }
         };
         (kernel, cycles)
     }
@@ -110,7 +130,7 @@ impl Kernel {
 /// The plan is valid at these pointers, and the processor has the level.
 #[inline]
 pub(super) unsafe fn run_once(plan: &Plan, level: &'static Level, dst: *mut u8, src: *const u8) {
-    let (candidate, cycles) = best_candidate(plan, level, 1);
+    let (candidate, cycles) = best_candidate(plan, level, 1, true);
     // SAFETY: the caller's promise.
     unsafe {
         if let Some(kernel) = Shuffle::kernel_for(plan, level, cycles, 1)

@@ -65,7 +65,7 @@ impl Cut {
             };
             let items = items.min(axis.extent);
             rows /= axis.extent;
-            let cycles = rows * (3 + 3 * axis.extent.div_ceil(items));
+            let cycles = rows * (3 + 4 * axis.extent.div_ceil(items));
             if best.is_none_or(|best| cycles < best.cycles) {
                 best = Some(Cut { kernel, depth, items, cycles });
             }

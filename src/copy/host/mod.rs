@@ -97,7 +97,7 @@ impl Prepared {
             Some(way) if plan.cast.is_none() && rows::suits(plan) => Method::Rows(way),
             Some(way) => Method::Tiles(Box::new(Tiles::new(plan, machine, way))),
             None if plan.axes.is_empty() || plan.cast.is_some() => Method::Afresh,
-            None => Method::Kernel(Kernel::choose(plan, machine.level, MANY).0),
+            None => Method::Kernel(Kernel::choose(plan, machine.level, MANY, false).0),
         })
     }
 

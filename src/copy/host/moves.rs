@@ -15,6 +15,8 @@ use crate::copy::plan::{Axis, Offsets, PerAxis, Plan, Walk};
 const LONG_BLOCK: usize = 1024;
 /// Blocks in one pass of the inner loop, so that the lines they touch stay in L1 for the next.
 const BAND: usize = 128;
+/// A call of the kernel takes about as long as moving this many words.
+const FEW_BLOCKS: usize = 32;
 
 /// Copies a block of so many bytes for each index of an inner and a middle axis.
 ///
@@ -100,11 +102,14 @@ impl Loops {
     /// `inner` is the place among `axes` of the innermost loop's.
     #[inline(always)]
     pub fn new(block: usize, origin: Offsets, axes: &[Axis], inner: Option<usize>) -> Loops {
-        // The middle loop is the one most likely to reuse the inner loop's lines.
-        let middle = (0..axes.len())
-            .filter(|&index| Some(index) != inner)
-            .min_by_key(|&index| axes[index].src.abs().min(axes[index].dst));
         let axis = |index: Option<usize>| index.map_or(Axis::UNIT, |index| axes[index]);
+        // The middle loop is the one most likely to reuse the inner loop's lines, among those that
+        // make a plane worth a call.
+        let demerit = |&index: &usize| {
+            let Axis { extent, src, dst } = axes[index];
+            (FEW_BLOCKS.saturating_sub(extent * axis(inner).extent), src.abs().min(dst))
+        };
+        let middle = (0..axes.len()).filter(|&index| Some(index) != inner).min_by_key(demerit);
         let mut this = Loops {
             block,
             origin,

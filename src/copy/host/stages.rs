@@ -132,7 +132,7 @@ impl Stages {
                 Some(side) => Plan::new(tile.block_on(side), Offsets::ZERO, axes),
                 None => tile.over(Offsets::ZERO, axes),
             };
-            Kernel::choose(&plan, level, uses)
+            Kernel::choose(&plan, level, uses, prefetches)
         };
         let options = |side, buffer, forced: bool| match forced
             || !converts && prefetches && runs_collide(tile, side)

@@ -19,7 +19,7 @@ use super::{
     moves::{self, MovesFn},
     shuffle::ShuffleFn,
     stream::StreamFn,
-    transpose::blocks::TransposeFn,
+    transpose::blocks::Kernels,
 };
 
 /// Other processors copy element by element.
@@ -42,9 +42,9 @@ pub(super) const L1_PERIOD: usize = 4096;
 /// The bytes that the smallest block of a transpose writes to each column.
 pub(super) const SHORTEST_BLOCK: usize = 4;
 
-/// The transposes for one height of block. For words of 1, 2, 4, 8 and 16 bytes, each has a kernel
-/// for strides and one for tables.
-type Transposes = [Option<[TransposeFn; 2]>; 5];
+/// The transposes for one height of block. For words of 1, 2, 4, 8 and 16 bytes, each has kernels
+/// for strides and for tables.
+type Transposes = [Option<[Kernels; 2]>; 5];
 
 /// The kernels for one instruction set.
 pub(crate) struct Level {
@@ -61,7 +61,7 @@ pub(crate) struct Level {
 }
 
 /// The level that any processor has.
-const PLAIN: Level = Level {
+pub(super) const PLAIN: Level = Level {
     name: "plain",
     detect: || true,
     lanes: 1,
@@ -138,8 +138,12 @@ macro_rules! build {
         build!($feature, host::stream::kernel::<$vector>, drain: &mut host::stream::Drain, lines: usize)
     };
     ($feature:literal, transpose<$vector:ty, $word:literal, $height:literal, $tables:literal>) => {
-        build!($feature, host::transpose::blocks::kernel::<$vector, $word, $height, $tables>,
-            pass: &host::transpose::blocks::Pass)
+        $crate::copy::host::transpose::blocks::Kernels {
+            plain: build!($feature, host::transpose::blocks::kernel::<$vector, $word, $height, $tables>,
+                pass: &host::transpose::blocks::Pass),
+            paced: build!($feature, host::transpose::blocks::paced::<$vector, $word, $height, $tables>,
+                pass: &host::transpose::blocks::Pass, background: &mut host::background::Background),
+        }
     };
     // For blocks of one height, and the words that are listed.
     ($feature:literal, transposes<$vector:ty, $height:literal>: $($word:literal)*) => {{

@@ -16,7 +16,10 @@ use std::{mem::MaybeUninit, ptr};
 
 use super::starts::Cursor;
 use crate::copy::{
-    host::simd::{LANE, LINE, Vector},
+    host::{
+        background::{Background, REPORT},
+        simd::{LANE, LINE, Vector},
+    },
     plan::Axis,
 };
 
@@ -28,6 +31,13 @@ use crate::copy::{
 /// pass, or neither does, and the kernel is the one for that case. Each word of the pass is valid
 /// on both sides, and the pass is at least one narrow block high and wide.
 pub type TransposeFn = unsafe fn(&Pass);
+
+/// The same for a tile of a copy that overflows the caches, with turns for its background.
+///
+/// # Safety
+///
+/// As for [`TransposeFn`].
+pub type PacedFn = unsafe fn(&Pass, &mut Background);
 
 /// A part of a matrix. The kernel goes down it for one block of columns after another.
 ///
@@ -53,6 +63,13 @@ pub enum Style {
     Wide,
     /// The same, and each lies to the right of the one above it. They wrap around at the edge.
     Diagonal,
+}
+
+/// The kernels for one block, and for either strides or tables.
+#[derive(Clone, Copy)]
+pub struct Kernels {
+    pub plain: TransposeFn,
+    pub paced: PacedFn,
 }
 
 /// Words have `W` bytes, and a block writes `HEIGHT` bytes to each of its columns.
@@ -98,6 +115,46 @@ pub unsafe fn kernel<V: Vector, const W: usize, const HEIGHT: usize, const TABLE
         }
         first_row = first_row.along(pass.layers.src);
         first_column = first_column.along(pass.layers.dst);
+    }
+}
+
+/// Goes across the pass with narrow blocks, whatever its style. The background has brought the tile
+/// to L2, and this order has the least work between its turns.
+///
+/// # Safety
+///
+/// As for [`TransposeFn`].
+#[inline(always)]
+pub unsafe fn paced<V: Vector, const W: usize, const HEIGHT: usize, const TABLES: bool>(
+    pass: &Pass,
+    background: &mut Background,
+) {
+    let (height, width) = (HEIGHT / W, HEIGHT.min(LANE) / W);
+    // Hidden from the compiler, which would unroll the loop over a stretch. That is slower.
+    let stretch = std::hint::black_box(REPORT / HEIGHT);
+    let &Pass { mut first_row, mut first_column, rows, columns, layers, .. } = pass;
+    for _ in 0..layers.extent {
+        for top in (0..rows).step_by(height).map(|top| top.min(rows - height)) {
+            let (mut left, mut offsets) = (0, [MaybeUninit::uninit(); LINE]);
+            // SAFETY: the strip's rows are the pass'.
+            let strip = unsafe {
+                first_row.skip::<TABLES>(top).copied_to::<TABLES>(&mut offsets[..height])
+            };
+            while left < columns {
+                let fresh = (columns - left).min(stretch);
+                background.advance(fresh * HEIGHT);
+                left = left.min(columns - width);
+                let mut row = strip.along((left * W) as isize);
+                let mut column = first_column.skip::<TABLES>(left).along((top * W) as isize);
+                for _ in 0..(fresh / width).max(1) {
+                    // SAFETY: the block lies within the pass, for which the caller vouches.
+                    unsafe { narrow::<V, W, HEIGHT, TABLES>((row, column)) };
+                    (row, column) = (row.along((width * W) as isize), column.skip::<TABLES>(width));
+                    left += width;
+                }
+            }
+        }
+        (first_row, first_column) = (first_row.along(layers.src), first_column.along(layers.dst));
     }
 }
 

@@ -15,7 +15,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use self::{
-    blocks::{Pass, Style, TransposeFn},
+    blocks::{Kernels, Pass, Style},
     route::Route,
     starts::{LONGEST_PERIOD, Starts, Table},
 };
@@ -31,9 +31,9 @@ pub(super) const FITS_L1: usize = 24 << 10;
 /// Matrices of up to this many bytes go to the kernel in stacks, since a call for each would show.
 const SMALL_MATRIX: usize = 2 << 10;
 
-/// A matrix with the kernel that suits it.
+/// A matrix with the kernels that suit it.
 struct Matrix<'a> {
-    kernel: TransposeFn,
+    kernels: Kernels,
     word: usize,
     /// The rows and columns of the kernel's smallest block.
     height: usize,
@@ -81,8 +81,8 @@ impl Matrix<'_> {
 /// The highest block that fits a matrix.
 #[derive(Clone, Copy)]
 struct Block {
-    /// The kernel for strides, and the one for tables.
-    kernels: &'static [TransposeFn; 2],
+    /// Those for strides, and those for tables.
+    kernels: &'static [Kernels; 2],
     /// The bytes that it writes to each column.
     bytes: usize,
 }
@@ -108,7 +108,7 @@ impl Block {
         tables: Option<&'a [Table; 2]>,
     ) -> Matrix<'a> {
         Matrix {
-            kernel: self.kernels[tables.is_some() as usize],
+            kernels: self.kernels[tables.is_some() as usize],
             word,
             height: self.bytes >> word.trailing_zeros(),
             width: self.bytes.min(LANE) >> word.trailing_zeros(),
@@ -154,7 +154,7 @@ pub(super) unsafe fn try_unplanned(
     {
         let matrix = block.matrix(word, sides, None);
         // SAFETY: the caller's promise, and the block fits.
-        unsafe { (matrix.kernel)(&matrix.whole(dst, src.cast_mut())) };
+        unsafe { (matrix.kernels.plain)(&matrix.whole(dst, src.cast_mut())) };
         return true;
     }
     false

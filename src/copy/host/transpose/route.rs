@@ -24,10 +24,10 @@ use super::{
 use crate::{
     copy::{
         host::{
-            background::{Background, REPORT},
+            background::Background,
             simd::{L1_PERIOD, LINE},
         },
-        plan::{Axis, Side},
+        plan::Side,
     },
     space::CacheLine,
 };
@@ -85,6 +85,7 @@ impl Route {
             (1 | 2, ..=3, _) => plain(256, Style::Narrow),
             (4, ..=4, ..=4) if is_far => plain(64, Style::Narrow),
             (8 | 16, ..=4, ..=4) if is_far || word == 16 => plain(64, Style::Wide),
+            (8 | 16, 4, _) if is_regular => diagonal,
             (_, ..=4, _) => plain(128, Style::Narrow),
             (1 | 2, 32.., _) if matrix.columns >= 2 * line => buffered(Side::Src),
             (_, _, ..=4) if !is_regular => plain(line, Style::Wide),
@@ -110,7 +111,7 @@ impl Route {
             // SAFETY: the caller's promise.
             unsafe {
                 match self.buffered {
-                    _ if is_one_pass => (matrix.kernel)(&matrix.whole(dst, src)),
+                    _ if is_one_pass => (matrix.kernels.plain)(&matrix.whole(dst, src)),
                     Some(side) => self.through_buffer(matrix, side, dst, src),
                     None => self.in_passes(matrix, dst, src),
                 }
@@ -145,7 +146,7 @@ impl Route {
     unsafe fn in_passes(self, matrix: &Matrix, dst: *mut u8, src: *mut u8) {
         self.for_each_pass(matrix, (dst, src), |rows, columns| {
             // SAFETY: the caller's promise, and the pass lies within the matrix.
-            unsafe { (matrix.kernel)(&matrix.part(dst, src, rows, &columns, self.style)) };
+            unsafe { (matrix.kernels.plain)(&matrix.part(dst, src, rows, &columns, self.style)) };
         });
     }
 
@@ -157,7 +158,8 @@ impl Route {
     /// As for `follow`.
     #[inline(never)]
     unsafe fn through_buffer(self, matrix: &Matrix, side: Side, dst: *mut u8, src: *mut u8) {
-        let &Matrix { word, row_starts, column_starts, kernel, .. } = matrix;
+        let &Matrix { word, row_starts, column_starts, .. } = matrix;
+        let kernel = matrix.kernels.plain;
         let mut memory = MaybeUninit::<[CacheLine; BUFFERED_RUNS * PITCH / LINE]>::uninit();
         let buffer = memory.as_mut_ptr().cast::<u8>();
         let mut table = Table::empty();
@@ -199,8 +201,8 @@ impl Route {
     }
 }
 
-/// The route for a tile of a copy that overflows the caches. `background` has brought the tile to
-/// L2, and needs a turn after each kilobyte or so. The passes are that short, and one block high.
+/// The route for a tile of a copy that overflows the caches. Its lines are on their way to L2
+/// already, and crowded rows have been packed.
 ///
 /// # Safety
 ///
@@ -212,39 +214,15 @@ pub unsafe fn with_background(
 ) {
     /// Columns whose half-written lines stay in L1.
     const BAND: usize = 128;
-    let &Matrix { word, rows, columns, height, width, layers, kernel, .. } = matrix;
-    let across = (REPORT / (height * word)).clamp(width, BAND);
-    let down = (REPORT / (across.min(columns) * height * word)).clamp(1, REACH / height) * height;
-    let deep = (REPORT / (rows * columns * word)).max(1);
+    // Bands are of one width, since a narrow last one would cost as many strips as the others.
+    let bands = ((matrix.columns + BAND / 2) / BAND).max(1);
+    let band = matrix.columns.div_ceil(bands).next_multiple_of(LINE / matrix.word);
     for (dst, src) in places {
-        for stack in pieces(layers.extent, deep, 0, 1) {
-            let at = layers.at(stack.start);
-            let (dst, src) = (dst.wrapping_offset(at.dst), src.wrapping_offset(at.src));
-            for band in pieces(columns, BAND, 0, width) {
-                // Seeking in a table may divide, so the passes of a band start from one cursor.
-                let first_column = matrix.column_starts.seek(dst, band.start);
-                for rows in pieces(rows, down, 0, height) {
-                    let first_row = matrix.row_starts.seek(src, rows.start);
-                    let mut pass = Pass {
-                        first_row,
-                        first_column,
-                        rows: rows.len(),
-                        columns: 0,
-                        style: Style::Narrow,
-                        layers: Axis { extent: stack.len(), ..layers },
-                    };
-                    for part in pieces(band.len(), across, 0, width) {
-                        pass.columns = part.end - part.start;
-                        pass.first_row =
-                            first_row.along(((band.start + part.start) * word) as isize);
-                        pass.first_column =
-                            first_column.later(part.start).along((rows.start * word) as isize);
-                        background.advance(stack.len() * pass.rows * pass.columns * word);
-                        // SAFETY: the caller's promise. The pass lies within the matrix, and within
-                        // the reach of its cursors.
-                        unsafe { kernel(&pass) };
-                    }
-                }
+        for columns in pieces(matrix.columns, band, 0, matrix.width) {
+            for rows in pieces(matrix.rows, REACH, 0, matrix.height) {
+                let pass = matrix.part(dst, src, &rows, &columns, Style::Narrow);
+                // SAFETY: the caller's promise, and the pass lies within the matrix.
+                unsafe { (matrix.kernels.paced)(&pass, background) };
             }
         }
     }

@@ -5,7 +5,7 @@
 //! rows from an axis of 3 with a stride of 100, inside an axis with a stride of 7. They start at
 //! 0, 100, 200, 7, 107, 207, 14 and so on: a *period* of 3 offsets, each time 7 further on.
 
-use std::{ptr, slice};
+use std::{mem::MaybeUninit, ptr, slice};
 
 use arrayvec::ArrayVec;
 
@@ -129,11 +129,21 @@ impl Cursor {
         }
     }
 
-    /// `skip` for a cursor of either kind.
+    /// The same cursor, with its next offsets copied to `own`. The compiler can keep those in
+    /// registers, since it knows that no store changes them.
+    ///
+    /// # Safety
+    ///
+    /// As for `get`, for as many runs as `own` has room. The result is not used after `own`.
     #[inline(always)]
-    pub fn later(self, runs: usize) -> Self {
-        // The stride is 0 if there is a table, and the entry is never read if there is none.
-        self.skip::<true>(runs).skip::<false>(runs)
+    pub unsafe fn copied_to<const TABLE: bool>(self, own: &mut [MaybeUninit<isize>]) -> Self {
+        if !TABLE {
+            return self;
+        }
+        let entry = own.as_mut_ptr().cast::<isize>();
+        // SAFETY: the caller's promise.
+        unsafe { entry.copy_from_nonoverlapping(self.entry, own.len()) };
+        Cursor { entry, ..self }
     }
 
     /// Moves to the next run.
