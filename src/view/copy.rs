@@ -20,12 +20,16 @@ use crate::{
 
 /// Up to this many elements, a plain loop is done before the planner would be.
 const TINY: usize = 160;
-/// And up to this many, before a kernel would have started.
-const FEWEST_FOR_KERNELS: usize = 16;
 /// Tested in `const` blocks, so that not even a debug build compiles that loop for larger elements.
 const TINY_ELEMENT: usize = 64;
 /// Up to this many bytes with no gap, a slice's own `fill` or copy is as quick as any plan.
 const SMALL_FLAT: usize = 16 << 10;
+
+/// Up to this many elements, the plain loop is done before a kernel would be. That takes longer to
+/// start for more axes, and gains less for wide elements.
+const fn too_few_for_kernels(rank: usize, element_size: usize) -> usize {
+    if rank > 2 || element_size > 8 { 48 } else { 16 }
+}
 
 /// Copies each element of `src` to the same index of `dst`, whatever their layouts and spaces.
 ///
@@ -185,7 +189,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         // The plain loop is slow if its rows are very short.
         let row =
             if R == 0 { 1 } else { self.extents()[L::DENSE.unwrap_or(Order::RowMajor).axis(0, R)] };
-        if len > FEWEST_FOR_KERNELS || (row <= 2 && len > 4) {
+        if len > const { too_few_for_kernels(R, size_of::<T>()) } || (row <= 2 && len > 4) {
             let (extents, to, from) =
                 (&self.raw.mapping.extents, &self.raw.mapping.strides, &src.raw.mapping.strides);
             // The numbers of the axes that are not unit, a byte each, which keeps them in a register.

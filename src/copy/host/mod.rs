@@ -199,6 +199,16 @@ unsafe fn copy_large(
     unsafe { Prepared::on(machine, plan, way).run_on(machine, plan, dst, src) }
 }
 
+/// So little that a transpose into it needs no buffer of its own: stacks may be small.
+const ON_STACK: usize = transpose::FITS_L1;
+
+/// Lends `ON_STACK` unwritten bytes. Out of line, so that other ways do without its stack frame.
+#[inline(never)]
+fn with_stack_buffer(then: impl FnOnce(*mut u8)) {
+    let mut buffer = MaybeUninit::<[u128; ON_STACK / 16]>::uninit();
+    then(buffer.as_mut_ptr().cast())
+}
+
 /// A small copy with a cast.
 ///
 /// # Safety
@@ -214,8 +224,6 @@ unsafe fn convert(
 ) {
     /// About what preparing the tiles costs.
     const FEW_CYCLES: usize = 5000;
-    /// So little that the transpose into it needs no buffer of its own: stacks may be small.
-    const ON_STACK: usize = transpose::FITS_L1;
     let is_quick = |kernel: &Convert| kernel.cycles() <= FEW_CYCLES + plan.bytes() / plan.block;
     // SAFETY: the caller promises that the plan is valid at these pointers. The buffer holds its
     // source, is aligned for any number, and is written before it is read.
@@ -227,10 +235,11 @@ unsafe fn convert(
         if plan.bytes() <= ON_STACK {
             let (gather, rest) = plan.through_buffer(Side::Src, Side::Dst);
             let kernel = Convert::prepare(&rest, cast);
-            let mut buffer = MaybeUninit::<[u128; ON_STACK / 16]>::uninit();
             if is_quick(&kernel) {
-                copy_on(machine, &gather, None, buffer.as_mut_ptr().cast(), src);
-                return kernel.run(dst, buffer.as_ptr().cast(), None);
+                return with_stack_buffer(|buffer| {
+                    copy_on(machine, &gather, None, buffer, src);
+                    kernel.run(dst, buffer, None);
+                });
             }
         }
         if !Tiles::new(plan, machine, Way::for_plan(plan)).copy(dst, src) {

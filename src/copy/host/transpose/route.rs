@@ -19,7 +19,7 @@ use std::{iter, mem::MaybeUninit, ops::Range, ptr};
 use super::{
     FITS_L1, Matrix,
     blocks::{Pass, Style},
-    starts::{REACH, Starts, Table},
+    starts::{Cursor, REACH, Starts},
 };
 use crate::{
     copy::{
@@ -40,6 +40,16 @@ const BUFFERED_RUNS: usize = 64;
 const BUFFERED_BYTES: usize = 8 * LINE;
 /// ...an odd number of lines apart, which spreads them over all sets.
 const PITCH: usize = BUFFERED_BYTES + LINE;
+
+/// Where each run starts in the buffer.
+static SLOTS: [isize; BUFFERED_RUNS] = {
+    let (mut slots, mut slot) = ([0; BUFFERED_RUNS], 0);
+    while slot < BUFFERED_RUNS {
+        slots[slot] = (slot * PITCH) as isize;
+        slot += 1;
+    }
+    slots
+};
 
 /// How a matrix is cut into passes.
 #[derive(Clone, Copy, Debug)]
@@ -162,9 +172,6 @@ impl Route {
         let kernel = matrix.kernels.plain;
         let mut memory = MaybeUninit::<[CacheLine; BUFFERED_RUNS * PITCH / LINE]>::uninit();
         let buffer = memory.as_mut_ptr().cast::<u8>();
-        let mut table = Table::empty();
-        table.extend(BUFFERED_RUNS, PITCH as isize, true);
-        let slots = Starts { stride: PITCH as isize, table: row_starts.table.and(Some(&table)) };
         self.for_each_pass(matrix, (dst, src), |rows, columns| {
             // SAFETY: the caller's promise. The pass lies within the matrix and fits the buffer,
             // where it is written before it is read.
@@ -179,14 +186,17 @@ impl Route {
                         );
                     }
                     let pass = matrix.part(dst, src, rows, &columns, self.style);
-                    return kernel(&Pass { first_row: slots.seek(buffer, 0), ..pass });
+                    return kernel(&Pass {
+                        first_row: Cursor::of_either_kind(buffer, &SLOTS),
+                        ..pass
+                    });
                 }
                 // A few rows at a time, since they may be crowded too.
                 for part in pieces(rows.len(), matrix.height, 0, matrix.height) {
                     let few = rows.start + part.start..rows.start + part.end;
                     let pass = matrix.part(dst, src, &few, &columns, self.style);
                     kernel(&Pass {
-                        first_column: slots.seek(buffer.add(part.start * word), 0),
+                        first_column: Cursor::of_either_kind(buffer.add(part.start * word), &SLOTS),
                         ..pass
                     });
                 }

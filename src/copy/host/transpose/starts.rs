@@ -105,6 +105,12 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// A cursor on runs at equal steps, for kernels of both kinds: `offsets` lists the same steps.
+    #[inline(always)]
+    pub fn of_either_kind(base: *mut u8, offsets: &'static [isize]) -> Cursor {
+        Cursor { base, stride: offsets[1], entry: offsets.as_ptr() }
+    }
+
     /// # Safety
     ///
     /// `TABLE` is true to the cursor. If there is a table, it is alive, the run exists, and the
