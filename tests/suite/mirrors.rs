@@ -4,7 +4,13 @@ use stridekit::{DualView, Error, Host, LayoutLeft, LayoutRight, MemSpace, Stride
 
 use crate::{elements, holding};
 
-on_host_and_gpu!(mirrors, resize_and_realloc, equality, dual_views_stay_in_step);
+on_host_and_gpu!(
+    mirrors,
+    resize_and_realloc,
+    equality,
+    dual_views_adopt_overwrite_and_realloc,
+    dual_views_stay_in_step
+);
 
 fn mirrors<M: MemSpace>(space: &M) {
     let a = holding::<i16, 3, LayoutRight, M>([2, 3, 4], 0..24, space).with_label("a");
@@ -60,6 +66,39 @@ fn dual_views_stay_in_step<M: MemSpace>(space: &M) {
     assert!(dual.resize([1 << 30, 1 << 20]).is_err());
     assert_eq!(elements(dual.device().unwrap()), [7, 7, 1, 0, 0, 0]);
     assert_eq!(elements(dual.host().unwrap()), [7, 7, 1, 0, 0, 0]);
+}
+
+fn dual_views_adopt_overwrite_and_realloc<M: MemSpace>(space: &M) {
+    let host = |extents| holding::<i32, 2, LayoutRight, _>(extents, 1..=6, &Host);
+    let device = || holding::<i32, 2, LayoutLeft, M>([2, 3], 11..=16, space);
+    let refused = DualView::from_views(host([3, 2]), device());
+    assert!(matches!(refused, Err(Error::ExtentMismatch { .. })));
+
+    let (first, second) = (host([2, 3]), device());
+    let addresses = (first.as_ptr(), second.as_ptr());
+    let mut dual = DualView::from_views(first, second).unwrap();
+    assert_eq!((dual.host().unwrap().as_ptr(), dual.device().unwrap().as_ptr()), addresses);
+    assert_eq!(elements(dual.device().unwrap()), [1, 2, 3, 4, 5, 6]);
+
+    // What the other side held never arrives, which shows that nothing was copied.
+    dual.host_mut().unwrap().fill(7).unwrap();
+    dual.overwrite_device().subview_mut((0, ..)).fill(8).unwrap();
+    assert_eq!(elements(dual.host().unwrap()), [8, 8, 8, 4, 5, 6]);
+    dual.device_mut().unwrap().fill(9).unwrap();
+    dual.overwrite_host()[[1, 2]] = 0;
+    assert_eq!(elements(dual.device().unwrap()), [8, 8, 8, 4, 5, 0]);
+
+    assert!(matches!(dual.realloc([usize::MAX, 2]), Err(Error::SizeOverflow { .. })));
+    assert_eq!(elements(dual.host().unwrap()), [8, 8, 8, 4, 5, 0]);
+    for extents in [[2, 3], [1, 6]] {
+        dual.device_mut().unwrap().fill(9).unwrap();
+        dual.realloc(extents).unwrap();
+        assert_eq!(dual.extents(), extents);
+        assert_eq!(elements(dual.host().unwrap()), [0; 6]);
+        assert_eq!(elements(dual.device().unwrap()), [0; 6]);
+    }
+    assert!(matches!(dual.realloc([1 << 30, 1 << 20]), Err(Error::OutOfMemory { .. })));
+    assert!(dual.host().unwrap().is_empty() && dual.device().unwrap().is_empty());
 }
 
 #[test]
