@@ -20,6 +20,7 @@ pub fn run(name: &str, n: usize, timer: Timer) -> f64 {
         "kepler" => kepler,
         "histogram" => histogram,
         "compact" => compact,
+        "sort" => crate::sorting::by_hand,
         "slopes" => slopes,
         "lbm" => lbm,
         "thomas" => thomas,

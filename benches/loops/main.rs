@@ -10,6 +10,7 @@ mod by_hand;
 mod grids;
 mod input;
 mod particles;
+mod sorting;
 mod sparse;
 
 use stridekit::{Host, MemSpace, Result};
@@ -66,6 +67,7 @@ fn run<M: MemSpace>(case: &Case, space: &M, timer: Timer) -> Result<f64> {
         "kepler" => particles::kepler,
         "histogram" => particles::histogram,
         "compact" => particles::compact,
+        "sort" => sorting::sort,
         "slopes" => grids::slopes,
         "lbm" => grids::lbm,
         "thomas" => grids::thomas,

@@ -24,6 +24,7 @@ mod range;
 mod reduce;
 mod run;
 mod scan;
+mod sort;
 mod source;
 mod sums;
 mod transform;
@@ -47,6 +48,7 @@ pub use self::{
     },
     reduce::{reduce, reduce_axis, reduce_into},
     scan::{exclusive_scan, exclusive_scan_axis, inclusive_scan, inclusive_scan_axis},
+    sort::{sort, sort_by_key, sorting_permutation},
     source::{Map, Source, Zip, zip},
     sums::{sum, sum_axis},
     transform::{transform, update},

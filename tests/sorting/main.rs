@@ -5,6 +5,7 @@ extern crate support;
 
 mod random;
 mod rows;
+mod sort;
 
 use stridekit::{Element, MemSpace, Strided, Subview, SubviewMut};
 use support::{Flat, all_indices, elements, holding, seeded};

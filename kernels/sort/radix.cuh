@@ -1,0 +1,161 @@
+// A stable radix sort, from the lowest byte of the keys to the highest.
+//
+// `count_digits` reads the keys once, and counts the digits at every place. Then each launch of
+// `sort_pass` sorts by one place, and reads and writes each record once. This is Adinets and
+// Merrill's "Onesweep". Keys that fit one tile need only one launch, of `sort_tile` or `sort_few`.
+#pragma once
+#include "sort/tile.cuh"
+
+// Matches `Job` in src/algorithm/sort/device.rs. The last three start as zeros.
+struct Job {
+    Views views;
+    Packed* buffers[2];
+    u64* varying;   // a bit for each place at which any two keys differ
+    Count* totals;  // for each place and digit
+    Count* posts;   // for each pass, tile and digit
+};
+
+// Each thread takes BATCH keys at a time.
+extern "C" __global__ void __launch_bounds__(THREADS) count_digits(const Job job) {
+    __shared__ u32 counts[PLACES * DIGITS];
+    for (u32 k = threadIdx.x; k < PLACES * DIGITS; k += THREADS) counts[k] = 0;
+    __syncthreads();
+    const Count len = job.views.len;
+    const Key reference = ordinal(job.views.keys[0]);
+    Key varying = 0;
+    constexpr Count STEP = BATCH * THREADS;
+    for (Count first = blockIdx.x * STEP + threadIdx.x; first < len; first += gridDim.x * STEP) {
+        Key keys[BATCH];
+#pragma unroll
+        for (u32 i = 0; i < BATCH; i++) keys[i] = job.views.keys[min(first + i * THREADS, len - 1)];
+#pragma unroll
+        for (u32 i = 0; i < BATCH; i++) {
+            if (first + i * THREADS >= len) break;
+            varying |= ordinal(keys[i]) ^ reference;
+#pragma unroll
+            for (u32 place = 0; place < PLACES; place++)
+                atomicAdd(&counts[place * DIGITS + digit_of(ordinal(keys[i]), place)], 1);
+        }
+    }
+    u64 places = 0;
+#pragma unroll
+    for (u32 place = 0; place < PLACES; place++)
+        places |= u64(__syncthreads_or(digit_of(varying, place)) != 0) << place;
+    if (threadIdx.x == 0) atomicOr(job.varying, places);
+    for (u32 k = threadIdx.x; k < PLACES * DIGITS; k += THREADS)
+        if (counts[k] > 0) atomicAdd(&job.totals[k], Count(counts[k]));
+}
+
+// A post tells later tiles about one digit. Its number shares a word with its flag, so no fence is needed.
+// With OWN, the number is how many of the tile's records have the digit.
+constexpr Count OWN = Count(1) << (8 * sizeof(Count) - 2);
+// With END, it is where in the output those records end.
+constexpr Count END = 2 * OWN;
+
+// Where in the output this tile's records with one digit start. `post` is the tile's own for that
+// digit. A tile waits only for lower ones, which start no later.
+STRIDEKIT_INLINE Count look_back(const volatile Count* post) {
+    // So many posts are read at once, since each read takes as long as several tiles take to post.
+    constexpr u32 WINDOW = 4;
+    Count start = 0;
+    for (u32 back = 1;; back += WINDOW) {
+        // Tile 0 posts only its END, so nothing past it is ever used.
+        const auto earlier = [&](u32 k) { return *(post - u64(min(back + k, blockIdx.x)) * DIGITS); };
+        Count seen[WINDOW];
+#pragma unroll
+        for (u32 k = 0; k < WINDOW; k++) seen[k] = earlier(k);
+#pragma unroll
+        for (u32 k = 0; k < WINDOW; k++) {
+            while (seen[k] == 0) seen[k] = earlier(k);
+            start += seen[k] % OWN;
+            if (seen[k] & END) return start;
+        }
+    }
+}
+
+// The host does not wait to learn which places vary, so it launches all the passes that keys of this
+// type can need. The first pass reads the views and the last writes them, so there are at least two.
+// The others go from one buffer to the other.
+extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const Job job, const u32 pass) {
+    __shared__ Count shifts[DIGITS];
+    u32 places = u32(__ldg(job.varying));
+    const u32 passes = max(__popc(places), 2);
+    if (pass >= passes) return;
+    for (u32 done = 0; done < pass; done++) places &= places - 1;
+    // Once all are done, sorting by the highest place again changes nothing.
+    const u32 place = places ? __ffs(places) - 1 : PLACES - 1;
+
+    Tile<ITEMS> tile;
+    const Count first = Count(blockIdx.x) * tile.LEN;
+    const u32 len = min(Count(job.views.len) - first, Count(tile.LEN));
+    const Packed* const from = (pass % 2 ? job.buffers[0] : job.buffers[1]) + first;
+    if (pass == 0) tile.load(len, [&](u64 at) { return job.views.read(first + at); });
+    else tile.load(len, [&](u64 at) { return from[at].record(); });
+
+    // The last tile's counts include its padding, but no tile reads its posts.
+    volatile Count* const post = job.posts + (u64(pass) * gridDim.x + blockIdx.x) * DIGITS + threadIdx.x;
+    const bool has_digit = threadIdx.x < DIGITS;
+    const u32 count = tile.count(place);
+    Count start = 0;
+    if (blockIdx.x == 0) {
+        start = sum_of_lower_digits(has_digit ? job.totals[place * DIGITS + threadIdx.x] : 0);
+        if (has_digit) *post = END | (start + count);
+        __syncthreads();
+    } else if (has_digit) {
+        *post = OWN | count;
+    }
+    const u32 start_in_tile = tile.allot(count);
+    tile.scatter(place);
+    if (has_digit) {
+        if (blockIdx.x > 0) {
+            start = look_back(post);
+            *post = END | (start + count);
+        }
+        shifts[threadIdx.x] = start - start_in_tile;
+    }
+    __syncthreads();
+
+    // Neighbours in `sorted` with the same digit are neighbours in the output too.
+    const auto store = [&](auto write) {
+        const auto one = [&](u32 at) {
+            const Record record = sorted[at].record();
+            write(shifts[digit_of(ordinal(record.key), place)] + at, record);
+        };
+        if (len == tile.LEN) {
+#pragma unroll
+            for (u32 i = 0; i < ITEMS; i++) one(position<THREADS, ITEMS, THREADS>(i));
+        } else {
+#pragma unroll 4
+            for (u32 at = threadIdx.x; at < len; at += THREADS) one(at);
+        }
+    };
+    Packed* const to = pass % 2 ? job.buffers[1] : job.buffers[0];
+    if (pass == passes - 1) store([&](Count index, Record record) { job.views.write(index, record); });
+    else store([&](Count index, Record record) { to[index] = Packed::of(record); });
+}
+
+// All the passes, in one block.
+template <u32 COUNT> STRIDEKIT_INLINE void sort_alone(const Views& views) {
+    Tile<COUNT> tile;
+    const u32 len = views.len;
+    const Key reference = ordinal(views.keys[0]);
+    tile.load(len, [&](u64 at) { return views.read(at); });
+    Key varying = 0;
+#pragma unroll
+    for (u32 i = 0; i < COUNT; i++)
+        if (tile.position(i) < len) varying |= ordinal(tile.records[i].key) ^ reference;
+#pragma unroll 1
+    for (u32 place = 0; place < PLACES; place++) {
+        if (!__syncthreads_or(digit_of(varying, place))) continue;
+        tile.allot(tile.count(place));
+        tile.scatter(place);
+        __syncthreads();
+        tile.load(tile.LEN, [](u64 at) { return sorted[at].record(); });
+    }
+#pragma unroll
+    for (u32 i = 0; i < COUNT; i++)
+        if (tile.position(i) < len) views.write(tile.position(i), tile.records[i]);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) sort_tile(const Job job) { sort_alone<ITEMS>(job.views); }
+extern "C" __global__ void __launch_bounds__(THREADS) sort_few(const Job job) { sort_alone<FEW_ITEMS>(job.views); }
