@@ -62,14 +62,16 @@ pub fn lj<M: MemSpace>(space: &M, n: usize, timer: Timer) -> Result<f64> {
     let atoms = 4 * n.pow(3);
     let x = Array::from_fn_in([atoms], space, body!(|[p]| atom(p, n)))?;
     let (counts, list) = neighbours(&x, n)?;
-    let mut forces = View::<f64, 2, M::PreferredLayout, M>::zeros_in([atoms, 3], space)?;
+    let x = x.components()?.copy_as::<M::PreferredLayout, M>(space)?;
+    let mut forces = x.mirror(space)?;
     timer(&mut || {
         parallel_for(
             [0..atoms],
             body!(|[p]| {
-                let (here, mut force) = (x[[p]], [0.0; 3]);
+                let (here, mut force) = ([x[[p, 0]], x[[p, 1]], x[[p, 2]]], [0.0; 3]);
                 for k in 0..counts[[p]] {
-                    let (r, squared) = separation(here, x[[list[[p, k as usize]] as usize]]);
+                    let q = list[[p, k as usize]] as usize;
+                    let (r, squared) = separation(here, [x[[q, 0]], x[[q, 1]], x[[q, 2]]]);
                     if squared < 6.25 {
                         let s = 1.0 / squared;
                         let strength = 48.0 * s.powi(3) * (s.powi(3) - 0.5) * s;

@@ -55,8 +55,11 @@ struct Worker : Thread {
         scratch = reinterpret_cast<char*>(shared + threadIdx.x / TEAM * u32(p.scratch));
     }
 
-    INLINE ~Worker() {
+    INLINE ~Worker() { report_now(); }
+
+    INLINE void report_now() {
         if (failed) report(*this, p.report, u32(p.checks), p.labels);
+        failed = false;
     }
 };
 

@@ -17,6 +17,7 @@ struct Pass {
     u64 spacing;  // between those threads: 1, or THREADS / lanes
     u64 blocks;   // for each group
     u32* done;    // with one output, counts the blocks that have finished; 0 before and after
+    u64* result;  // if not null, the one output goes there, to the host
 };
 
 // Gives the first of each output's threads their total. `lane` is this one's number among them.
@@ -44,6 +45,8 @@ template <class Walk> INLINE void reduce(Worker& thread, const Pass& pass, Walk)
         }
     });
     total = fold_lanes(thread, total, threadIdx.x, THREADS, 1);
+    thread.report_now();
+    __syncthreads();
     if (gridDim.x > 1) {
         bool is_last = false;
         if (threadIdx.x == 0) {
@@ -57,8 +60,15 @@ template <class Walk> INLINE void reduce(Worker& thread, const Pass& pass, Walk)
 #pragma unroll 4
         for (u32 block = threadIdx.x; block < gridDim.x; block += THREADS) total.add(thread, pass.to[block]);
         total = fold_lanes(thread, total, threadIdx.x, THREADS, 1);
+        thread.report_now();
+        __syncthreads();
     }
-    if (threadIdx.x == 0) deliver(thread, At{}, total.value);
+    if (threadIdx.x != 0) return;
+    if (!pass.result) return deliver(thread, At{}, total.value);
+    // The host goes on as soon as it has the result, so every failure has been reported before.
+    const Item result = combine(thread, initial(thread.p), total.value);
+    thread.report_now();
+    post_to(pass.result, result);
 }
 
 // In place of a walk: the axes in use are the kept ones, and the last of all is the reduced one.

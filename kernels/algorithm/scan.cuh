@@ -8,12 +8,9 @@
 #pragma once
 #include "algorithm/fold.cuh"
 
-constexpr int PREFETCHED = 8 << 20;  // about so many bytes ahead
+constexpr int PREFETCHED = 10 << 20;  // about so many bytes ahead
 constexpr int DIGIT = 5;  // bits of a tile's number for each level
 
-// Each word of a total shares 8 bytes with the flag that says it has come, so no fence is needed.
-constexpr int WORDS = InWords<Item>::COUNT;
-constexpr u64 POSTED = 1ull << 32;
 struct alignas(16) Post {
     u64 word[WORDS + WORDS % 2];
 };
@@ -21,7 +18,7 @@ struct alignas(16) Post {
 // Matches `Scan` in src/algorithm/device/scan.rs.
 struct Scan {
     volatile Post* posts;  // each level's in turn, zeroed
-    Item* total;           // where the total of all goes, or null
+    u64* total;            // where the total of all goes, or null
     u64 dense_tiles;       // so many tiles are whole, contiguous and aligned, and not the last
 
     INLINE volatile Post& at(int level, u32 node) const {
@@ -30,10 +27,7 @@ struct Scan {
     }
 
     INLINE void post(int level, const Item& total) const {
-        volatile Post& post = at(level, blockIdx.x >> DIGIT * level);
-        const InWords<Item> words = InWords<Item>::of(total);
-#pragma unroll
-        for (int k = 0; k < WORDS; k++) post.word[k] = POSTED | words.word[k];
+        post_to(at(level, blockIdx.x >> DIGIT * level).word, total);
     }
 
     INLINE Item await(int level, u32 node) const {
@@ -164,15 +158,16 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
             const At at = locate(p, position(round, v));
             out[v] = consume(thread, counts(p, at), before, item[round][v]);
             if (!IS_DENSE) write(p, at, out[v]);
-            if (RETURNS_TOTAL && !IS_WHOLE && position(round, v) == Offset(p.len) - 1) *scan.total = item[round][v];
+            if (RETURNS_TOTAL && !IS_WHOLE && position(round, v) == Offset(p.len) - 1) post_to(scan.total, item[round][v]);
             before = item[round][v];
         }
         if (IS_DENSE) write_vector(p, first + round * WARP, out);
     }
 }
 
-// Three blocks to a processor keep the memory busy while one of them waits.
-extern "C" __global__ void __launch_bounds__(THREADS, 3) KERNEL(PARAMS, const Scan scan) {
+// Three blocks to a processor keep the memory busy while one of them waits. Tiles that hold more than
+// 192 bytes for each thread have registers for only two.
+extern "C" __global__ void __launch_bounds__(THREADS, sizeof(Item) * ROUNDS * VECTOR > 192 ? 2 : 3) KERNEL(PARAMS, const Scan scan) {
     WORKER;
     if (blockIdx.x < scan.dense_tiles) scan_tile<true>(thread, scan);
     else scan_tile<false>(thread, scan);

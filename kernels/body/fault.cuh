@@ -91,4 +91,5 @@ INLINE void report(const Thread& thread, volatile Report* to, u32 list, const ch
     // Reading back lets the writes arrive first. A fence would do, but wherever a kernel has one, the
     // compiler makes each atomic add wait for its result.
     to->state = to->extent == u64(thread.extent) ? Report::WRITTEN : Report::CLAIMED;
+    if (to->state == Report::CLAIMED) to->state = Report::WRITTEN;
 }

@@ -6,6 +6,11 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 use syn::{Expr, Member, ext::IdentExt};
 
+pub const NUMBER_TYPES: [&str; 17] = [
+    "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize", "f16",
+    "bf16", "f32", "f64", "bool",
+];
+
 /// A span at the user's words that counts as the macro's own. Errors point there, but lints stay
 /// quiet and no name of the user's can clash.
 pub fn near(span: Span) -> Span {

@@ -50,6 +50,9 @@ pub unsafe trait Method<const KEY: u64, Arguments, Output> {
     note = "mark the operator's `impl` block `#[portable]`, or work on the fields"
 )]
 pub unsafe trait Operator<const KEY: u64, Right> {
+    /// Unused. A description has it, as for a method.
+    const MUTATES: bool = false;
+
     fn describe(program: &mut Program) -> String;
 }
 

@@ -32,7 +32,7 @@ pub struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     pub(crate) fn new(is_wide: bool, spare_element: usize) -> Self {
-        Packer { bytes: Vec::with_capacity(4096), is_wide, spare_element, ..Packer::default() }
+        Packer { bytes: Vec::with_capacity(1024), is_wide, spare_element, ..Packer::default() }
     }
 
     /// Writes a struct, with the padding around its fields. An empty one takes a byte.

@@ -14,6 +14,7 @@ on_host_emulator_and_gpu!(
     methods_and_operators,
     structs_are_elements_and_totals,
     enums_and_traits,
+    a_number_can_stand_on_the_left,
     functions_take_views,
 );
 
@@ -320,4 +321,21 @@ fn a_portable_function_is_plain_rust_too() {
     let x = View::<f64, 2>::zeros([3, 2]).unwrap();
     assert_eq!(corner(&x, 2), 6.0);
     corner(&x, 3);
+}
+
+#[portable]
+#[derive(Clone, Copy)]
+struct Metres(f64);
+
+#[portable]
+impl std::ops::Mul<Metres> for f64 {
+    type Output = Metres;
+
+    fn mul(self, length: Metres) -> Metres {
+        Metres(self * length.0 + 1.0)
+    }
+}
+
+fn a_number_can_stand_on_the_left<M: MemSpace>(space: &M) {
+    same_as_rust!(space, [0.5, -3.0], |x: f64| (x * Metres(4.0)).0);
 }

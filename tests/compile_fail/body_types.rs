@@ -50,7 +50,7 @@ fn unsigned_difference(v: &mut View<usize, 2>) {
 
 fn ordinary_functions(v: &mut OnGpu) {
     _ = parallel_for([0..9], body!(|[i]| v[[i]] = ordinary(1.0)));
-    _ = parallel_for([0..9], body!(|[i]| v[[i]] = rand::random::<f64>()));
+    _ = parallel_for([0..9], body!(|[i]| v[[i]] = rand::random()));
 }
 
 fn plain_closure_on_a_gpu(v: &mut OnGpu, x: &OnGpu) {

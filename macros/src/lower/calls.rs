@@ -12,13 +12,8 @@ use super::{
 use crate::{
     bounds::Formula,
     captures::variable,
-    tokens::{bare, is_capitalised, key, near, refuse, support},
+    tokens::{NUMBER_TYPES, bare, is_capitalised, key, near, refuse, support},
 };
-
-const NUMBER_TYPES: [&str; 17] = [
-    "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize", "f16",
-    "bf16", "f32", "f64", "bool",
-];
 
 /// Calls that take about as long as an operator. Only the use of threads depends on this list.
 const QUICK: [&str; 22] = [

@@ -8,7 +8,7 @@ use super::{
     function,
     signature::{Signature, erased, without_lifetimes},
 };
-use crate::tokens::{key, near, refuse, support};
+use crate::tokens::{NUMBER_TYPES, key, near, refuse, spelling, support};
 
 /// The operators that a type can implement: the trait, its method, and the key that a use asks for.
 const OPERATORS: [(&str, &str, &str); 19] = [
@@ -51,16 +51,27 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
         let (method_trait, (generics, _, bounds)) =
             (signature.method_trait(&name), signature.generics.split_for_impl());
         let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        descriptions.push(quote! {
-            #(#conditions)*
-            // SAFETY: the description and the method come from the same code.
-            unsafe impl #generics #method_trait for #owner #bounds { #describe }
-        });
+        let conditions = quote!(#(#conditions)*);
+        // Rust lets a crate describe only the methods of its own types, and operators with them.
+        let is_number = NUMBER_TYPES.contains(&&*spelling(&owner));
+        descriptions.extend((!is_number).then(|| {
+            quote! {
+                #conditions
+                // SAFETY: the description and the method come from the same code.
+                unsafe impl #generics #method_trait for #owner #bounds { #describe }
+            }
+        }));
 
         let is_this = |(operator, method, _): &&(&str, &str, &str)| {
             implemented.is_some_and(|last| last.ident == operator) && *method == name
         };
         let Some(&(operator, _, sign)) = OPERATORS.iter().find(is_this) else {
+            if is_number {
+                return refuse(
+                    &method.sig,
+                    "a number can get only operators: make this a `#[portable]` function",
+                );
+            }
             let is_plain =
                 signature.generics.params.len() == erased(original.generics.clone()).params.len();
             if let (Some((_, path, _)), true) = (&original.trait_, is_plain) {
@@ -82,7 +93,7 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
             (right, _) => right.cloned().unwrap_or(parse_quote!(())),
         };
         // `!=` is the opposite of `==`, unless the block says otherwise.
-        let is_alone = original.items.len() == 1 && sign == "==";
+        let is_alone = original.items.len() == 1 && sign == "==" && !is_number;
         let opposite = is_alone.then_some(("!=", "negated(", ")"));
         let (module, operator) = (
             if operator == "PartialEq" { quote!(cmp) } else { quote!(ops) },
@@ -93,7 +104,16 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
             bounds.map(|clause| &clause.predicates),
         );
         for (sign, before, after) in [(sign, "", "")].into_iter().chain(opposite) {
-            let key = key(sign, span);
+            let (key, own) = (key(sign, span), describe.clone());
+            let items = if is_number {
+                own
+            } else {
+                quote! {
+                    fn describe(program: &mut #support::Program) -> ::std::string::String {
+                        [#before, &<Self as #method_trait>::describe(program), #after].concat()
+                    }
+                }
+            };
             descriptions.push(quote! {
                 // SAFETY: the last bound shows that this method is the standard operator's.
                 unsafe impl #generics #support::Operator<#key, #right> for #owner
@@ -101,9 +121,7 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
                     Self: ::core::#module::#operator #operand,
                     #bounds
                 {
-                    fn describe(program: &mut #support::Program) -> ::std::string::String {
-                        [#before, &<Self as #method_trait>::describe(program), #after].concat()
-                    }
+                    #items
                 }
             });
         }

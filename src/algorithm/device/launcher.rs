@@ -1,6 +1,12 @@
 //! Getting one loop onto a GPU: its argument, its kernels and its scratch memory.
 
-use std::any::TypeId;
+use std::{
+    any::TypeId,
+    sync::atomic::{
+        AtomicU64,
+        Ordering::{Acquire, Release},
+    },
+};
 
 use super::{
     Request, params,
@@ -55,8 +61,28 @@ pub(super) struct Launcher<'a> {
     pub result: *mut u8,
 }
 
-/// A result on its way to the host. The nest's first operand is to point to it, if it has outputs.
-pub(super) type Fetch<'f> = Option<&'f mut [u8]>;
+/// A result on its way to the host.
+pub(super) struct Fetch<'f> {
+    pub bytes: &'f mut [u8],
+    /// Whether the loop does nothing after it has sent the result. Then the host need not wait for the
+    /// driver to notice that the kernel has ended, which takes some microseconds.
+    pub is_last: bool,
+}
+
+/// The kernel's `post_to` sends each 4 bytes of a result in a word, whose upper half is then 1.
+const POSTED_BYTES: usize = 4;
+
+impl Fetch<'_> {
+    fn words<'m>(&self, mailbox: &'m [AtomicU64]) -> &'m [AtomicU64] {
+        &mailbox[..self.bytes.len().div_ceil(POSTED_BYTES)]
+    }
+
+    fn take(self, mailbox: &[AtomicU64]) {
+        for (bytes, word) in self.bytes.chunks_mut(POSTED_BYTES).zip(mailbox) {
+            bytes.copy_from_slice(&word.load(Acquire).to_le_bytes()[..bytes.len()]);
+        }
+    }
+}
 
 impl Launcher<'_> {
     /// Calls `launches` in order with all other work on the loop's views.
@@ -76,7 +102,7 @@ impl Launcher<'_> {
         mut nest: Nest<'a>,
         shape: Shape,
         code: Code<'a, '_>,
-        fetch: Fetch,
+        fetch: Option<Fetch>,
         launches: &mut dyn FnMut(&mut Launcher) -> Result<()>,
     ) -> Result<()> {
         let mut packer = Packer::new(params::is_wide(&nest), 0);
@@ -91,11 +117,6 @@ impl Launcher<'_> {
                 shared_bytes: 0,
                 result,
             };
-            if !result.is_null()
-                && let Some(output) = nest.operands.first_mut().filter(|first| first.is_output())
-            {
-                output.start = result;
-            }
             let report = launcher.prepare(&request, &nest, &shape, &code, packer)?;
             launches(&mut launcher)?;
             match launcher.machine {
@@ -105,13 +126,11 @@ impl Launcher<'_> {
             }
         };
         if let Some(stand_in) = request.stand_in {
-            let mut mailbox = [0u128; MAILBOX / 16];
+            let mailbox = [const { AtomicU64::new(0) }; MAILBOX / 8];
             let result =
-                if fetch.is_some() { mailbox.as_mut_ptr().cast() } else { std::ptr::null_mut() };
+                fetch.as_ref().map_or(std::ptr::null_mut(), |_| mailbox.as_ptr().cast_mut().cast());
             run(Machine::StandIn { stand_in, unit: None, memory: Vec::new() }, result)?;
-            fetch.into_iter().for_each(|bytes| {
-                bytes.copy_from_slice(&bytemuck::bytes_of(&mailbox)[..bytes.len()])
-            });
+            fetch.into_iter().for_each(|fetch| fetch.take(&mailbox));
             return Ok(());
         }
         let Some(&queue) = homes.first() else {
@@ -120,14 +139,21 @@ impl Launcher<'_> {
             ));
         };
         let machine = Machine::Gpu { queue, kernels: None, memory: Vec::new() };
-        let Some(bytes) = fetch else {
+        let Some(fetch) = fetch else {
             return in_order(&homes, || run(machine, std::ptr::null_mut()));
         };
         queue.gpu.with_mailbox(|mailbox| {
+            // SAFETY: the mailbox is this long and aligned, and a GPU writes it only in whole words.
+            let words =
+                fetch.words(unsafe { std::slice::from_raw_parts(mailbox.cast(), MAILBOX / 8) });
+            words.iter().for_each(|word| word.store(0, Release));
             let enqueued = in_order(&homes, || run(machine, mailbox));
-            queue.fence().and(enqueued)?;
-            // SAFETY: the GPU is done with the mailbox, and callers check that the result fits it.
-            bytes.copy_from_slice(unsafe { std::slice::from_raw_parts(mailbox, bytes.len()) });
+            let has_come = || words.iter().all(|word| word.load(Acquire) >> 32 != 0);
+            match fetch.is_last && enqueued.is_ok() {
+                true => queue.stream.fence_until(&has_come)?,
+                false => queue.fence().and(enqueued)?,
+            }
+            fetch.take(words);
             Ok(())
         })
     }
@@ -301,10 +327,11 @@ pub(super) fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
 
 /// Room for a result of so many bytes.
 pub(super) fn room_for_result(bytes: usize) -> Result<Vec<u8>> {
-    if bytes <= MAILBOX {
+    const LARGEST: usize = MAILBOX / 8 * POSTED_BYTES;
+    if bytes <= LARGEST {
         return Ok(vec![0; bytes]);
     }
     Err(Error::InvalidArgument(format!(
-        "a total on a GPU takes at most {MAILBOX} bytes, and this one takes {bytes}: use `atomic_add` on a view"
+        "a total on a GPU takes at most {LARGEST} bytes, and this one takes {bytes}: use `atomic_add` on a view"
     )))
 }

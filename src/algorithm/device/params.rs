@@ -62,7 +62,7 @@ pub(super) fn write(
     is_wide: bool,
     shared_per_block: usize,
 ) -> usize {
-    let mut put = |word: u64| bytes.extend(word.to_ne_bytes());
+    let mut put = |word: u64| bytes.extend_from_slice(&word.to_ne_bytes());
     let divisor =
         |value: usize| if is_wide { value as u64 } else { bytemuck::cast(Divisor::new(value)) };
     // The reduced axis of `Along` is the nest's last. The kernel finds it at the last of all.

@@ -42,6 +42,7 @@ struct Pass {
     spacing: usize,
     blocks: usize,
     done: usize,
+    result: usize,
 }
 
 impl Pass {
@@ -57,7 +58,7 @@ impl Pass {
         let steps = extent.div_ceil(lanes * WANTED_BLOCKS.div_ceil(blocks));
         let group = lanes * steps.next_multiple_of(8).clamp(MIN_STEPS, MAX_STEPS * MAX_STEPS);
         let spacing = if run == 1 { 1 } else { THREADS / lanes };
-        Pass { from: 0, to: 0, kept, extent, group, lanes, spacing, blocks, done: 0 }
+        Pass { kept, extent, group, lanes, spacing, blocks, ..Pass::zeroed() }
     }
 
     fn groups(&self) -> usize {
@@ -77,6 +78,7 @@ pub fn reduce<'a, T: Value, const R: usize>(
     if nest.len() == 0 {
         return check_one_gpu(&nest.homes).map(|()| *initial);
     }
+    // An output that is never written stands for the result, which goes by another way.
     let element = Layout::from_size_align(result.len(), T::ALIGN).expect("it is a type's");
     let output = Operand {
         role: Role::Write,
@@ -90,7 +92,14 @@ pub fn reduce<'a, T: Value, const R: usize>(
         describe_folding(program, 1, src, op) + &split_into(&["item".into()])
     };
     let (pack, bytes) = (|to: &mut _| pack_folding(to, src, op, initial), result.len());
-    run(request, nest, R, bytes, Code::new(&describe, &pack), Some(&mut result))?;
+    run(
+        request,
+        nest,
+        R,
+        bytes,
+        Code::new(&describe, &pack),
+        Some(Fetch { bytes: &mut result, is_last: true }),
+    )?;
     Ok(T::unpack(&mut Unpacker::new(&result)))
 }
 
@@ -122,7 +131,7 @@ fn run<'a>(
     rank: usize,
     item_bytes: usize,
     code: Code<'a, '_>,
-    fetch: Fetch,
+    fetch: Option<Fetch>,
 ) -> Result<()> {
     let is_whole = nest.operands[0]
         .strides
@@ -141,7 +150,8 @@ fn run<'a>(
         return Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
             let [done, to] =
                 launcher.counter_and_room(blocks * item_bytes)?.map(<*mut u8>::expose_provenance);
-            let pass = Pass { done, to, extent: tiles, ..Pass::zeroed() };
+            let result = launcher.result.expose_provenance();
+            let pass = Pass { done, to, result, extent: tiles, ..Pass::zeroed() };
             // SAFETY: `to` has room for each block's result.
             unsafe { launcher.launch(0, blocks, bytemuck::bytes_of(&pass)) }
         });

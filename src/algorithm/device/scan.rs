@@ -51,7 +51,14 @@ pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
     let (bytes, code) = (total.len(), Code::new(&describe, &pack));
     match axis {
         Some(axis) => run_lines(request, nest, (R, axis), bytes, code)?,
-        None => run(request, nest, R, bytes, code, C::RETURNS_TOTAL.then_some(&mut total))?,
+        None => run(
+            request,
+            nest,
+            R,
+            bytes,
+            code,
+            C::RETURNS_TOTAL.then_some(Fetch { bytes: &mut total, is_last: false }),
+        )?,
     }
     Ok(if C::RETURNS_TOTAL { T::unpack(&mut Unpacker::new(&total)) } else { *initial })
 }
@@ -62,7 +69,7 @@ fn run<'a>(
     rank: usize,
     item_bytes: usize,
     code: Code<'a, '_>,
-    fetch: Fetch,
+    fetch: Option<Fetch>,
 ) -> Result<()> {
     nest.simplify(Role::Write);
     let shape = Shape::new(Family::Scan, &nest, rank, request.facts.is_heavy, item_bytes);

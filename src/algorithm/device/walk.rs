@@ -100,7 +100,9 @@ impl Shape {
             rounds: if is_heavy {
                 1
             } else {
-                (SCANNED / (vector * item_bytes.max(4))).clamp(1, 12)
+                // A compaction writes little, so its time goes on waiting, which larger tiles cut.
+                let is_compaction = nest.outputs().is_empty() && nest.order.is_none();
+                ((SCANNED << is_compaction as u32) / (vector * item_bytes.max(4))).clamp(1, 12)
             },
         }
     }

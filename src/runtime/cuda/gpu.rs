@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{Error, Result, runtime::sync::lock};
 
-pub(crate) const MAILBOX: usize = 512;
+pub(crate) const MAILBOX: usize = 1024;
 
 /// What a launch must fit, and what the tile model needs to know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

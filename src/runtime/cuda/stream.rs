@@ -112,6 +112,15 @@ impl Stream {
         Ok(unsafe { sys::cuStreamSynchronize(stream) }.result()?)
     }
 
+    /// [`fence`](Self::fence), which returns sooner if `has_ended` soon says that the last kernel has
+    /// done all its work.
+    pub fn fence_until(&self, has_ended: &dyn Fn() -> bool) -> Result<()> {
+        /// Some tens of microseconds. After that, the driver's own delay hardly counts.
+        const POLLS: usize = 20_000;
+        drop(self.enter()?);
+        if (0..POLLS).any(|_| has_ended()) { self.faults.take() } else { self.fence() }
+    }
+
     /// Makes later work on this stream wait for all that `other` holds now.
     pub fn wait_for(&self, other: &Stream) -> Result<()> {
         if !ptr::eq(self, other) {
