@@ -15,6 +15,7 @@
 //! - The layout is [`LayoutRight`], [`LayoutLeft`] or [`Strided`], and the space is [`Host`],
 //!   [`Pinned`] or [`Device`].
 //! - [`deep_copy`] and [`convert_copy`] move data between any two views.
+//! - [`body!`] and [`algorithm`] run loops in plain Rust on the host or on a GPU.
 //!
 //! The [`guide`] tells more, and [`from_kokkos`] sets each Kokkos spelling beside ours.
 

@@ -2,7 +2,7 @@
 //!
 //!     cargo bench --bench loops -- host|gpu [NAME..] [N]
 //!
-//! It prints `name,n,us,check` for each. benches/cases/README.md defines the loops, and
+//! It prints `name,n,us,check` for each. benches/cases/README.md describes the loops, and
 //! benches/cases/loops.csv has their sizes, the check values that Kokkos computed and the targets. On
 //! the host each loop takes turns with a hand-written rayon loop. That comparison goes to stderr.
 
