@@ -1,21 +1,27 @@
 //! Views over MPI beside raw MPI and its derived datatypes, on two ranks.
 //!
 //!     cargo bench --features mpi --bench mpi --no-run
-//!     mpirun -n 2 target/release/deps/mpi-...
+//!     mpirun -n 2 target/release/deps/mpi-... [gpu]
+//!
+//! With `gpu`, it times halo exchanges of fields on GPU 0 instead.
 
 use std::{cell::RefCell, time::Instant};
 
 use stridekit::{
-    LayoutLeft, View,
+    Device, LayoutLeft, LayoutRight, View,
     mpi::{
         Channel, Halo, Redistribution,
         rsmpi::{self, ffi, topology::SimpleCommunicator as World, traits::*},
     },
 };
 
-/// Prints the best time of each, as they take turns.
-fn compare(world: &World, title: &str, bytes: usize, mut runners: [&mut dyn FnMut(); 2]) {
-    let (times, mut best) = (((20 << 20) / bytes).clamp(1, 2000), [f64::INFINITY; 2]);
+/// The best microseconds of each, as they take turns.
+fn race<const N: usize>(
+    world: &World,
+    bytes: usize,
+    mut runners: [&mut dyn FnMut(); N],
+) -> [f64; N] {
+    let (times, mut best) = (((20 << 20) / bytes).clamp(1, 2000), [f64::INFINITY; N]);
     for _ in 0..9 {
         for (runner, best) in runners.iter_mut().zip(&mut best) {
             world.barrier();
@@ -25,6 +31,11 @@ fn compare(world: &World, title: &str, bytes: usize, mut runners: [&mut dyn FnMu
             *best = best.min(start.elapsed().as_secs_f64() * 1e6 / times as f64);
         }
     }
+    best
+}
+
+fn compare(world: &World, title: &str, bytes: usize, runners: [&mut dyn FnMut(); 2]) {
+    let best = race(world, bytes, runners);
     if world.rank() == 0 {
         println!(
             "{title}: stridekit {:.1} us, MPI {:.1} us, speed {:.2}",
@@ -130,6 +141,19 @@ fn faces(world: &World, n: usize, axis: usize) {
     );
 }
 
+/// All 26 ghost regions of width 2 of a periodic cube. 18 come from the other rank.
+fn halo_on_gpu(world: &World, n: usize, gpu: &Device) {
+    let grid = world.create_cartesian_communicator(&[2, 1, 1], &[true; 3], false).unwrap();
+    let mut field = View::<f64, 3, LayoutRight, Device>::zeros_in([n + 4; 3], gpu).unwrap();
+    field.fill(1.5).unwrap();
+    let mut halo = Halo::new(&grid, &field, [2; 3]).unwrap();
+    let mut exchange = || halo.exchange(&mut field).and_then(|()| gpu.fence()).unwrap();
+    let [best] = race(world, 96 * n * n, [&mut exchange]);
+    if world.rank() == 0 {
+        println!("halo of {n}^3 on {}: {best:.1} us", gpu.name());
+    }
+}
+
 /// Row-major slabs across axis 0 to column-major slabs across axis 2.
 fn transpose(world: &World, n: usize) {
     let (half, rank) = (n / 2, world.rank() as usize);
@@ -181,6 +205,10 @@ fn main() {
     let world = universe.world();
     if world.size() != 2 {
         return println!("Skipping: run this under `mpirun -n 2`.");
+    }
+    if std::env::args().any(|argument| argument == "gpu") {
+        let gpu = Device::new(0).unwrap();
+        return [32, 128].into_iter().for_each(|n| halo_on_gpu(&world, n, &gpu));
     }
     [100, 100_000, 10_000_000].into_iter().for_each(|len| dense(&world, len));
     for n in [50, 260] {
