@@ -5,9 +5,9 @@
 use std::{error::Error, f64::consts::TAU, time::Instant};
 
 use stridekit::{
-    Device, Host, LayoutRight, MemSpace, Result, View,
+    CopyBatch, Device, Host, LayoutRight, MemSpace, Result, View,
     algorithm::{parallel_for, parallel_reduce},
-    body, portable,
+    body, portable, step_scope,
 };
 
 /// The points of the cube, with one layer of halo on each side.
@@ -42,13 +42,13 @@ fn solve<M: MemSpace>(n: usize, steps: usize, space: &M) -> Result<f64> {
         (Field::zeros_in([n + 2; 3], space)?, Field::zeros_in([n + 2; 3], space)?);
     let (inside, spacing) = (|| [1..n + 1, 1..n + 1, 1..n + 1], TAU / n as f64);
     parallel_for(inside(), body!(|[i, j, k]| u[[i, j, k]] = mode([i, j, k], spacing)))?;
-    wrap_halos(&mut u)?;
+    let mut halos = CopyBatch::periodic(&u, [1; 3])?;
+    halos.run_within([&mut u])?;
 
     let start = Instant::now();
     for step in 1..=steps {
-        parallel_for(
-            inside(),
-            body!(|[i, j, k]| {
+        step_scope(space, || {
+            let diffuse = body!(|[i, j, k]| {
                 let around = u[[i - 1, j, k]]
                     + u[[i + 1, j, k]]
                     + u[[i, j - 1, k]]
@@ -56,10 +56,11 @@ fn solve<M: MemSpace>(n: usize, steps: usize, space: &M) -> Result<f64> {
                     + u[[i, j, k - 1]]
                     + u[[i, j, k + 1]];
                 next[[i, j, k]] = u[[i, j, k]] + RATE * (around - 6.0 * u[[i, j, k]]);
-            }),
-        )?;
+            });
+            parallel_for(inside(), diffuse)?;
+            halos.run_within([&mut next])
+        })?;
         std::mem::swap(&mut u, &mut next);
-        wrap_halos(&mut u)?;
         if step % 50 == 0 || step == steps {
             // Both norms of the last step's change, in one pass.
             let (squares, peak) = parallel_reduce(
@@ -90,16 +91,4 @@ fn solve<M: MemSpace>(n: usize, steps: usize, space: &M) -> Result<f64> {
 #[portable]
 fn mode([i, j, k]: [usize; 3], spacing: f64) -> f64 {
     (i as f64 * spacing).sin() * (j as f64 * spacing).cos() * (k as f64 * spacing + 1.0).sin()
-}
-
-/// Copies each outermost layer of inner points to the halo on the far side.
-fn wrap_halos<M: MemSpace>(u: &mut Field<M>) -> Result<()> {
-    let n = u.extent(0) - 2;
-    // The stencil never reads the edges of the halo, so the order of the faces does not matter.
-    for (halo, inner) in [(0, n), (n + 1, 1)] {
-        u.copy_within((halo, .., ..), (inner, .., ..))?;
-        u.copy_within((.., halo, ..), (.., inner, ..))?;
-        u.copy_within((.., .., halo), (.., .., inner))?;
-    }
-    Ok(())
 }

@@ -16,6 +16,7 @@
 //!   [`Pinned`] or [`Device`].
 //! - [`deep_copy`] and [`convert_copy`] move data between any two views.
 //! - [`body!`] and [`algorithm`] run loops in plain Rust on the host or on a GPU.
+//! - [`deep_copy_many`], [`CopyBatch`] and [`step_scope`] make [small operations](small_steps) cheap.
 //!
 //! The [`guide`] tells more, and [`from_kokkos`] sets each Kokkos spelling beside ours.
 
@@ -26,6 +27,10 @@ pub mod guide {}
 #[cfg(doc)]
 #[doc = include_str!("../docs/from-kokkos.md")]
 pub mod from_kokkos {}
+
+#[cfg(doc)]
+#[doc = include_str!("../docs/small-steps.md")]
+pub mod small_steps {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
@@ -112,9 +117,10 @@ pub use crate::{
         AxisSlice, DenseLayout, Layout, LayoutLeft, LayoutRight, MAX_RANK, OneLess, OneMore, Order,
         Rank, Slices, Step, Strided, step,
     },
-    space::{Device, Host, HostSpace, MemSpace, Pinned},
+    space::{Device, Host, HostSpace, MemSpace, Pinned, step_scope},
     view::{
-        Atomic, CopyPlan, DualView, Iter, ParIter, Subview, SubviewMut, TransferScope, View,
-        ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy, transfer_scope,
+        Atomic, CopyBatch, CopyPlan, DualView, Iter, ParIter, Region, Subview, SubviewMut,
+        TransferScope, View, ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy,
+        deep_copy_many, transfer_scope,
     },
 };

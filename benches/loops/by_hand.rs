@@ -10,7 +10,7 @@ use crate::{
     sparse::operator,
 };
 
-type Timer<'a> = &'a mut dyn FnMut(&mut dyn FnMut());
+pub type Timer<'a> = &'a mut dyn FnMut(&mut dyn FnMut());
 
 /// Hands the loop's step to `timer`, and returns its check value.
 pub fn run(name: &str, n: usize, timer: Timer) -> f64 {
@@ -21,6 +21,9 @@ pub fn run(name: &str, n: usize, timer: Timer) -> f64 {
         "histogram" => histogram,
         "compact" => compact,
         "sort" => crate::sorting::by_hand,
+        "ghosts" => crate::ghosts::ghosts_by_hand,
+        "ghosts_many" => crate::ghosts::ghosts_many_by_hand,
+        "cg" => crate::solver::cg_by_hand,
         "slopes" => slopes,
         "lbm" => lbm,
         "thomas" => thomas,
@@ -30,11 +33,11 @@ pub fn run(name: &str, n: usize, timer: Timer) -> f64 {
     run(n, timer)
 }
 
-fn vector<T: Send>(len: usize, item: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+pub fn vector<T: Send>(len: usize, item: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
     (0..len).into_par_iter().map(item).collect()
 }
 
-fn sum_of_squares(values: &[f64]) -> f64 {
+pub fn sum_of_squares(values: &[f64]) -> f64 {
     values.par_chunks(4096).map(|part| part.iter().map(|x| x * x).sum::<f64>()).sum()
 }
 

@@ -7,9 +7,11 @@
 //! the host each loop takes turns with a hand-written rayon loop. That comparison goes to stderr.
 
 mod by_hand;
+mod ghosts;
 mod grids;
 mod input;
 mod particles;
+mod solver;
 mod sorting;
 mod sparse;
 
@@ -68,6 +70,9 @@ fn run<M: MemSpace>(case: &Case, space: &M, timer: Timer) -> Result<f64> {
         "histogram" => particles::histogram,
         "compact" => particles::compact,
         "sort" => sorting::sort,
+        "ghosts" => ghosts::ghosts,
+        "ghosts_many" => ghosts::ghosts_many,
+        "cg" => solver::cg,
         "slopes" => grids::slopes,
         "lbm" => grids::lbm,
         "thomas" => grids::thomas,

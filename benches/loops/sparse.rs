@@ -29,14 +29,14 @@ pub fn operator(n: usize) -> (Vec<i32>, Vec<i32>, Vec<f64>) {
     (starts, columns, values)
 }
 
-struct Matrix<M: MemSpace> {
-    start: Array<i32, 1, M>,
-    column: Array<i32, 1, M>,
-    value: Array<f64, 1, M>,
+pub struct Matrix<M: MemSpace> {
+    pub start: Array<i32, 1, M>,
+    pub column: Array<i32, 1, M>,
+    pub value: Array<f64, 1, M>,
 }
 
 impl<M: MemSpace> Matrix<M> {
-    fn new(n: usize, space: &M) -> Result<Self> {
+    pub fn new(n: usize, space: &M) -> Result<Self> {
         let (start, column, value) = operator(n);
         Ok(Matrix {
             start: View::<_, 1>::from_vec([start.len()], start)?.copy_to(space)?,

@@ -5,6 +5,7 @@
 //! [`copy`] then looks at where the two sides live, and hands the plan to `host`, `device` or
 //! `transfer`.
 
+pub(crate) mod batch;
 pub(crate) mod cast;
 #[cfg(feature = "cuda")]
 mod device;

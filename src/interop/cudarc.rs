@@ -34,7 +34,11 @@ impl Device {
 
     /// This handle's stream. Work that you enqueue there is in order with the crate's. A stream that
     /// the crate has made is also in order with the default stream.
+    ///
+    /// Inside a [`step_scope`](crate::step_scope), call this anew before each piece of such work. It
+    /// sends what the scope has gathered so far.
     pub fn cuda_stream(&self) -> &Arc<CudaStream> {
+        self.queue.stream.submit();
         self.queue.stream.raw()
     }
 
@@ -98,8 +102,10 @@ impl Device {
         };
         let mapping = Mapping::dense([len], Order::RowMajor, size_of::<T>())?;
         let first = std::ptr::without_provenance_mut(address as usize);
+        // cudarc would free the slice ahead of any work on it that a step had held back.
+        let paused = space.queue.stream.pause_steps();
         // SAFETY: the caller vouches for `len` elements at `address`.
-        unsafe { View::over_pointer(first, mapping, space, ()) }
+        unsafe { View::over_pointer(first, mapping, space, paused) }
     }
 }
 

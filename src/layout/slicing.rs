@@ -23,7 +23,7 @@ impl Cut {
 
     /// The first position, the number kept and the step, or `None` if out of range.
     #[inline(always)]
-    fn resolve(self, extent: usize) -> Option<(usize, usize, isize)> {
+    pub(crate) fn resolve(self, extent: usize) -> Option<(usize, usize, isize)> {
         let (start, end, step) = match self {
             Cut::Index(index) => return (index < extent).then_some((index, 1, 1)),
             Cut::Range { start, end, step } => (start, end, step),
@@ -51,23 +51,13 @@ impl Cut {
         std::array::from_fn(|each| if each == axis { self } else { Cut::range(.., 1) })
     }
 
-    /// Whether two cuts of one axis surely have no position in common.
+    /// Whether two cuts of one axis have no position in common.
     pub(crate) fn misses(self, other: Cut, extent: usize) -> bool {
         let positions = |cut: Cut| {
             let (first, count, step) = cut.resolve(extent).filter(|kept| kept.1 > 0)?;
-            let last = first.wrapping_add_signed(step * (count as isize - 1));
-            Some((
-                first.min(last),
-                first.max(last),
-                if count > 1 { step.unsigned_abs() } else { 0 },
-            ))
+            Some(Positions::new(first, count, step))
         };
-        let (Some(a), Some(b)) = (positions(self), positions(other)) else { return true };
-        let (mut divisor, mut rest) = (a.2, b.2);
-        while rest > 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
-        a.1 < b.0 || b.1 < a.0 || !a.0.abs_diff(b.0).is_multiple_of(divisor)
+        positions(self).zip(positions(other)).is_none_or(|(a, b)| !a.meet(b))
     }
 
     /// The cut as the user wrote it.
@@ -88,6 +78,39 @@ impl Cut {
         };
         let step = if step == 1 { String::new() } else { format!(" with step {step}") };
         format!("range {start}..{end}{step}")
+    }
+}
+
+/// The positions that a cut keeps, in rising order: from `low` to `high`, both included.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Positions {
+    pub low: usize,
+    pub high: usize,
+    step: usize,
+}
+
+impl Positions {
+    /// Of a resolved cut. The result means nothing if `count` is 0.
+    #[inline]
+    pub fn new(first: usize, count: usize, step: isize) -> Positions {
+        let last = first.wrapping_add_signed(step.wrapping_mul(count as isize - 1));
+        Positions { low: first.min(last), high: first.max(last), step: step.unsigned_abs() }
+    }
+
+    /// Whether some position is in both.
+    pub fn meet(self, other: Positions) -> bool {
+        let (low, high) = (self.low.max(other.low), self.high.min(other.high));
+        let (mut divisor, mut rest) = (self.step, other.step);
+        while rest > 0 && low <= high {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        if low > high || !self.low.abs_diff(other.low).is_multiple_of(divisor) {
+            return false;
+        }
+        // The common range may end before the two sequences first agree.
+        let (sparse, dense) = if self.step > other.step { (self, other) } else { (other, self) };
+        let first = sparse.low + (low - sparse.low).next_multiple_of(sparse.step);
+        (first..=high).step_by(sparse.step).any(|at| (at - dense.low).is_multiple_of(dense.step))
     }
 }
 
@@ -237,7 +260,8 @@ axis_slices! {
     Step: Scattered, N::Next, |step| step.0;
 }
 
-/// One [`AxisSlice`] for each of `R` axes: a tuple of up to eight or, at rank 1, a bare slice.
+/// One [`AxisSlice`] for each of `R` axes: a tuple of up to eight or, at rank 1, a bare slice. At
+/// any rank, an array of ranges does too.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not slice a view of rank {R}",
     note = "give a tuple with one index or range of `usize` for each axis"
@@ -258,6 +282,18 @@ impl<A: AxisSlice> Slices<1> for A {
     #[inline(always)]
     fn cuts(self) -> [Cut; 1] {
         [self.cut()]
+    }
+}
+
+impl<const R: usize> sealed::Sealed for [Range<usize>; R] {}
+
+impl<const R: usize> Slices<R> for [Range<usize>; R] {
+    type Rank = Rank<R>;
+    type Layout<L: Layout> = Strided;
+
+    #[inline(always)]
+    fn cuts(self) -> [Cut; R] {
+        self.map(AxisSlice::cut)
     }
 }
 

@@ -11,8 +11,9 @@ use super::{
 use crate::{
     Error, Host, Result,
     copy::{
-        self, Memory, Pending,
-        plan::{Plan, Side},
+        Memory,
+        batch::Batch,
+        plan::{Offsets, Side},
     },
     runtime::cuda::Queue,
     space::{Allocation, Contents, Owner, Place, sealed::MemSpace},
@@ -77,14 +78,15 @@ impl Staging {
 pub(super) struct Exchange {
     receives: Vec<Message>,
     sends: Vec<Message>,
-    /// Copies within this rank, with their offsets in bytes in the destination and the source.
-    local: Vec<(Plan, isize, isize)>,
+    /// The copies into the staging buffer, out of it, and within this rank.
+    pack: Batch,
+    unpack: Batch,
+    local: Batch,
     pub staging_bytes: usize,
     /// The elements that arrive.
     pub received: usize,
     requests: Vec<ffi::MPI_Request>,
     statuses: Vec<ffi::MPI_Status>,
-    transfers: Pending,
 }
 
 impl Exchange {
@@ -122,17 +124,21 @@ impl Exchange {
         self.received += if side == Side::Dst { dst.len() } else { 0 };
         let Some(peer) = peer else {
             let size = dst.kind.element_size as isize;
-            return self.local.push((dst.plan(&dst.strides, &src.strides), to * size, from * size));
+            let shift = Offsets { dst: to * size, src: from * size };
+            return self.local.push(&dst.plan(&dst.strides, &src.strides), (0, 1), shift);
         };
-        let (messages, offset) =
-            if side == Side::Dst { (&mut self.receives, to) } else { (&mut self.sends, from) };
-        messages.push(Message::new(peer, side, (&dst, &src), offset, &mut self.staging_bytes));
+        let (messages, copies, offset) = match side {
+            Side::Dst => (&mut self.receives, &mut self.unpack, to),
+            Side::Src => (&mut self.sends, &mut self.pack, from),
+        };
+        let staging = (&mut self.staging_bytes, copies);
+        messages.push(Message::new(peer, side, (&dst, &src), offset, staging));
     }
 
     pub fn clear(&mut self) {
         self.receives.clear();
         self.sends.clear();
-        self.local.clear();
+        [&mut self.pack, &mut self.unpack, &mut self.local].into_iter().for_each(Batch::clear);
         (self.staging_bytes, self.received) = (0, 0);
     }
 
@@ -153,7 +159,7 @@ impl Exchange {
     ) -> Result<O> {
         // SAFETY: the caller's promise.
         let views = views
-            .and_then(|views| unsafe { self.stage(Side::Src, staging, views.1) }.map(|()| views));
+            .and_then(|views| unsafe { self.pack.run(&[staging.at(0), views.1]) }.map(|()| views));
         let mut discarded = Vec::<u8>::new();
         if views.is_err() {
             let unstaged =
@@ -165,7 +171,7 @@ impl Exchange {
         for (messages, side) in [(&self.receives, Side::Dst), (&self.sends, Side::Src)] {
             for message in messages {
                 let start = match (&message.route, &views) {
-                    (Route::Staged(_, place), _) => staging.at(*place).start,
+                    (Route::Staged(place), _) => staging.at(*place).start,
                     (_, Ok((dst, src))) => {
                         at(if side == Side::Dst { *dst } else { *src }, message.in_view).start
                     }
@@ -187,10 +193,8 @@ impl Exchange {
             }
         }
         let (dst, src) = views?;
-        for (plan, to, from) in &self.local {
-            // SAFETY: the caller's promise.
-            unsafe { copy::copy(plan, at(dst, *to), at(src, *from)) }?;
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.local.run(&[dst, src]) }?;
         let outcome = meanwhile(&mut in_flight);
         drop(in_flight);
 
@@ -207,33 +211,7 @@ impl Exchange {
             }
         }
         // SAFETY: the caller's promise, and every message has arrived whole.
-        unsafe { self.stage(Side::Dst, staging, dst) }.and(outcome)
-    }
-
-    /// Packs the sends or unpacks the receives. A GPU gets all its copies before the one wait.
-    ///
-    /// # Safety
-    ///
-    /// As for `run`, and any receives have arrived.
-    unsafe fn stage(&mut self, side: Side, staging: &Staging, view: Memory) -> Result<()> {
-        let messages = if side == Side::Src { &self.sends } else { &self.receives };
-        let started = messages.iter().try_for_each(|message| {
-            let Route::Staged(plan, place) = &message.route else { return Ok(()) };
-            let (part, packed) = (at(view, message.in_view), staging.at(*place));
-            let (dst, src, host_side) = if side == Side::Src {
-                (packed, part, Side::Dst)
-            } else {
-                (part, packed, Side::Src)
-            };
-            // SAFETY: the caller vouches for the view and the staging until `finish` below.
-            unsafe {
-                match view.place {
-                    Place::Device(home) => self.transfers.start(home, plan, host_side, dst, src),
-                    _ => copy::copy(plan, dst, src),
-                }
-            }
-        });
-        self.transfers.finish().and(started)
+        unsafe { self.unpack.run(&[dst, staging.at(0)]) }.and(outcome)
     }
 }
 

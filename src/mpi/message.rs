@@ -3,7 +3,10 @@
 use mpi::{datatype::UserDatatype, ffi, traits::*};
 
 use super::block::Block;
-use crate::copy::plan::{Plan, Side};
+use crate::copy::{
+    batch::Batch,
+    plan::{Offsets, Side},
+};
 
 /// MPI counts in 31 bits, so longer messages go in pieces.
 const PIECE: usize = 1 << 30;
@@ -15,8 +18,8 @@ pub(super) enum Route {
     InPlace,
     /// The part is long rows, which MPI walks itself.
     Rows(UserDatatype),
-    /// The copy to or from the staging buffer, and the place there.
-    Staged(Box<Plan>, usize),
+    /// The part is copied to or from this place in the staging buffer.
+    Staged(usize),
 }
 
 pub(super) struct Message {
@@ -42,19 +45,21 @@ impl Piece {
 }
 
 impl Message {
-    /// `side` says which of the two parts is this rank's.
+    /// `side` says which of the two parts is this rank's. A staged part takes the next bytes of
+    /// `staging`, and adds to `copies`, whose memories are a destination and a source.
     pub fn new(
         peer: usize,
         side: Side,
         (dst, src): (&Block, &Block),
         offset: isize,
-        staging: &mut usize,
+        (staging, copies): (&mut usize, &mut Batch),
     ) -> Message {
         // The receiver's order if it can then receive in place, or else the sender's.
         let packed = dst.packed_strides();
         let wire = if dst.lies_as(&packed) { packed } else { src.packed_strides() };
         let own = if side == Side::Src { src } else { dst };
         let bytes = own.len() * own.kind.element_size;
+        let in_view = offset * own.kind.element_size as isize;
         let route = if own.lies_as(&wire) {
             Route::InPlace
         } else if let Some(rows) = long_rows(own, &wire) {
@@ -62,16 +67,14 @@ impl Message {
         } else {
             let place = *staging;
             *staging = place.saturating_add(bytes.next_multiple_of(256));
-            let (to, from) =
-                if side == Side::Src { (&wire, &own.strides) } else { (&own.strides, &wire) };
-            Route::Staged(Box::new(own.plan(to, from)), place)
+            let (plan, dst, src) = match side {
+                Side::Src => (own.plan(&wire, &own.strides), place as isize, in_view),
+                Side::Dst => (own.plan(&own.strides, &wire), in_view, place as isize),
+            };
+            copies.push(&plan, (0, 1), Offsets { dst, src });
+            Route::Staged(place)
         };
-        Message {
-            peer: peer as i32,
-            bytes,
-            in_view: offset * own.kind.element_size as isize,
-            route,
-        }
+        Message { peer: peer as i32, bytes, in_view, route }
     }
 
     /// With `in_view` false, the pieces are plain bytes whatever the route.

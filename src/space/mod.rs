@@ -2,12 +2,14 @@
 
 mod device;
 mod host;
+mod step;
 
 use std::fmt::Debug;
 
 pub use self::{
     device::{Device, Pinned},
     host::Host,
+    step::step_scope,
 };
 pub(crate) use self::{
     host::{CacheLine, HostMemory},

@@ -1,6 +1,7 @@
 //! The three handles, and the methods that they share through [`ViewRef`].
 
 mod atomic;
+mod batch;
 mod borrowed;
 mod convert;
 mod copy;
@@ -9,10 +10,12 @@ mod elements;
 mod erased;
 mod fields;
 mod format;
+mod ghosts;
 mod guard;
 mod index;
 mod iter;
 mod mirror;
+mod overlap;
 mod owned;
 mod parts;
 mod raw;
@@ -28,6 +31,7 @@ pub(crate) use self::erased::Erased;
 pub(crate) use self::raw::{RawView, UNLABELLED_HOST};
 pub use self::{
     atomic::Atomic,
+    batch::{CopyBatch, Region, deep_copy_many},
     borrowed::{Subview, SubviewMut},
     convert::convert_copy,
     copy::{CopyPlan, deep_copy},

@@ -14,7 +14,7 @@ mod job;
 mod kernels;
 mod matrix;
 mod model;
-mod params;
+pub(crate) mod params;
 mod rows;
 #[cfg(test)]
 mod sweep;

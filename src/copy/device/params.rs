@@ -30,7 +30,7 @@ impl Divisor {
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Digit {
+pub(crate) struct Digit {
     extent: Divisor,
     src: i64,
     dst: i64,

@@ -5,6 +5,13 @@ use crate::{Error, Result};
 pub(crate) enum Queue {}
 pub(crate) enum DeviceMemory {}
 pub(crate) enum PinnedMemory {}
+pub(crate) struct Step<'a>(&'a Queue);
+
+impl Step<'_> {
+    pub fn close(self) -> Result<()> {
+        match *self.0 {}
+    }
+}
 
 impl Queue {
     pub fn open(_: usize) -> Result<Queue> {
@@ -17,6 +24,10 @@ impl Queue {
 
     pub fn fence(&self) -> Result<()> {
         match *self {}
+    }
+
+    pub fn open_step(&self) -> Result<Step<'_>> {
+        Ok(Step(self))
     }
 
     pub fn wait(&self) {

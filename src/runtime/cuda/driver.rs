@@ -10,16 +10,33 @@ use libloading::Library;
 
 use crate::{Error, Result};
 
+// cudarc's own probe exists only where it loads the driver itself, and any crate in the build can
+// have it linked instead. A library that is linked is found here too.
+static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
+    let names: &[&str] =
+        if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+    // SAFETY: this loads the system's CUDA driver, whose initialisers are sound to run.
+    names.iter().find_map(|name| unsafe { Library::new(*name) }.ok())
+});
+
+/// The bytes of one of a kernel's parameters. `None` before CUDA 12.4, whose driver first tells.
+///
+/// # Safety
+///
+/// The function is loaded.
+pub(super) unsafe fn parameter_size(function: sys::CUfunction, index: usize) -> Option<usize> {
+    type Query = unsafe extern "system" fn(sys::CUfunction, usize, &mut usize, &mut usize) -> u32;
+    let (mut offset, mut size) = (0, 0);
+    // SAFETY: the caller's promise, and that is the call's signature.
+    let status = unsafe {
+        let query = LIBRARY.as_ref()?.get::<Query>("cuFuncGetParamInfo").ok()?;
+        query(function, index, &mut offset, &mut size)
+    };
+    (status == CUresult::CUDA_SUCCESS as u32).then_some(size)
+}
+
 /// The major version of CUDA that the driver serves.
 pub(super) fn version() -> Result<i32> {
-    // cudarc's own probe exists only where it loads the driver itself, and any crate in the build
-    // can have it linked instead. A library that is linked is found here too.
-    static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
-        let names: &[&str] =
-            if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
-        // SAFETY: this loads the system's CUDA driver, whose initialisers are sound to run.
-        names.iter().find_map(|name| unsafe { Library::new(*name) }.ok())
-    });
     if LIBRARY.is_none() {
         return Err(Error::NoDriver("libcuda was not found".into()));
     }

@@ -9,11 +9,13 @@ use super::{
     context::{Entered, enter},
     driver,
     fault::SpareReports,
+    flat::Flat,
     handle::{self, Anchor, Handle},
-    memory::Pool,
     module::Modules,
     nvrtc::Target,
+    pool::Pool,
     staging::Lanes,
+    stream::Step,
 };
 use crate::{Error, Result, runtime::sync::lock};
 
@@ -190,6 +192,11 @@ impl Queue {
         Ok(self.workspace.get_or_init(|| memory).as_ptr())
     }
 
+    /// Holds this stream's launches back until the step is closed.
+    pub fn open_step(&self) -> Result<Step<'_>> {
+        Ok(Step::open(&self.stream, Flat::kernel(&self.gpu.modules)?))
+    }
+
     /// Where a loop that is launched on this stream reports a failed check.
     pub fn fault_report(&self) -> Result<*mut u8> {
         self.stream.faults.report(self.gpu.context(), &self.gpu.spare_reports)
@@ -214,6 +221,7 @@ impl Queue {
     }
 
     pub fn free_memory(&self) -> Result<usize> {
+        self.stream.release_memory();
         self.fence()?;
         self.gpu.pool.release_unused()?;
         let _entered = enter(self.gpu.context())?;

@@ -5,13 +5,17 @@ mod compiler;
 mod context;
 mod driver;
 mod fault;
+mod flat;
 mod gpu;
+mod graph;
 mod handle;
 mod memory;
 mod module;
 mod nvrtc;
 mod own_work;
+mod pool;
 mod staging;
+mod step;
 mod stream;
 
 use cudarc::driver::DriverError;
@@ -27,6 +31,17 @@ pub(crate) use self::{
     stream::Stream,
 };
 use crate::Error;
+
+/// Checks that the source compiles for old and new GPUs, and has these kernels.
+#[cfg(test)]
+pub(crate) fn assert_compiles(source: Source, kernels: &[&str]) {
+    for target in [Target::Cubin(75), Target::Cubin(90), Target::Ptx(75)] {
+        let image = compile(source, target).unwrap();
+        for name in kernels {
+            assert!(image.windows(name.len()).any(|bytes| bytes == name.as_bytes()), "{name}");
+        }
+    }
+}
 
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {

@@ -14,6 +14,7 @@ use cudarc::driver::{
 use super::{
     Stream, cache,
     context::{Context, enter, hold},
+    driver,
     nvrtc::{Source, Target},
     own_work::OwnWork,
 };
@@ -28,9 +29,11 @@ pub(crate) struct Geometry {
 }
 
 /// A kernel that may use all the shared memory that its GPU allows.
+#[derive(Clone)]
 pub(crate) struct Function {
     raw: sys::CUfunction,
     module: Arc<Module>,
+    parameter_sizes: OnceLock<Option<Box<[usize]>>>,
 }
 
 // SAFETY: the driver lets any thread use a function.
@@ -41,6 +44,20 @@ unsafe impl Sync for Function {}
 impl Function {
     pub(super) fn raw(&self) -> sys::CUfunction {
         self.raw
+    }
+
+    pub(super) fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    /// The bytes of each of the kernel's `count` parameters, if the driver can tell.
+    pub(super) fn parameter_sizes(&self, count: usize) -> Option<&[usize]> {
+        let ask = || {
+            let _entered = enter(&self.module.code.context).ok()?;
+            // SAFETY: the function keeps its module loaded.
+            (0..count).map(|index| unsafe { driver::parameter_size(self.raw, index) }).collect()
+        };
+        self.parameter_sizes.get_or_init(ask).as_deref()
     }
 
     /// The most threads, and the most bytes of dynamic shared memory, that a block can have.
@@ -90,7 +107,7 @@ impl Module {
         let _entered = enter(&self.code.context)?;
         // SAFETY: the module is loaded.
         let raw = unsafe { result::module::get_function(self.code.raw, symbol(name)) }?;
-        let function = Function { raw, module: self.clone() };
+        let function = Function { raw, module: self.clone(), parameter_sizes: OnceLock::new() };
         let dynamic = self.shared_per_block as i32
             - function.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -133,6 +150,15 @@ pub(crate) struct KernelSet {
     pub functions: Vec<Function>,
     /// The number under which their checks are registered, if they have any.
     pub checks: u32,
+}
+
+impl KernelSet {
+    /// The kernels with these names, in a source that has no checks.
+    pub fn load(modules: &Modules, source: Source, names: &[&str]) -> Result<KernelSet> {
+        let module = modules.load(source)?;
+        let functions = names.iter().map(|name| module.function(name)).collect::<Result<_>>()?;
+        Ok(KernelSet { functions, checks: 0 })
+    }
 }
 
 /// A set that may still be compiling. Its lock makes racing threads compile it once.

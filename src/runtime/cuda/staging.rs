@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{DeviceMemory, PinnedMemory, Stream, memory::Pool, stream::Event};
+use super::{DeviceMemory, PinnedMemory, Stream, pool::Pool, stream::Event};
 use crate::{Result, runtime::sync::lock};
 
 /// Bytes in each of a lane's buffers.

@@ -8,17 +8,21 @@ use super::{
     Function, Geometry,
     context::{Context, Entered, enter, hold},
     fault::Faults,
+    flat::Flat,
+    graph,
     handle::Handle,
+    step::Steps,
 };
 use crate::Result;
 
-/// A queue of GPU work, done in order.
+/// A queue of GPU work, done in order. While a step is open it holds work back, as `step.rs` tells.
 pub(crate) struct Stream {
     pub(super) handle: Handle,
     /// Recorded whenever another stream must wait for this one. If two threads race to record it,
     /// each waits for at least the work that it meant to.
     progress: Event,
     pub(super) faults: Faults,
+    pub(super) steps: Steps,
 }
 
 /// A point in a stream that the host can wait for.
@@ -71,6 +75,7 @@ impl Stream {
             progress: Event::new(handle.raw().context())?,
             handle,
             faults: Faults::default(),
+            steps: Steps::default(),
         })
     }
 
@@ -79,12 +84,31 @@ impl Stream {
         Stream::new(Handle::private(context)?)
     }
 
+    /// Call [`submit`](Self::submit) before enqueuing anything on this.
     pub fn raw(&self) -> &Arc<CudaStream> {
         self.handle.raw()
     }
 
-    /// Enters the context, and gives the handle to pass to the driver.
+    /// Gives the driver any work that an open step has held back.
+    pub fn submit(&self) {
+        self.steps.submit(self.raw());
+    }
+
+    /// Frees the memory that steps have held back or kept.
+    pub(super) fn release_memory(&self) {
+        self.steps.release_memory(self.raw());
+    }
+
+    /// Keeps steps from holding work back, for as long as the result lives.
+    pub fn pause_steps(self: &Arc<Self>) -> Paused {
+        self.steps.pause(self.raw());
+        Paused(self.clone())
+    }
+
+    /// Enters the context, and gives the handle to pass to the driver, which by then has all the
+    /// stream's earlier work.
     pub(super) fn enter(&self) -> Result<(Entered, sys::CUstream)> {
+        self.submit();
         Ok((enter(self.raw().context())?, self.raw().cu_stream()))
     }
 
@@ -102,7 +126,7 @@ impl Stream {
     /// Waits for the stream, and returns the error of any loop that failed in or before its work.
     pub fn fence(&self) -> Result<()> {
         self.wait()?;
-        self.faults.take()
+        self.steps.take_failure().and(self.faults.take())
     }
 
     /// Only waits. A loop's failure is kept for the next fence.
@@ -156,6 +180,10 @@ impl Stream {
     /// Both ranges are valid and disjoint, and stay so until the stream has done the copy.
     pub unsafe fn copy(&self, dst: *mut u8, src: *const u8, bytes: usize) -> Result<()> {
         let (dst, src) = (dst.expose_provenance() as u64, src.expose_provenance() as u64);
+        // SAFETY: the caller's promise.
+        if unsafe { self.steps.hold_flat(self.raw(), || Flat::copy(dst, src, bytes)) } {
+            return Ok(());
+        }
         let (_entered, stream) = self.enter()?;
         // SAFETY: the caller's promise. With unified addressing the driver tells the kinds apart.
         Ok(unsafe { sys::cuMemcpyAsync(dst, src, bytes, stream) }.result()?)
@@ -186,46 +214,70 @@ impl Stream {
     ///
     /// The range is device memory that may be written, in this stream's order.
     pub unsafe fn set_bytes(&self, start: *mut u8, value: u8, bytes: usize) -> Result<()> {
-        let (start, (_entered, stream)) = (start.expose_provenance() as u64, self.enter()?);
+        let start = start.expose_provenance() as u64;
+        // SAFETY: the caller's promise.
+        if unsafe { self.steps.hold_flat(self.raw(), || Flat::fill(start, value, bytes)) } {
+            return Ok(());
+        }
+        let (_entered, stream) = self.enter()?;
         // SAFETY: the caller's promise.
         Ok(unsafe { sys::cuMemsetD8Async(start, value, bytes, stream) }.result()?)
     }
 
     /// # Safety
     ///
-    /// `arguments` point to values of the kernel's parameter types, and the memory that the kernel
-    /// touches stays valid and free of races until the stream has run it.
+    /// `arguments` point to values of the kernel's parameter types, with every byte initialised. The
+    /// memory that the kernel touches stays valid and free of races until the stream has run it.
     pub unsafe fn launch(
         &self,
         function: &Function,
         geometry: Geometry,
         arguments: &[*const c_void],
     ) -> Result<()> {
-        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = geometry;
-        let (function, (_entered, stream)) = (function.raw(), self.enter()?);
-        let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
-        // SAFETY: the caller's promise. The driver copies the arguments and does not write them.
-        let status = unsafe {
-            sys::cuLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream,
-                arguments,
-                extra,
-            )
-        };
-        Ok(status.result()?)
+        // SAFETY: the caller's promise.
+        if unsafe { self.steps.hold(self.raw(), function, geometry, arguments) } {
+            return Ok(());
+        }
+        let (_entered, stream) = self.enter()?;
+        // SAFETY: the caller's promise, and the context is current.
+        Ok(unsafe { graph::launch(function.raw(), geometry, arguments, stream) }?)
+    }
+}
+
+/// A step that is open on a stream. It ends when this is dropped, so on a panic too.
+pub(crate) struct Step<'a>(&'a Stream);
+
+impl<'a> Step<'a> {
+    pub(super) fn open(stream: &'a Stream, flat_kernel: &Function) -> Step<'a> {
+        stream.steps.open(flat_kernel);
+        Step(stream)
+    }
+
+    pub fn close(self) -> Result<()> {
+        let stream = self.0;
+        drop(self);
+        stream.steps.take_failure()
+    }
+}
+
+impl Drop for Step<'_> {
+    fn drop(&mut self) {
+        self.0.steps.close(self.0.raw());
+    }
+}
+
+/// From [`Stream::pause_steps`].
+pub(crate) struct Paused(Arc<Stream>);
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        self.0.steps.resume();
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        self.release_memory();
         // The report goes on to serve another stream, so no loop may still be writing it.
         if self.faults.has_report() {
             _ = self.wait();
