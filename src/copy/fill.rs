@@ -1,7 +1,8 @@
 //! A fill is a copy from a short pattern, with a source stride of 0.
 //!
 //! To fill 10,000 doubles, 512 of them make a pattern of 4096 bytes. One plan copies that 19 times,
-//! and a second copies the first 2176 bytes of it to what is left.
+//! and a second copies the first 2176 bytes of it to what is left. A small fill on a GPU takes the
+//! single launch of `batch/fill.rs` instead.
 
 use std::mem::MaybeUninit;
 
@@ -61,6 +62,13 @@ pub(crate) unsafe fn fill(plan: &Plan, dst: Memory, element: &[u8]) -> Result<()
         let start = dst.start.wrapping_offset(plan.origin.dst);
         // SAFETY: the caller's promise.
         return unsafe { home.stream.set_bytes(start, element[0], plan.block) };
+    }
+    #[cfg(feature = "cuda")]
+    if let Place::Device(home) = dst.place
+        // SAFETY: the caller's promise.
+        && let Some(enqueued) = unsafe { super::batch::fill::in_one_launch(home, plan, dst.start, element) }
+    {
+        return enqueued;
     }
     let mut buffer = [MaybeUninit::<u8>::uninit(); HOST_PATTERN];
     let room = if let Place::Device(_) = dst.place { DEVICE_PATTERN } else { HOST_PATTERN };
