@@ -31,6 +31,13 @@ struct Case {
     target_us: Option<f64>,
 }
 
+impl Case {
+    /// The time to report for a step that took so many seconds. A solver's is for one iteration.
+    fn microseconds(&self, seconds: f64) -> f64 {
+        seconds * 1e6 / if self.name == "cg" { solver::ITERATIONS as f64 } else { 1.0 }
+    }
+}
+
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|a| a != "--bench").collect();
     let (space, wanted) = arguments.split_first().map_or(("host", &[][..]), |(a, b)| (a, b));
@@ -115,13 +122,13 @@ fn on_gpu(case: &Case, gpu: &stridekit::Device) -> Result<()> {
     seconds.sort_by(f64::total_cmp);
     report(case, seconds[3], check);
     if let Some(target) = case.target_us {
-        eprintln!("    {:.2} of the target's time", seconds[3] * 1e6 / target);
+        eprintln!("    {:.2} of the target's time", case.microseconds(seconds[3]) / target);
     }
     Ok(())
 }
 
 fn report(case: &Case, seconds: f64, check: f64) {
-    println!("{},{},{:.1},{check:.10e}", case.name, case.n, seconds * 1e6);
+    println!("{},{},{:.1},{check:.10e}", case.name, case.n, case.microseconds(seconds));
     if let Some(expected) = case.check {
         assert!(agrees(check, expected), "Kokkos' check is {expected:e}");
     }

@@ -1,9 +1,11 @@
-//! Conjugate gradients on the sparse matrix. A step is one iteration, and every 50th starts anew.
+//! Conjugate gradients on the sparse matrix. The timed step is a whole solve.
+
+use std::mem::swap;
 
 use rayon::prelude::*;
 use stridekit::{
     MemSpace, Result,
-    algorithm::{parallel_for, parallel_sum, parallel_sum_into},
+    algorithm::{parallel_sum, parallel_sum_into},
     body, step_scope,
 };
 
@@ -13,7 +15,7 @@ use crate::{
     sparse::{Matrix, operator},
 };
 
-const ITERATIONS: usize = 50;
+pub const ITERATIONS: usize = 50;
 
 pub fn cg<M: MemSpace>(space: &M, n: usize, timer: Timer) -> Result<f64> {
     let (a, rows) = (Matrix::new(n, space)?, n.pow(3));
@@ -22,42 +24,46 @@ pub fn cg<M: MemSpace>(space: &M, n: usize, timer: Timer) -> Result<f64> {
         || Array::<f64, 1, M>::zeros_in([rows], space),
         || Array::<f64, 0, M>::zeros_in([], space),
     );
-    let (mut x, mut r, mut p, mut q) = (vector()?, vector()?, vector()?, vector()?);
-    let (mut rr, mut next_rr, mut pq) = (scalar()?, scalar()?, scalar()?);
-    let mut iterate = |number: usize| {
-        step_scope(space, || {
-            if number == 0 {
-                let start = body!(|[i]| {
-                    x[[i]] = 0.0;
-                    r[[i]] = b[[i]];
-                    p[[i]] = b[[i]];
-                    b[[i]] * b[[i]]
-                });
-                parallel_sum_into(&mut rr, [0..rows], start)?;
-            }
-            let multiply = body!(|[i]| {
+    let (mut x, mut r, mut q) = (vector()?, vector()?, vector()?);
+    let (mut p, mut last_p) = (vector()?, vector()?);
+    let (mut rr, mut last_rr, mut pq) = (scalar()?, scalar()?, scalar()?);
+    let mut solve = || {
+        let start = body!(|[i]| {
+            x[[i]] = 0.0;
+            r[[i]] = b[[i]];
+            last_p[[i]] = 0.0;
+            b[[i]] * b[[i]]
+        });
+        parallel_sum_into(&mut rr, [0..rows], start)?;
+        last_rr.fill(1.0)?;
+        for _ in 0..ITERATIONS {
+            // The new direction is worked out where it is read, which saves a loop of its own.
+            let multiply = body!(team = 2, |[i]| {
+                let beta = rr[[]] / last_rr[[]];
                 let (start, end) = (a.start[[i]] as usize, a.start[[i + 1]] as usize);
-                let sum =
-                    parallel_sum([start..end], |[k]| a.value[[k]] * p[[a.column[[k]] as usize]]);
+                let sum = parallel_sum([start..end], |[k]| {
+                    let column = a.column[[k]] as usize;
+                    a.value[[k]] * (r[[column]] + beta * last_p[[column]])
+                });
+                let direction = r[[i]] + beta * last_p[[i]];
                 q[[i]] = sum;
-                p[[i]] * sum
+                p[[i]] = direction;
+                direction * sum
             });
             parallel_sum_into(&mut pq, [0..rows], multiply)?;
+            swap(&mut rr, &mut last_rr);
             let descend = body!(|[i]| {
-                let alpha = rr[[]] / pq[[]];
+                let alpha = last_rr[[]] / pq[[]];
                 x[[i]] += alpha * p[[i]];
                 r[[i]] -= alpha * q[[i]];
                 r[[i]] * r[[i]]
             });
-            parallel_sum_into(&mut next_rr, [0..rows], descend)?;
-            parallel_for([0..rows], body!(|[i]| p[[i]] = r[[i]] + next_rr[[]] / rr[[]] * p[[i]]))?;
-            std::mem::swap(&mut rr, &mut next_rr);
-            Ok(())
-        })
+            parallel_sum_into(&mut rr, [0..rows], descend)?;
+            swap(&mut p, &mut last_p);
+        }
+        Ok(())
     };
-    let mut numbers = (0..ITERATIONS).cycle();
-    timer(&mut || iterate(numbers.next().unwrap()));
-    (0..ITERATIONS).try_for_each(iterate)?;
+    timer(&mut || step_scope(space, &mut solve));
     sum_of_squares(&x)
 }
 
@@ -89,8 +95,6 @@ pub fn cg_by_hand(n: usize, timer: by_hand::Timer) -> f64 {
         let beta = next_rr / std::mem::replace(&mut rr, next_rr);
         p.par_iter_mut().zip(&r).with_min_len(PART).for_each(|(p, r)| *p = r + beta * *p);
     };
-    let mut numbers = (0..ITERATIONS).cycle();
-    timer(&mut || iterate(numbers.next().unwrap()));
-    (0..ITERATIONS).for_each(iterate);
+    timer(&mut || (0..ITERATIONS).for_each(&mut iterate));
     by_hand::sum_of_squares(&x)
 }
