@@ -122,18 +122,16 @@ impl Batch {
     /// Each plan is valid for [`copy`] between its two memories, and no plan writes a byte that
     /// another reads or writes.
     pub unsafe fn run(&mut self, memories: &[Memory]) -> Result<()> {
-        let copies = &self.copies;
+        let (copies, are_many) = (&self.copies, self.len() > 1);
         // SAFETY: the caller's promise, and each executor gets only memory that it can reach.
         unsafe {
-            if copies.entries.len() > 1 {
-                if !memories.iter().any(|memory| matches!(memory.place, Place::Device(_))) {
-                    let pass = self.on_host.get_or_insert_with(|| host::Pass::new(copies));
-                    return pass.run(copies, memories);
-                }
-                #[cfg(feature = "cuda")]
-                if let Some(reach) = device::Reach::of(memories) {
-                    return self.on_device.run(copies, memories, &reach);
-                }
+            if are_many && !memories.iter().any(|memory| matches!(memory.place, Place::Device(_))) {
+                let pass = self.on_host.get_or_insert_with(|| host::Pass::new(copies));
+                return pass.run(copies, memories);
+            }
+            #[cfg(feature = "cuda")]
+            if are_many && let Some(reach) = device::Reach::of(memories) {
+                return self.on_device.run(copies, memories, &reach);
             }
             copies.run_alone(0..copies.entries.len(), memories)
         }
