@@ -16,7 +16,7 @@ mod sorting;
 mod sparse;
 
 use stridekit::{Host, MemSpace, Result};
-use support::{race, repeated, timed};
+use support::{race, repeated};
 
 /// The part of a loop that is timed.
 type Step<'a> = &'a mut dyn FnMut() -> Result<()>;
@@ -28,6 +28,7 @@ struct Case {
     n: usize,
     /// These two hold for the size in the file.
     check: Option<f64>,
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a GPU has targets"))]
     target_us: Option<f64>,
 }
 
@@ -109,7 +110,7 @@ fn on_gpu(case: &Case, gpu: &stridekit::Device) -> Result<()> {
     let mut seconds = [0.0; 7];
     let check = run(case, gpu, &mut |step| {
         let mut batch = |times: usize| {
-            let all = timed(|| {
+            let all = support::timed(|| {
                 (0..times).for_each(|_| step().unwrap());
                 gpu.fence().unwrap();
             });

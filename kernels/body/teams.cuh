@@ -7,7 +7,9 @@
 #include "body/views.cuh"
 
 constexpr int WARP = 32;
+#ifdef __CUDA_ARCH__
 extern __shared__ uint4 shared[];
+#endif
 
 template <int WIDTH> INLINE int lane_in() { return threadIdx.x % WIDTH; }
 

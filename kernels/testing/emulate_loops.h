@@ -1,7 +1,8 @@
 // Lets a C++ compiler for the CPU build the CUDA of a loop, for tests on machines with no GPU.
 //
 // Blocks run one after another. Each thread of a block has a stack of its own, and runs until it has
-// to wait at a barrier or a shuffle. Then the next one has its turn.
+// to wait at a barrier or a shuffle. Then the next one has its turn. The caller runs one kernel of a
+// library at a time.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,12 +13,12 @@
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
-#define __shared__ thread_local
+#define __shared__ static
 
 struct alignas(16) uint4 { unsigned x, y, z, w; };
 struct Dim { unsigned x; };
-static thread_local Dim threadIdx, blockIdx, gridDim;
-thread_local uint4 shared[(64 << 10) / sizeof(uint4)];
+static Dim threadIdx, blockIdx, gridDim;
+static uint4 shared[(64 << 10) / sizeof(uint4)];
 
 template <class T> static T min(T a, T b) { return b < a ? b : a; }
 template <class T> static T __ldg(const T* from) { return *from; }
@@ -70,7 +71,7 @@ struct Block {
     void* scheduler[5];
     void (*kernel)();
 };
-static thread_local Block* block;
+static Block* block;
 
 // GCC's own setjmp makes no system call, unlike `swapcontext`.
 [[gnu::noinline]] static void jump(void** to) { __builtin_longjmp(to, 1); }
@@ -101,7 +102,7 @@ static void fiber() {
 }
 
 [[gnu::noinline]] static void start(char* stack) {
-    static thread_local ucontext_t context;
+    static ucontext_t context;
     getcontext(&context);
     context.uc_stack = {stack, 0, STACK};
     makecontext(&context, fiber, 0);
@@ -111,7 +112,7 @@ static void fiber() {
 // Returns false if the threads of a block wait for each other for ever.
 template <class First, class Second>
 static bool run(void (*kernel)(First, Second), const void* first, const void* second, unsigned blocks, unsigned threads) {
-    static thread_local struct { void (*kernel)(First, Second); First first; Second second; } call;
+    static struct { void (*kernel)(First, Second); First first; Second second; } call;
     call.kernel = kernel;
     memcpy((void*)&call.first, first, sizeof(First));
     memcpy((void*)&call.second, second, sizeof(Second));

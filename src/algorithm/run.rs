@@ -171,6 +171,7 @@ where
 }
 
 /// What a scan does with its running totals.
+#[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a GPU needs a description"))]
 pub(super) trait Consumer<T, const R: usize>: Sync {
     /// Its operands are the nest's first.
     type Slots: Slots<R>;

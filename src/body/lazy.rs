@@ -96,7 +96,7 @@ pub fn same_side<A: Lent, B: Lent<Space: SameSide<A::Space>>>(_: &A, _: &B) {}
 ///
 /// Any closure can call a body and return what it gets, as `|_| body([0])` does. A loop takes the
 /// body out of its closure and supplies the arguments itself, so it would skip whatever else that
-/// closure does. With the [`Fingerprint`], it refuses all but the macro's own.
+/// closure does. With the fingerprint, it refuses all but the macro's own.
 pub struct Identity<F>(PhantomData<F>);
 
 /// The closure's type, and that of a reference to it.

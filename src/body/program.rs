@@ -244,8 +244,8 @@ impl Definition<'_> {
     /// Checks that the last call's struct describes this very function. An ordinary function can hide
     /// a portable one of its name, and leave the struct in sight.
     pub fn naming<F>(&mut self, _: Probe<F>) {
-        let [described, called] =
-            [self.last_call.0, std::any::type_name::<F>()].map(|name| name.split('<').next());
+        let [described, called] = [self.last_call.0, std::any::type_name::<F>()]
+            .map(|name| name.trim_end_matches("::{{constructor}}").split('<').next());
         if described != called {
             let called = called.unwrap_or_default();
             self.program.refuse(format!("a GPU cannot call `{called}`: mark it `#[portable]`"));

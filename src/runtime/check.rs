@@ -1,6 +1,7 @@
 //! The places in a loop's body that can fail.
 #![allow(missing_docs, reason = "only the macros name these")]
 
+#[cfg(feature = "cuda")]
 use crate::Error;
 
 /// A place in a body that can fail, and how.
@@ -20,6 +21,7 @@ pub enum Problem {
 
 impl Check {
     /// The error for a failure here. The arguments mean something only for an index.
+    #[cfg(feature = "cuda")]
     pub(crate) fn failure(&self, label: &str, axis: usize, index: u64, extent: u64) -> Error {
         let problem = match self.problem {
             Problem::Other(problem) => problem.into(),

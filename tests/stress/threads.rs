@@ -4,7 +4,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 use stridekit::{
     Device, Host, LayoutLeft, LayoutRight, MemSpace, View,
-    algorithm::{inclusive_scan, sum, update},
+    algorithm::{inclusive_scan, reduce, update},
     body, deep_copy,
 };
 
@@ -43,7 +43,7 @@ fn relay<M: MemSpace>(seed: u64, common: &View<u32, 2, LayoutRight, M>, own: &M)
 
     assert!(on_host.indexed_iter().all(|(index, &found)| found == value(index) ^ mark), "{seed}");
     let total = on_host.iter().fold(0u32, |total, &x| total.wrapping_add(x));
-    assert_eq!(sum(&flat).unwrap(), total, "{seed}");
+    assert_eq!(reduce(&flat, 0, body!(|p, q| p.wrapping_add(q))).unwrap(), total, "{seed}");
     drop(flat);
     assert_eq!(totals.subview(rows * columns - 1).to_vec().unwrap(), [total], "{seed}");
 }

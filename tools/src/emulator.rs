@@ -22,10 +22,10 @@ type Entry = unsafe extern "C" fn(*const u8, *const u8, u32, u32) -> bool;
 // SAFETY: it runs the kernel's own source.
 unsafe impl StandIn for Emulator {
     fn launch(&self, launch: &Launch) -> stridekit::Result<()> {
-        type Libraries = HashMap<String, Arc<OnceLock<Library>>>;
+        type Libraries = HashMap<String, Arc<OnceLock<Mutex<Library>>>>;
         static BUILT: LazyLock<Mutex<Libraries>> = LazyLock::new(Mutex::default);
         let slot = BUILT.lock().unwrap().entry(launch.text.into()).or_default().clone();
-        let library = slot.get_or_init(|| build(launch));
+        let library = slot.get_or_init(|| Mutex::new(build(launch))).lock().unwrap();
         let [first, second] = launch.arguments.map(<[u8]>::as_ptr);
         // SAFETY: this is the type of `ENTRY` in emulate_loops.h, and the arguments are the kernel's.
         let has_ended = unsafe {

@@ -258,7 +258,7 @@ impl Cursor<'_> {
         let line = unsafe { &*(&raw const self.rows.lines[self.operand] as *const Line) };
         self.operand += 1;
         (line.start.wrapping_offset(line.step * self.row as isize) as *mut T)
-            .wrapping_offset(self.column as isize)
+            .wrapping_add(self.column)
     }
 
     /// # Safety

@@ -141,8 +141,11 @@ impl Stream {
     pub fn fence_until(&self, has_ended: &dyn Fn() -> bool) -> Result<()> {
         /// Some tens of microseconds. After that, the driver's own delay hardly counts.
         const POLLS: usize = 20_000;
-        drop(self.enter()?);
-        if (0..POLLS).any(|_| has_ended()) { self.faults.take() } else { self.fence() }
+        self.submit();
+        if !(0..POLLS).any(|_| has_ended()) {
+            self.wait()?;
+        }
+        self.steps.take_failure().and(self.faults.take())
     }
 
     /// Makes later work on this stream wait for all that `other` holds now.
