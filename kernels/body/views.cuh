@@ -10,15 +10,6 @@ template <class T, int RANK, int UNIT_AXIS> struct View {
     u32 label;
 };
 
-// Keeps the compiler from widening the work that leads to an offset, which takes twice the instructions.
-INLINE long long settled(long long offset) { return offset; }
-INLINE int settled(int offset) {
-#ifdef __CUDA_ARCH__
-    asm("" : "+r"(offset));
-#endif
-    return offset;
-}
-
 // After a bad index, this is the view's first element, which is always safe to read. The axes whose
 // bits are set in PROVED_AXES need no check.
 template <u32 PROVED_AXES, class T, int RANK, int UNIT_AXIS, class... Parts>
@@ -39,8 +30,7 @@ INLINE T* address(Site site, const View<T, RANK, UNIT_AXIS>& view, Parts... part
         if (!(PROVED_AXES >> axis & 1))
             is_inside &= require_below(site, index[axis], view.extents[axis], axis, view.label);
     }
-    if (PROVED_AXES == u32((1ull << RANK) - 1)) return view.start + proved;
-    return view.start + settled(is_inside ? Offset(others) : 0);
+    return view.start + (is_inside ? proved + Offset(others) : 0);
 }
 
 // After a bad index, another team may be writing the element. The warps of one team must not find

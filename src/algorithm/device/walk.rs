@@ -130,6 +130,10 @@ impl Shape {
             self.team = teams::width(needs, nest.len());
             self.threads = teams::threads(needs, self.team);
             if self.is_heavy && self.team == 1 {
+                // Slow bodies need many registers, and small blocks leave fewer of those unused.
+                if self.family == Family::Store && needs.added.is_empty() {
+                    self.threads = self.threads.min(128);
+                }
                 self.pad_rows(nest);
             }
         }
