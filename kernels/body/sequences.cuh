@@ -62,6 +62,8 @@ template <class A, class B> INLINE Zipped<A, B> zip(const A& a, const B& b) {
 
 template <class Inner> INLINE auto enumerate(const Inner& inner) { return zip(range<false>(0ull, ~0ull), inner); }
 
+constexpr bool FOR_UNROLLED_IS_ROLLED = false, FOR_ROLLED_IS_ROLLED = true;
+
 // The heads of the two loops that go through a sequence by counting `step` up. Only quick code has the
 // first, which runs in batches so that the loads of several iterations can be in flight at once.
 #define FOR_UNROLLED_IN_BATCHES(sequence, step) if (false)

@@ -10,6 +10,15 @@ template <class T, int RANK, int UNIT_AXIS> struct View {
     u32 label;
 };
 
+// Keeps the compiler from widening the work that leads to an offset, which takes twice the instructions.
+INLINE long long settled(long long offset) { return offset; }
+INLINE int settled(int offset) {
+#ifdef __CUDA_ARCH__
+    asm("" : "+r"(offset));
+#endif
+    return offset;
+}
+
 // After a bad index, this is the view's first element, which is always safe to read. The axes whose
 // bits are set in PROVED_AXES need no check.
 template <u32 PROVED_AXES, class T, int RANK, int UNIT_AXIS, class... Parts>
@@ -30,7 +39,8 @@ INLINE T* address(Site site, const View<T, RANK, UNIT_AXIS>& view, Parts... part
         if (!(PROVED_AXES >> axis & 1))
             is_inside &= require_below(site, index[axis], view.extents[axis], axis, view.label);
     }
-    return view.start + (is_inside ? proved + Offset(others) : 0);
+    if (PROVED_AXES == u32((1ull << RANK) - 1)) return view.start + proved;
+    return view.start + settled(is_inside ? Offset(others) : 0);
 }
 
 // After a bad index, another team may be writing the element. The warps of one team must not find
@@ -44,6 +54,14 @@ template <class T> INLINE T fetch(Thread&, const T* element) {
 #pragma unroll
     for (u32 k = 0; k < sizeof(T) / sizeof(Piece); k++) pieces.at[k] = __ldg(reinterpret_cast<const Piece*>(element) + k);
     return same_bits<T>(pieces);
+}
+
+// A slow loop waits for each load before it makes the next. So this starts a later element along AXIS
+// on its way into the cache. A prefetch past the end of the view does no harm.
+template <int AXIS, class T, int RANK, int UNIT_AXIS> INLINE void look_ahead(T* element, const View<T, RANK, UNIT_AXIS>& view) {
+#ifdef __CUDA_ARCH__
+    if (AXIS != UNIT_AXIS) asm volatile("prefetch.global.L2 [%0];" ::"l"(element + 2 * i64(view.strides[AXIS])));
+#endif
 }
 
 namespace op {

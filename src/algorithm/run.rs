@@ -189,6 +189,16 @@ pub(super) trait Consumer<T, const R: usize>: Sync {
     /// The rows are of the scan's nest, and no other call has their elements.
     unsafe fn take(&self, rows: &host::Rows, totals: &[T]);
 
+    /// [`take`](Self::take) of what `finish` makes of each total but the first. Returns false if it
+    /// cannot do both in one pass, and has done nothing.
+    ///
+    /// # Safety
+    ///
+    /// As for `take`.
+    unsafe fn take_finished(&self, _: &host::Rows, _: &[T], _finish: impl Fn(T) -> T) -> bool {
+        false
+    }
+
     /// C++ that sets `out` from `in`, `before` and `after`.
     fn describe(&self, program: &mut crate::body::Program) -> String;
     fn pack<'a>(&'a self, to: &mut crate::body::Packer<'a>);

@@ -129,6 +129,14 @@ impl<T: Value, D: Slots<R, Item = T>, const R: usize, const INCLUSIVE: bool> Con
         unsafe { host::store_all::<D, R>(rows, &totals[INCLUSIVE as usize..], |total| total) }
     }
 
+    unsafe fn take_finished(&self, rows: &Rows, totals: &[T], finish: impl Fn(T) -> T) -> bool {
+        if INCLUSIVE {
+            // SAFETY: the caller's promise.
+            unsafe { host::store_all::<D, R>(rows, &totals[1..], finish) }
+        }
+        INCLUSIVE
+    }
+
     fn describe(&self, _: &mut Program) -> String {
         format!("out = split({});", if INCLUSIVE { "after" } else { "before" })
     }

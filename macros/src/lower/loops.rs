@@ -5,7 +5,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::{Expr, ExprForLoop, ExprLoop, ExprWhile, RangeLimits, Result, spanned::Spanned};
+use syn::{Expr, ExprForLoop, ExprLoop, ExprWhile, Pat, RangeLimits, Result, spanned::Spanned};
 
 use super::{FIRST_COUNTER, Lowering, Sink, Value};
 use crate::{
@@ -65,8 +65,13 @@ impl Lowering {
             this.bind(pattern, &item_name, item.map(|item| item.into_variable(counter)), true)?;
             this.refine(pattern, |term| term.limit = limit);
             let outer_trips = std::mem::take(&mut this.inner_trips);
+            let variable =
+                this.locals.last().filter(|_| matches!(**pattern, Pat::Ident(_)) && !is_array);
+            let inner_counter = variable.map(|local| (local.cuda.clone(), name.into()));
+            let outer_counter = std::mem::replace(&mut this.counter, inner_counter);
             this.is_heavy = false;
             let body = this.block(&repeat.body, &Sink::Nowhere)?;
+            this.counter = outer_counter;
             let is_quick = !std::mem::replace(&mut this.is_heavy, true);
             let code = format!("{{ {{\n{}  }} {name}_next:; }}", this.cuda.split_off(head));
 
@@ -80,6 +85,10 @@ impl Lowering {
             let kind = this.holes.hole(quote!(loop_kind(#copies)), span);
             this.inner_trips.push(copies);
             this.emit(format_args!("auto {name}_step = 0 * {sequence}.count;"));
+            this.emit(format_args!(
+                "constexpr bool {name}_looks_ahead = {} && {kind}_IS_ROLLED;",
+                !is_quick
+            ));
             if is_quick {
                 // A second copy of the code needs labels of its own.
                 let again = code

@@ -70,6 +70,8 @@ pub struct Lowering {
     inner_trips: Vec<TokenStream>,
     /// The variables that the code so far has used in an index into an array.
     array_indices: BTreeSet<usize>,
+    /// For the innermost `for` loop: the C++ name of its variable, and the start of its own names.
+    counter: Option<(String, String)>,
     holes: Holes,
     cuda: String,
     names: usize,
@@ -101,6 +103,7 @@ impl Lowering {
             tested: BTreeSet::new(),
             inner_trips: Vec::new(),
             array_indices: BTreeSet::new(),
+            counter: None,
             holes: Holes::default(),
             cuda: String::new(),
             names: 0,

@@ -28,6 +28,7 @@ const ATOMICS: [(&str, usize); 6] = [
 /// A view and an index into it, evaluated but not yet checked.
 struct Indexed {
     view: TokenStream,
+    cuda_view: String,
     /// For a captured view: the arguments that say which checks the loop may have proved.
     proof: Option<TokenStream>,
     index: TokenStream,
@@ -43,7 +44,7 @@ impl Lowering {
         touch: Touch,
         purpose: &mut Purpose,
     ) -> Result<Place> {
-        let Indexed { view, proof, index, address } =
+        let Indexed { view, cuda_view, proof, index, address } =
             self.indexed(expr.to_token_stream(), &expr.expr, parts, touch, purpose)?;
         // With the user's span on the whole call, a panic names this line.
         let (named, span) = (|name| Ident::new(name, parts.span()), parts.span());
@@ -65,10 +66,27 @@ impl Lowering {
                 let method = named(if proof.is_some() { "element" } else { "__element" });
                 let proof = proof.into_iter();
                 let host = quote_spanned!(span=> #view.#method(#(#proof,)* #index));
+                let address = self.temporary(address);
+                self.look_ahead(&address, &cuda_view, parts);
                 (host, self.temporary(format_args!("fetch(thread, {address})")))
             }
         };
         Ok(Place { host, cuda, root: Root::Element, formula: None })
+    }
+
+    /// If one part of the index is the variable of a `for` loop, lets a GPU ask early for the element
+    /// that a later iteration will read.
+    fn look_ahead(&mut self, address: &str, view: &str, parts: &ExprArray) {
+        let Some((variable, name)) = self.counter.clone() else { return };
+        let is_counter = |part: &Expr| {
+            let part = if let Expr::Cast(cast) = bare(part) { &cast.expr } else { part };
+            self.local(part).is_some_and(|(local, _)| local.cuda == variable)
+        };
+        if let Some(axis) = parts.elems.iter().position(is_counter) {
+            self.emit(format_args!(
+                "if ({name}_looks_ahead) look_ahead<{axis}>({address}, peel({view}));"
+            ));
+        }
     }
 
     /// `None` unless the method's name begins with `atomic_`. `sink` says what becomes of the result,
@@ -99,7 +117,7 @@ impl Lowering {
             _ => Touch::Atomic,
         };
         let code = call.to_token_stream();
-        let Indexed { view, proof, index, address } =
+        let Indexed { view, proof, index, address, .. } =
             self.indexed(code, &call.receiver, parts, touch, &mut Purpose::Read)?;
         let (values, cuda) = self.values(call.args.iter().skip(1))?;
         let arguments: String = cuda.iter().map(|value| format!(", {value}")).collect();
@@ -186,6 +204,6 @@ impl Lowering {
             quote!(#proof.of_access(#number, #hoisted))
         });
         let index = self.evaluated(quote_spanned!(near(parts.span())=> [#(#hosts),*]), purpose);
-        Ok(Indexed { view: base.host, proof, index, address })
+        Ok(Indexed { view: base.host, cuda_view: base.cuda, proof, index, address })
     }
 }

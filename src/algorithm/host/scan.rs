@@ -10,12 +10,14 @@ use std::sync::{
 };
 
 use super::{
-    collect, threads_for,
+    rows::{Rows, vectorised},
+    threads_for,
     tiles::{Stage, Tiling, tile_in_order},
 };
 use crate::{
     Result,
     algorithm::{
+        destination::Slots,
         nest::{Nest, Role},
         run::Consumer,
         source::Items,
@@ -25,7 +27,7 @@ use crate::{
 };
 
 /// The items in a block. With slow items, blocks are smaller until there are so many.
-const BLOCK: usize = 4 << 10;
+const BLOCK: usize = 8 << 10;
 const HEAVY_BLOCKS: usize = 256;
 /// A few times what a block takes.
 const PATIENCE: usize = 2000;
@@ -67,6 +69,47 @@ impl<T: Copy> Relay<T> {
     }
 }
 
+/// Writes the running totals of the rows' items to `to`, going on from `last` if there is one. Reading
+/// and combining in one loop lets the memory work while the processor does.
+///
+/// # Safety
+///
+/// As for [`collect`](super::collect).
+#[inline(always)]
+unsafe fn scan_rows<T: Value, D: Slots<R>, S: Items<R, Item = T>, const R: usize>(
+    src: &S,
+    rows: &Rows,
+    to: *mut T,
+    last: Option<T>,
+    combine: impl Fn(T, T) -> T,
+) {
+    vectorised(
+        src.is_fast(rows, D::OPERANDS),
+        src,
+        rows,
+        #[inline(always)]
+        move |src, rows, is_fast| {
+            let mut last = last;
+            // SAFETY: the caller's promise.
+            unsafe {
+                src.for_each(
+                    rows,
+                    D::OPERANDS,
+                    is_fast,
+                    #[inline(always)]
+                    |at, item| {
+                        let total = match last {
+                            Some(last) => combine(last, item),
+                            None => item,
+                        };
+                        to.add(at.number()).write(*last.insert(total));
+                    },
+                )
+            }
+        },
+    )
+}
+
 /// Returns the last total.
 pub fn scan<T, S, F, C, const R: usize>(
     mut nest: Nest,
@@ -98,28 +141,33 @@ where
         totals.push(initial);
         stage.run(&mut |rows| {
             totals.reserve(rows.elements());
-            let done = totals.len();
-            // SAFETY: the stage is the scan's, and this writes a total for each element.
+            let (done, last) = (totals.len(), totals[1..].last().copied());
+            // SAFETY: the stage is the scan's, and each element gets a total, after those before it.
             unsafe {
-                collect::<C::Slots, S, R>(src, rows, totals.as_mut_ptr().add(done));
+                scan_rows::<T, C::Slots, S, R>(
+                    src,
+                    rows,
+                    totals.as_mut_ptr().add(done),
+                    last,
+                    combine,
+                );
                 totals.set_len(done + rows.elements());
             }
         });
-        let mut total = totals[1];
-        for item in &mut totals[2..] {
-            total = combine(total, *item);
-            *item = total;
-        }
-        total
+        totals[totals.len() - 1]
     };
     let finish_block = |stage: &Stage, totals: &mut [T], before: T| {
         totals[0] = before;
-        totals[1..].iter_mut().for_each(|total| *total = combine(before, *total));
-        let mut left = &*totals;
+        let (mut left, finish) = (totals, move |total| combine(before, total));
         stage.run(&mut |rows| {
             // SAFETY: the stage is the scan's, and at this thread's block.
-            unsafe { consumer.take(rows, left) };
-            left = &left[rows.elements()..];
+            unsafe {
+                if !consumer.take_finished(rows, left, finish) {
+                    left[1..=rows.elements()].iter_mut().for_each(|total| *total = finish(*total));
+                    consumer.take(rows, left);
+                }
+            }
+            left = &mut std::mem::take(&mut left)[rows.elements()..];
         });
         stage.leave()
     };
