@@ -40,6 +40,9 @@ fn main() -> Result<()> {
         let timer = support::GpuTimer::new(&gpu, 7);
         let copy_rate = (2usize << 30) as f64 / timer.time_memcpy(1 << 30);
         println!("{}: a flat copy moves {:.0} GB/s", gpu.name(), copy_rate / 1e9);
+        if is_wanted("awkward") {
+            awkward_shapes(&gpu, &timer)?;
+        }
         return run(&gpu, 16384, &mut |name, bytes, work| {
             if is_wanted(name) {
                 // The driver clears freed memory in the background, which takes bandwidth.
@@ -60,6 +63,45 @@ fn main() -> Result<()> {
             println!("  {:.2} times as fast as {peer_name}", times[1] / times[0]);
         }
     })
+}
+
+/// Narrow and deep transposes, and scans along an axis, beside `deep_copy` of the same views.
+#[cfg(feature = "cuda")]
+fn awkward_shapes(gpu: &stridekit::Device, timer: &support::GpuTimer) -> Result<()> {
+    use stridekit::{Device, LayoutLeft, algorithm::inclusive_scan_axis, deep_copy};
+
+    fn transpose<const R: usize>(
+        extents: [usize; R],
+        gpu: &Device,
+        timer: &support::GpuTimer,
+    ) -> Result<()> {
+        let src = noise::<u32, R, _>(extents, gpu)?;
+        let mut dst = src.mirror_as::<LayoutLeft, _>(gpu)?;
+        let ours = timer.time(|| transform(&mut dst, &src, body!(|x| x + 1)).unwrap());
+        let copy = timer.time(|| deep_copy(&mut dst, &src).unwrap());
+        println!("transposing {extents:?}: {:.1} us, deep_copy {:.1} us", ours * 1e6, copy * 1e6);
+        Ok(())
+    }
+    transpose([96, 8, 8, 8, 8, 8, 8, 8], gpu, timer)?;
+    for extents in [[25165824, 8], [3, 50_000_017], [4099, 12_001]] {
+        transpose(extents, gpu, timer)?;
+    }
+    for extents in [[1024, 8], [8192, 8192], [4_000_000, 12]] {
+        let src = noise::<f32, 2, _>(extents, gpu)?;
+        let mut dst = src.mirror(gpu)?;
+        let copy = timer.time(|| deep_copy(&mut dst, &src).unwrap());
+        for axis in 0..2 {
+            let ours = timer.time(|| {
+                inclusive_scan_axis(&mut dst, &src, axis, 0.0, body!(|p, q| p + q)).unwrap()
+            });
+            println!(
+                "scanning {extents:?} along {axis}: {:.1} us, deep_copy {:.1} us",
+                ours * 1e6,
+                copy * 1e6
+            );
+        }
+    }
+    Ok(())
 }
 
 fn noise<T: Scalar, const R: usize, M: MemSpace>(
