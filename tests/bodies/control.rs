@@ -233,3 +233,42 @@ fn assertions<M: MemSpace>(space: &M) {
         x + y
     });
 }
+
+/// A hundred copies of the code would take many seconds to compile.
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs NVRTC"]
+fn offline_a_loop_stays_a_loop() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use stridekit::algorithm::stand_in::{self, Launch, StandIn};
+
+    struct CodeBytes(AtomicUsize);
+
+    // SAFETY: it runs no kernel.
+    unsafe impl StandIn for CodeBytes {
+        fn launch(&self, launch: &Launch) -> Result<()> {
+            launch.cubin(90).map(|code| self.0.store(code.len(), Relaxed))
+        }
+
+        fn runs_kernels(&self) -> bool {
+            false
+        }
+    }
+    let (x, bytes) = (flat(&[0.5f64], &stridekit::Host), CodeBytes(AtomicUsize::new(0)));
+    macro_rules! bytes_for {
+        ($steps:expr) => {{
+            let body = body!(|x: f64| {
+                let mut y = x;
+                for _ in 0..$steps {
+                    y = y.sin() - (y * y - x) / (2.0 * y);
+                }
+                y
+            });
+            stand_in::with(&bytes, || transform(&mut x.clone(), &x, body)).unwrap();
+            bytes.0.load(Relaxed)
+        }};
+    }
+    let (one, captured) = (bytes_for!(1), 100);
+    assert!(bytes_for!(100) < 2 * one && bytes_for!(captured) < 2 * one);
+}
