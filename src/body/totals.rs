@@ -30,7 +30,7 @@ pub trait Totals: Sized {
     const CAN_OVERFLOW: bool;
 }
 
-/// A running total of `T`s. `values.cuh` has the same three operations.
+/// A running total of `T`s. `operators.cuh` has the same three operations.
 pub trait Accumulator<T>: Value {
     fn widened(item: T) -> Self;
     fn plus(self, other: Self) -> Self;

@@ -59,6 +59,8 @@ fn build(launch: &Launch) -> Library {
     let output = Command::new("g++")
         .args(["-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-I.", "-ffp-contract=off"])
         .args(["-fno-strict-aliasing", "-fcf-protection=none", "-fsanitize=undefined"])
+        // Without this, all loaded libraries would share the static variables of one name.
+        .arg("-fno-gnu-unique")
         .args(["-fno-sanitize-recover", "loop.cpp", "-o", "loop.so"])
         .current_dir(&folder)
         .output()
