@@ -20,9 +20,11 @@ use crate::{
 /// What a loop does with its body's results.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Use {
-    /// These two loops follow the layout of what the body writes.
+    /// There are none to keep, so the loop may follow the layout of the body's views.
     Dropped,
+    /// They are combined in any order, so this loop may follow that layout too.
     Reduced,
+    /// Their order matters, so the indices come in this order.
     InOrder(Order),
 }
 

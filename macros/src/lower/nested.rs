@@ -149,7 +149,7 @@ impl Lowering {
         Ok((quote!([#(#hosts),*]), self.temporary(format!("box({})", cudas.join(", "))), axes))
     }
 
-    /// Lowers a closure to a closure and to a lambda.
+    /// Turns a closure in the body into a Rust closure for the host and a C++ lambda for the GPU.
     fn closure(&mut self, closure: &ExprClosure, kind: Argument, axes: &[Axis]) -> Result<Value> {
         let (span, lambda) = (near(closure.span()), self.name("lambda"));
         let result = self.holes.probe(span);

@@ -15,7 +15,7 @@ use crate::{
     tokens::{bare, hidden, near, spelling, support},
 };
 
-/// Each `let` may use the one before twice, so texts could double in length with each line.
+/// An expression with a longer text is not analysed, which bounds the macro's time and memory.
 const LONGEST_TEXT: usize = 1000;
 
 /// An expression made of variables, literals and operators.

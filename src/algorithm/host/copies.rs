@@ -17,7 +17,8 @@ const MOST_BYTES: usize = 256 << 20;
 /// Clearing and merging this many elements takes about as long as one atomic add.
 const ELEMENTS_PER_ADD: usize = 4;
 
-/// A copy for each of the views, or none for the views themselves.
+/// One thread's private copy of each view. The thread that has the empty set adds to the views
+/// themselves.
 type Set = Vec<View<u64, 1>>;
 
 /// The sets that no thread is using. Dropping this merges them.

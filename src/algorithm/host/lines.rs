@@ -58,7 +58,7 @@ where
                         items.set_len(items.len() + rows.elements());
                     }
                 });
-                // In `items`, so many lines lie side by side.
+                // In `items`, `width` lines of `len` items each are interleaved.
                 let (width, len) = (stage.extents[..axis].iter().product(), stage.extents[axis]);
                 totals.resize(items.len() / len, initial);
                 for (slab, totals) in items.chunks_mut(width * len).zip(totals.chunks_mut(width)) {

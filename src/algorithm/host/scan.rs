@@ -26,10 +26,11 @@ use crate::{
     runtime::{sync::lock, threads},
 };
 
-/// The items in a block. With slow items, blocks are smaller until there are so many.
+/// The most items in a block.
 const BLOCK: usize = 8 << 10;
+/// Slow items are cut into at least this many blocks, so that short scans keep all threads busy.
 const HEAVY_BLOCKS: usize = 256;
-/// A few times what a block takes.
+/// How long a thread waits for the total before its block: a few times what a block takes.
 const PATIENCE: usize = 2000;
 
 /// Turns the blocks' own totals, in any order, into running totals, in order.
@@ -135,7 +136,8 @@ where
     // SAFETY: an operation assigns to no view.
     let combine = |p, q| unsafe { op.call((p, q), &Proof::NONE) };
 
-    // The first of a block's totals is for what comes before it, and the others are within it.
+    // `totals[0]` is kept for the total of all earlier blocks. After it come the running totals of
+    // this block alone.
     let scan_block = |stage: &Stage, totals: &mut Vec<T>| {
         totals.clear();
         totals.push(initial);

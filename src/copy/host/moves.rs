@@ -220,7 +220,8 @@ fn one_by_one(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut
     );
 }
 
-/// Four blocks hang on each step of the pointers, so a cycle can do more than one.
+/// Copies four blocks for each step of the pointers. Each step must wait for the one before, which
+/// would otherwise hold the loop to one block a cycle.
 #[inline(always)]
 fn by_fours(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut u8, *const u8)) {
     let [inner, middle] = *axes;
