@@ -6,8 +6,8 @@ use half::{bf16, f16};
 
 use super::{Scalar, reduce, zip};
 use crate::{
-    Device, Element, Host, HostSpace, Layout, MemSpace, Result, Strided, Subview, SubviewMut, View,
-    ViewRef, body, deep_copy, runtime::threads, space::Place, view::RawView,
+    Device, Element, Host, HostSpace, Layout, MemSpace, Result, Strided, Subview, ViewRef, body,
+    deep_copy, runtime::threads, space::Place, view::RawView,
 };
 
 /// The bytes of each view that are put in one order on the host and compared at a time: what fits
@@ -169,21 +169,3 @@ impl<T: Element + PartialEq, const R: usize, L: Layout, M: HostSpace, L2: Layout
                 || self.equals(other).unwrap_or_else(|_| one_by_one(usize::MAX)))
     }
 }
-
-macro_rules! forward {
-    ($($ours:ty),*) => {$(
-        forward!($ours => View<T, R, L2, M2>, Subview<'_, T, R, L2, M2>, SubviewMut<'_, T, R, L2, M2>);
-    )*};
-    ($ours:ty => $($theirs:ty),*) => {$(
-        impl<T, const R: usize, L, M, L2, M2> PartialEq<$theirs> for $ours
-        where
-            ViewRef<T, R, L, M>: PartialEq<ViewRef<T, R, L2, M2>>,
-        {
-            #[inline]
-            fn eq(&self, other: &$theirs) -> bool {
-                **self == **other
-            }
-        }
-    )*};
-}
-forward!(View<T, R, L, M>, Subview<'_, T, R, L, M>, SubviewMut<'_, T, R, L, M>);

@@ -7,6 +7,7 @@ mod convert;
 mod copy;
 mod dual;
 mod elements;
+mod equality;
 mod erased;
 mod fields;
 mod format;
