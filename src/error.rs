@@ -27,6 +27,55 @@ pub enum Error {
         /// The view that would be read.
         source_view: Described,
     },
+    /// A view's extents do not go with those of the other arguments of a loop, a sort or a gather.
+    #[error("extents differ: {view} should have extents {expected:?}, {reason}")]
+    UnexpectedExtents {
+        /// The view that does not fit.
+        view: Described,
+        /// The extents that it should have.
+        expected: Box<[usize]>,
+        /// Why it should have them.
+        reason: Box<str>,
+    },
+    /// A view cannot be repeated to fill these extents.
+    #[error("{view} does not broadcast to {extents:?}")]
+    NotBroadcastable {
+        /// The view.
+        view: Described,
+        /// The extents asked for.
+        extents: Vec<usize>,
+    },
+    /// An array, a tensor or a file has another number of axes than the view that should hold it.
+    #[error("{origin} has shape {shape:?}, which is not of rank {expected}")]
+    RankMismatch {
+        /// Where the data comes from, such as a file's path.
+        origin: String,
+        /// The data's extents.
+        shape: Vec<usize>,
+        /// The view's rank.
+        expected: usize,
+    },
+    /// A tensor or a file holds another type of element than the view that should hold it.
+    #[error("{origin} holds {found}, not {expected}")]
+    ElementMismatch {
+        /// Where the data comes from, such as a file's path.
+        origin: String,
+        /// The type of the data's elements.
+        found: Box<str>,
+        /// The type of the view's elements.
+        expected: Box<str>,
+    },
+    /// The elements do not lie in memory as the operation needs them to. A copy of the view, made
+    /// with [`copy_as`](crate::ViewRef::copy_as), can lie differently.
+    #[error("{view} and strides {strides:?} {problem}")]
+    LayoutMismatch {
+        /// The view.
+        view: Described,
+        /// Its strides.
+        strides: Box<[isize]>,
+        /// What cannot be done with these strides.
+        problem: Box<str>,
+    },
     /// The element count or the size in bytes does not fit in an `isize`.
     #[error("size overflow: extents {extents:?} of {element_size}-byte elements exceed isize::MAX")]
     SizeOverflow {
@@ -83,7 +132,41 @@ pub enum Error {
         /// The view.
         view: Described,
     },
-    /// An argument does not suit the operation. The message names it.
+    /// An axis was named that the view, or the source of a loop, does not have.
+    #[error("there is no axis {axis} in {within}, which has rank {rank}")]
+    NoSuchAxis {
+        /// The axis asked for.
+        axis: usize,
+        /// The number of axes that there are.
+        rank: usize,
+        /// The view or the source, in words.
+        within: String,
+    },
+    /// A new order of axes leaves one out, or names one twice.
+    #[error("{axes:?} must name each of the axes 0..{} once", axes.len())]
+    NotAPermutation {
+        /// The order asked for.
+        axes: Vec<usize>,
+    },
+    /// A sum of integers does not fit in their type.
+    #[error("the sum does not fit in {element}: cast the items to a wider type first")]
+    SumOverflow {
+        /// The name of that type.
+        element: &'static str,
+    },
+    /// The views of one loop are on different GPUs, or in different CUDA contexts on one GPU.
+    #[error(
+        "the operands are on different GPUs or contexts, of ordinals {} and {}: `deep_copy` them \
+         to one",
+        ordinals[0],
+        ordinals[1]
+    )]
+    DifferentGpus {
+        /// The ordinals of two of those GPUs.
+        ordinals: [usize; 2],
+    },
+    /// An argument is wrong in a way that only a change to the program can mend, such as a step of
+    /// 0. The message names it.
     #[error("{0}")]
     InvalidArgument(String),
     /// A loop's body failed on a GPU, where the host would have panicked: a bad index, a division by
@@ -106,12 +189,20 @@ pub enum Error {
         /// The size of the request.
         bytes: usize,
     },
-    /// A file could not be read or written, or does not hold what was asked for.
+    /// A file could not be read or written, or is damaged.
     #[error("{}: {cause}", path.display())]
     File {
         /// The file.
         path: std::path::PathBuf,
         /// What went wrong.
+        #[source]
+        cause: std::io::Error,
+    },
+    /// A reader or a writer failed, or what was read from it is damaged.
+    #[error("{cause}")]
+    Io {
+        /// What went wrong.
+        #[source]
         cause: std::io::Error,
     },
     /// Another MPI process could not do its part. Its own error names the cause.
@@ -157,6 +248,14 @@ pub enum Error {
         /// The driver's name and description for it.
         message: String,
     },
+}
+
+impl Error {
+    /// `reason` continues the sentence "the view should have these extents, ...".
+    #[cold]
+    pub(crate) fn unexpected_extents(view: Described, expected: &[usize], reason: String) -> Error {
+        Error::UnexpectedExtents { view, expected: expected.into(), reason: reason.into() }
+    }
 }
 
 // `main() -> Result` and `unwrap` print `Debug`, and the message is what a person needs there.

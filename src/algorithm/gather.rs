@@ -56,12 +56,8 @@ pub fn gather_rows<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
     let mut gathered = table.extents();
     gathered[0] = indices.len();
     if dst.extents() != gathered {
-        return Err(Error::InvalidArgument(format!(
-            "extents differ: the destination is {}, but {} rows of {} make {gathered:?}",
-            dst.described(),
-            indices.len(),
-            table.described(),
-        )));
+        let reason = format!("to hold {} rows of {}", indices.len(), table.described());
+        return Err(Error::unexpected_extents(dst.described(), &gathered, reason));
     }
     check_indices(table, indices)?;
     // SAFETY: both have just been checked.

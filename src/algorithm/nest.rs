@@ -261,5 +261,5 @@ impl<'a> Nest<'a> {
 }
 
 pub(super) fn unequal(first: Described, other: Described) -> Error {
-    Error::InvalidArgument(format!("extents differ: {first} is zipped with {other}"))
+    Error::unexpected_extents(other, &first.extents, format!("since it is zipped with {first}"))
 }

@@ -305,7 +305,7 @@ pub(super) fn check_axis(axis: usize, rank: usize) -> Result<()> {
     if axis < rank {
         return Ok(());
     }
-    Err(Error::InvalidArgument(format!("a source of rank {rank} has no axis {axis}")))
+    Err(Error::NoSuchAxis { axis, rank, within: "the source".into() })
 }
 
 pub(super) fn joined<'a, const R: usize>(
@@ -340,10 +340,8 @@ fn spread<'a>(
     let mut kept = inputs.extents.clone();
     kept.drain(reduced.clone());
     if kept != outputs.extents {
-        let (dst, src) = (outputs.described(), inputs.described());
-        return Err(Error::InvalidArgument(format!(
-            "extents differ: the destination is {dst}, but reducing {src} leaves {kept:?}"
-        )));
+        let reason = format!("which is what reducing {} leaves", inputs.described());
+        return Err(Error::unexpected_extents(outputs.described(), &kept, reason));
     }
     inputs.homes.iter().for_each(|home| outputs.visit(home));
     if inputs.len() == 0 {

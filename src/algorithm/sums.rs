@@ -159,10 +159,7 @@ fn count<const R: usize>(src: &impl Items<R>, axes: Range<usize>) -> usize {
 
 #[cold]
 fn too_large<T>() -> Error {
-    let name = std::any::type_name::<T>();
-    Error::InvalidArgument(format!(
-        "the sum does not fit in {name}: cast the items to a wider type first"
-    ))
+    Error::SumOverflow { element: std::any::type_name::<T>() }
 }
 
 #[inline(always)]

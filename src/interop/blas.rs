@@ -40,8 +40,7 @@ pub struct BlasVector<P, I> {
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     fn refuse_for_blas(&self, why: &str) -> Error {
-        let (view, strides) = (self.described(), self.strides());
-        Error::InvalidArgument(format!("BLAS cannot take {view} and strides {strides:?}: {why}"))
+        self.layout_mismatch(format!("does not suit BLAS: {why}"))
     }
 
     fn blas_integer<I: TryFrom<isize>>(&self, value: isize) -> Result<I> {

@@ -209,10 +209,11 @@ unsafe fn describe<T: DlpackElement, const R: usize>(
     let tensor = tensor.validate().map_err(refuse)?;
     let (found, wanted) = (tensor.dtype(), T::DTYPE);
     if (found.code, found.bits, found.lanes) != (wanted.code, wanted.bits, wanted.lanes) {
-        return Err(refuse(format!(
-            "the tensor's type is {found:?}, not {}",
-            std::any::type_name::<T>()
-        )));
+        return Err(Error::ElementMismatch {
+            origin: "the DLPack tensor".into(),
+            found: format!("{found:?}").into(),
+            expected: std::any::type_name::<T>().into(),
+        });
     }
     let (found, wanted) = (tensor.device(), device_of(space));
     let is_reachable = match (found.device_type, space.place()) {
@@ -227,7 +228,11 @@ unsafe fn describe<T: DlpackElement, const R: usize>(
     }
     let (shape, strides) = (tensor.shape(), tensor.strides_or_compact().map_err(refuse)?);
     if shape.len() != R {
-        return Err(refuse(format!("a tensor of shape {shape:?} is no view of rank {R}")));
+        return Err(Error::RankMismatch {
+            origin: "the DLPack tensor".into(),
+            shape: shape.iter().map(|&extent| extent as usize).collect(),
+            expected: R,
+        });
     }
     let first = tensor.data_ptr().cast_mut().wrapping_byte_add(tensor.byte_offset() as usize);
     let extents = std::array::from_fn(|axis| shape[axis] as usize);

@@ -33,9 +33,11 @@ type DimOf<const R: usize> = <Rank<R> as NdarrayRank>::Dim;
 
 fn mapping_of<T, const R: usize>(shape: &[usize], strides: &[isize]) -> Result<Mapping<R>> {
     let (Ok(extents), Ok(strides)) = (shape.try_into(), strides.try_into()) else {
-        return Err(Error::InvalidArgument(format!(
-            "an array of shape {shape:?} is no view of rank {R}"
-        )));
+        return Err(Error::RankMismatch {
+            origin: "the array".into(),
+            shape: shape.into(),
+            expected: R,
+        });
     };
     Mapping::strided(extents, strides, size_of::<T>())
 }

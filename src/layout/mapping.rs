@@ -153,7 +153,7 @@ pub(crate) fn check_permutation(axes: &[usize]) -> Result<()> {
 
 #[cold]
 fn not_a_permutation(axes: &[usize]) -> Error {
-    Error::InvalidArgument(format!("{axes:?} must name each of the axes 0..{} once", axes.len()))
+    Error::NotAPermutation { axes: axes.into() }
 }
 
 fn reach(extents: &[usize], strides: &[isize]) -> Option<Range<isize>> {

@@ -141,10 +141,7 @@ impl<T: Element + Pod, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, 
         let whole = |axis: usize| extents[axis] == 1 || strides[axis] % N as isize == 0;
         let adjoining = N == 1 || self.strides()[K] == 1;
         if N == 0 || self.extent(K) != N || !(self.is_empty() || (adjoining && (0..K).all(whole))) {
-            let (view, strides) = (self.described(), self.strides());
-            return Err(Error::InvalidArgument(format!(
-                "{view} and strides {strides:?} is not made of arrays of {N}"
-            )));
+            return Err(self.layout_mismatch(format!("is not made of arrays of {N}")));
         }
         let strides = strides.map(|stride| stride / N as isize);
         Ok(RawView::new(self.raw.start.cast(), Mapping { extents, strides }, self.raw.home))

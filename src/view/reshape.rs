@@ -140,11 +140,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         mapping: Mapping<K>,
     ) -> Result<RawView<T, K, L2, M>> {
         let Some(mapping) = mapping.in_layout::<L2>() else {
-            let (view, strides) = (self.described(), self.strides());
-            return Err(Error::InvalidArgument(format!(
-                "{view} and strides {strides:?} is not {}",
-                L2::NAME
-            )));
+            return Err(self.layout_mismatch(format!("is not {}", L2::NAME)));
         };
         Ok(self.raw.remapped(mapping, 0))
     }
@@ -159,11 +155,8 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
             return Err(Error::LengthMismatch { extents: extents.into(), expected, found });
         }
         let Some(strides) = self.raw.mapping.reshaped_strides(extents, order) else {
-            return Err(Error::InvalidArgument(format!(
-                "reshaping {} and strides {:?} to {extents:?} in {order:?} order takes a copy: \
-                 use `copy_as` first",
-                self.described(),
-                self.strides(),
+            return Err(self.layout_mismatch(format!(
+                "takes a copy to become {extents:?} in {order:?} order: use `copy_as` first"
             )));
         };
         self.in_layout(Mapping { extents, strides })
@@ -192,10 +185,7 @@ impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace> Subview<'a, T, R, L
         extents: [usize; K],
     ) -> Result<Subview<'a, T, K, Strided, M>> {
         let strides = self.raw.mapping.broadcast_strides(extents).ok_or_else(|| {
-            Error::InvalidArgument(format!(
-                "{} does not broadcast to {extents:?}",
-                self.described()
-            ))
+            Error::NotBroadcastable { view: self.described(), extents: extents.into() }
         })?;
         let mapping = Mapping::strided(extents, strides, size_of::<T>())?;
         // SAFETY: each element is one of this view's, and shared views may repeat them.

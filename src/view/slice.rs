@@ -100,7 +100,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         if axis < R {
             return Ok(());
         }
-        Err(Error::InvalidArgument(format!("there is no axis {axis} in {}", self.described())))
+        Err(Error::NoSuchAxis { axis, rank: R, within: self.described().to_string() })
     }
 
     #[inline]

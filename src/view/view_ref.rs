@@ -1,7 +1,7 @@
 //! What every handle derefs to, and what it can tell about itself.
 
 use super::raw::{Home, RawView};
-use crate::{Described, Element, Host, Layout, LayoutRight, MemSpace, copy::Memory};
+use crate::{Described, Element, Error, Host, Layout, LayoutRight, MemSpace, copy::Memory};
 
 /// The elements of a [`View`](crate::View), [`Subview`](crate::Subview) or
 /// [`SubviewMut`](crate::SubviewMut): what `[T]` is to a `Vec`. It holds their shared methods, and
@@ -140,6 +140,13 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     #[cold]
     pub(crate) fn described(&self) -> Described {
         Described::new(self.label(), &self.raw.mapping.extents)
+    }
+
+    /// `problem` continues a sentence whose subject is this view.
+    #[cold]
+    pub(crate) fn layout_mismatch(&self, problem: impl Into<Box<str>>) -> Error {
+        let (view, strides) = (self.described(), self.strides().into());
+        Error::LayoutMismatch { view, strides, problem: problem.into() }
     }
 }
 

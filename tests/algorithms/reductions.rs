@@ -201,6 +201,6 @@ fn bad_axes_and_extents_are_refused<M: MemSpace>(space: &M) {
     let a = View::<f32, 2, LayoutRight, M>::zeros_in([2, 3], space).unwrap();
     let mut out = flat(&[5f32; 2], space);
     assert!(sum_axis(&mut out, &a, 2).unwrap_err().to_string().contains("no axis 2"));
-    assert!(sum_axis(&mut out, &a, 0).unwrap_err().to_string().contains("leaves [3]"));
+    assert!(sum_axis(&mut out, &a, 0).unwrap_err().to_string().contains("should have extents [3]"));
     assert_eq!(elements(&out), [5.0; 2]);
 }

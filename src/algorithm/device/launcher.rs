@@ -316,12 +316,9 @@ pub fn in_order(homes: &[&Queue], enqueue: impl FnOnce() -> Result<()>) -> Resul
 pub(super) fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
     match homes.iter().find(|home| !home.shares_memory_with(homes[0])) {
         None => Ok(()),
-        Some(other) => Err(Error::InvalidArgument(format!(
-            "the operands are on different GPUs or contexts, of ordinals {} and {}: \
-             `deep_copy` them to one",
-            homes[0].ordinal(),
-            other.ordinal()
-        ))),
+        Some(other) => {
+            Err(Error::DifferentGpus { ordinals: [homes[0].ordinal(), other.ordinal()] })
+        }
     }
 }
 

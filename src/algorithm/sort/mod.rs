@@ -65,10 +65,8 @@ pub fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
     values: &mut ViewRef<V, 1, impl Layout, M>,
 ) -> Result<()> {
     if keys.len() != values.len() {
-        let (keys, values) = (keys.described(), values.described());
-        return Err(Error::InvalidArgument(format!(
-            "each key needs one value, but the keys are {keys} and the values are {values}"
-        )));
+        let reason = format!("so that there is one value for each key in {}", keys.described());
+        return Err(Error::unexpected_extents(values.described(), &keys.extents(), reason));
     }
     if const { size_of::<V>() == 0 } {
         return sort(keys);
