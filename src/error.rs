@@ -258,6 +258,22 @@ impl Error {
     }
 }
 
+/// For the calls that panic on bad input: the value, or a panic with the error's message.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn or_panic<V>(result: Result<V>) -> V {
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn fail(error: Error) -> ! {
+        panic!("{error}")
+    }
+    match result {
+        Ok(value) => value,
+        Err(error) => fail(error),
+    }
+}
+
 // `main() -> Result` and `unwrap` print `Debug`, and the message is what a person needs there.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

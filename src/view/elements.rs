@@ -2,8 +2,10 @@
 
 use rand::{Rng, distr::Distribution};
 
-use super::{Iter, Subview, SubviewMut, View, ViewRef, deep_copy, raw::RawView, slice::or_panic};
-use crate::{Element, HostSpace, Layout, MemSpace, OneLess, Rank, Strided, layout::Mapping};
+use super::{Iter, Subview, SubviewMut, View, ViewRef, deep_copy, raw::RawView};
+use crate::{
+    Element, HostSpace, Layout, MemSpace, OneLess, Rank, Strided, error::or_panic, layout::Mapping,
+};
 
 /// The bytes that are filled in row-major order and then transposed: enough for long runs in both.
 const SLAB: usize = 2 << 20;

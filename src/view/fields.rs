@@ -2,12 +2,12 @@
 
 use bytemuck::Pod;
 
-use super::{Subview, SubviewMut, ViewRef, raw::RawView, slice::remapping};
+use super::{ViewRef, forms::in_four_forms, raw::RawView};
 use crate::{
     Element, Error, Layout, MemSpace, OneLess, OneMore, Rank, Result, Strided, layout::Mapping,
 };
 
-remapping! {
+in_four_forms! {
     /// One field of each element. `pick` is called once, on an element of zeros, to find it.
     ///
     /// ```
@@ -29,24 +29,25 @@ remapping! {
     ///
     /// If `pick` returns something outside the element, misaligned or of size 0, or if the element's
     /// size is no multiple of the field's, since strides count whole elements.
-    fn field, field_mut, into_field [F: Element + Pod] where [T: Pod]
-        (view, pick: impl FnOnce(&T) -> &F) -> Result<[F, R, Strided]>
-    {
+    fn field, field_mut, into_field
+    generics [F: Element + Pod]
+    where [T: Pod]
+    (view, pick: impl FnOnce(&T) -> &F) -> Result<Borrow<'a, F, R, Strided, M>> {
         view.part_of_each(|element| std::slice::from_ref(pick(element)))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// An array field of each element, with its components along a new last axis.
     fn field_components, field_components_mut, into_field_components
-        [F: Element + Pod, const N: usize, const K: usize] where [T: Pod, Rank<R>: OneMore<K>]
-        (view, pick: impl FnOnce(&T) -> &[F; N]) -> Result<[F, K, Strided]>
-    {
+    generics [F: Element + Pod, const N: usize, const K: usize]
+    where [T: Pod, Rank<R>: OneMore<K>]
+    (view, pick: impl FnOnce(&T) -> &[F; N]) -> Result<Borrow<'a, F, K, Strided, M>> {
         view.part_of_each(|element| pick(element)).and_then(|first| with_components(first, N))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// A view of arrays, with their components along a new last axis.
     ///
     /// ```
@@ -56,22 +57,24 @@ remapping! {
     /// assert_eq!(table.as_arrays::<3, _>()?[[4]], [4.0, 0.0, 1.0]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    fn components, components_mut, into_components [F: Element + Pod, const K: usize]
-        where [T: Pod + Array<Component = F>, Rank<R>: OneMore<K>] (view) -> Result<[F, K, Strided]>
-    {
+    fn components, components_mut, into_components
+    generics [F: Element + Pod, const K: usize]
+    where [T: Pod + Array<Component = F>, Rank<R>: OneMore<K>]
+    (view) -> Result<Borrow<'a, F, K, Strided, M>> {
         view.part_of_each(T::components).and_then(|first| with_components(first, T::LEN))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// The last axis as arrays of `N`: the reverse of [`components`](Self::components).
     ///
     /// # Errors
     ///
     /// Unless that axis is contiguous with extent `N`, and the other strides are multiples of `N`.
-    fn as_arrays, as_arrays_mut, into_arrays [const N: usize, const K: usize]
-        where [T: Pod, Rank<R>: OneLess<K>] (view) -> Result<[[T; N], K, Strided]>
-    {
+    fn as_arrays, as_arrays_mut, into_arrays
+    generics [const N: usize, const K: usize]
+    where [T: Pod, Rank<R>: OneLess<K>]
+    (view) -> Result<Borrow<'a, [T; N], K, Strided, M>> {
         view.last_axis_as_arrays()
     }
 }

@@ -2,11 +2,10 @@
 
 use std::any::Any;
 
-use super::{
-    Subview, SubviewMut, View, ViewGuard, ViewGuardMut, ViewRef, deep_copy, slice::or_panic,
-};
+use super::{Subview, SubviewMut, View, ViewGuard, ViewGuardMut, ViewRef, deep_copy};
 use crate::{
     DenseLayout, Element, Host, Layout, LayoutRight, MemSpace, Result,
+    error::or_panic,
     layout::Mapping,
     space::{Contents, Place},
 };

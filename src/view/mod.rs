@@ -11,6 +11,7 @@ mod equality;
 mod erased;
 mod fields;
 mod format;
+mod forms;
 mod ghosts;
 mod guard;
 mod index;

@@ -2,8 +2,10 @@
 
 use std::ops::RangeBounds;
 
-use super::{Subview, SubviewMut, ViewRef, deep_copy, raw::RawView, slice::or_panic};
-use crate::{Element, Layout, MemSpace, Rank, Result, Slices, Strided, layout::slicing::Cut};
+use super::{Subview, SubviewMut, ViewRef, deep_copy, raw::RawView};
+use crate::{
+    Element, Layout, MemSpace, Rank, Result, Slices, Strided, error::or_panic, layout::slicing::Cut,
+};
 
 type Part<'a, T, const R: usize, M> = Subview<'a, T, R, Strided, M>;
 type PartMut<'a, T, const R: usize, M> = SubviewMut<'a, T, R, Strided, M>;

@@ -1,12 +1,13 @@
 //! The same elements with other axes or another layout.
 
-use super::{Subview, SubviewMut, View, ViewRef, raw::RawView, slice::remapping};
+use super::{Subview, View, ViewRef, forms::in_four_forms, raw::RawView};
 use crate::{
     DenseLayout, Element, Error, Layout, MemSpace, OneLess, OneMore, Order, Rank, Result, Strided,
+    error::or_panic,
     layout::{Mapping, slicing::Cut},
 };
 
-remapping! {
+in_four_forms! {
     /// The axes in reverse order. A row-major view becomes column-major, and the other way round.
     ///
     /// ```
@@ -17,12 +18,13 @@ remapping! {
     /// assert_eq!(t[[2, 1]], 12);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    fn transposed, transposed_mut, into_transposed [] (view) -> [T, R, L::Transposed] {
+    fn transposed, transposed_mut, into_transposed
+    (view) -> Borrow<'a, T, R, L::Transposed, M> {
         view.raw.remapped(view.raw.mapping.transposed(), 0)
     }
 }
 
-remapping! {
+in_four_forms! {
     /// One axis, back to front. In a slice that is `step(.., -1)`.
     ///
     /// ```
@@ -30,12 +32,13 @@ remapping! {
     /// assert_eq!(a.reversed(1)?.to_vec()?, [3, 2, 1, 6, 5, 4]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    fn reversed, reversed_mut, into_reversed [] (view, axis: usize) -> Result<[T, R, Strided]> {
+    fn reversed, reversed_mut, into_reversed
+    (view, axis: usize) -> Result<Borrow<'a, T, R, Strided, M>> {
         view.cut_axis(axis, Cut::range(.., -1))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// One position of an axis, which drops it. This serves any rank.
     ///
     /// ```
@@ -43,14 +46,15 @@ remapping! {
     /// assert_eq!(a.index_axis(1, 2)?[[1, 3]], 123);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    fn index_axis, index_axis_mut, into_index_axis [const K: usize] where [Rank<R>: OneLess<K>]
-        (view, axis: usize, index: usize) -> Result<[T, K, Strided]>
-    {
+    fn index_axis, index_axis_mut, into_index_axis
+    generics [const K: usize]
+    where [Rank<R>: OneLess<K>]
+    (view, axis: usize, index: usize) -> Result<Borrow<'a, T, K, Strided, M>> {
         view.cut_axis(axis, Cut::Index(index))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// A new axis of extent 1, which becomes axis `axis`. The layout stays.
     ///
     /// ```
@@ -59,23 +63,25 @@ remapping! {
     /// assert_eq!(a.insert_axis(1)?.remove_axis(1)?.extents(), [3, 4]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    fn insert_axis, insert_axis_mut, into_insert_axis [const K: usize] where [Rank<R>: OneMore<K>]
-        (view, axis: usize) -> Result<[T, K, L]>
-    {
+    fn insert_axis, insert_axis_mut, into_insert_axis
+    generics [const K: usize]
+    where [Rank<R>: OneMore<K>]
+    (view, axis: usize) -> Result<Borrow<'a, T, K, L, M>> {
         view.check_axis_or_end(axis).and_then(|()| view.in_layout(view.raw.mapping.with_axis(axis, 1, 0)))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// Drops an axis, which must have extent 1. The layout stays.
-    fn remove_axis, remove_axis_mut, into_remove_axis [const K: usize] where [Rank<R>: OneLess<K>]
-        (view, axis: usize) -> Result<[T, K, L]>
-    {
+    fn remove_axis, remove_axis_mut, into_remove_axis
+    generics [const K: usize]
+    where [Rank<R>: OneLess<K>]
+    (view, axis: usize) -> Result<Borrow<'a, T, K, L, M>> {
         view.check_unit_axis(axis).and_then(|()| view.in_layout(view.raw.mapping.without_axis(axis)))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// The same elements under other extents. Listed in `order`, both views give one sequence,
     /// whatever the layout.
     ///
@@ -91,14 +97,14 @@ remapping! {
     /// # Errors
     ///
     /// If the number of elements differs, or if it would take a copy.
-    fn reshape, reshape_mut, into_reshape [const K: usize]
-        (view, extents: [usize; K], order: Order) -> Result<[T, K, Strided]>
-    {
+    fn reshape, reshape_mut, into_reshape
+    generics [const K: usize]
+    (view, extents: [usize; K], order: Order) -> Result<Borrow<'a, T, K, Strided, M>> {
         view.reshaped(extents, order)
     }
 }
 
-remapping! {
+in_four_forms! {
     /// The same view with layout `L2` in its type, if its strides are that layout's.
     ///
     /// ```
@@ -109,7 +115,9 @@ remapping! {
     /// assert!(a.narrow(1, ..2).as_layout::<LayoutRight>().is_err());
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    fn as_layout, as_layout_mut, into_layout [L2: Layout] (view) -> Result<[T, R, L2]> {
+    fn as_layout, as_layout_mut, into_layout
+    generics [L2: Layout]
+    (view) -> Result<Borrow<'a, T, R, L2, M>> {
         view.in_layout(view.raw.mapping)
     }
 }
@@ -208,7 +216,7 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
     /// error instead.
     #[track_caller]
     pub fn into_reshaped<const K: usize>(self, extents: [usize; K]) -> View<T, K, L, M> {
-        let raw = super::slice::or_panic(self.reshaped(extents, L::ORDER));
+        let raw = or_panic(self.reshaped(extents, L::ORDER));
         // SAFETY: the same elements, each once.
         unsafe { self.with_raw(raw) }
     }

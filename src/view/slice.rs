@@ -2,86 +2,11 @@
 
 use std::ops::RangeBounds;
 
-use super::{Subview, SubviewMut, ViewRef, index::out_of_range, raw::RawView};
+use super::{ViewRef, forms::in_four_forms, index::out_of_range, raw::RawView};
 use crate::{
-    Element, Error, Layout, MemSpace, Rank, Result, Slices, Strided, layout::slicing::Cut,
+    Element, Error, Layout, MemSpace, Rank, Result, Slices, Strided, error::or_panic,
+    layout::slicing::Cut,
 };
-
-/// Writes a way to see some of a view's elements differently in its four forms: shared and mutable
-/// on `ViewRef`, and on each borrow the form that keeps its lifetime. The body must give a raw view
-/// of distinct elements of `$view`, with the invariants that `$view` has.
-macro_rules! remapping {
-    (
-        $(#[$doc:meta])*
-        fn $shared:ident, $mutable:ident, $consuming:ident [$($generics:tt)*] $(where [$($bounds:tt)*])?
-            ($view:ident $(, $arg:ident: $type:ty)*) -> Result<[$($result:tt)*]> $body:block
-    ) => {
-        remapping!(@write [$(#[$doc])*] $shared $mutable $consuming [[$($generics)*] [$($($bounds)*)?]] $view [$($arg: $type),*]
-            [$crate::Result<] [$($result)*] [>] [Ok] [?] $body);
-    };
-    (
-        $(#[$doc:meta])*
-        fn $shared:ident, $mutable:ident, $consuming:ident [$($generics:tt)*] $(where [$($bounds:tt)*])?
-            ($view:ident $(, $arg:ident: $type:ty)*) -> [$($result:tt)*] $body:block
-    ) => {
-        remapping!(@write [$(#[$doc])*] $shared $mutable $consuming [[$($generics)*] [$($($bounds)*)?]] $view [$($arg: $type),*]
-            [] [$($result)*] [] [std::convert::identity] [] $body);
-    };
-    (
-        @write [$($doc:tt)*] $shared:ident $mutable:ident $consuming:ident $generics:tt $view:ident $args:tt
-        $open:tt $result:tt $close:tt $wrap:tt $try:tt $body:block
-    ) => {
-        impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
-            remapping!(@method [$($doc)*] $shared $generics [&] $view $args $open Subview '_ $result $close $wrap $try $body);
-            remapping!(@method [#[doc = concat!("[`", stringify!($shared), "`](Self::", stringify!($shared), "), for writing.")]]
-                $mutable $generics [&mut] $view $args $open SubviewMut '_ $result $close $wrap $try $body);
-        }
-
-        impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace> Subview<'a, T, R, L, M> {
-            remapping!(@method [#[doc = concat!("[`ViewRef::", stringify!($shared), "`], for all of this borrow's lifetime.")]]
-                $shared $generics [&] $view $args $open Subview 'a $result $close $wrap $try $body);
-        }
-
-        impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace> SubviewMut<'a, T, R, L, M> {
-            remapping!(@method [#[doc = concat!("[`ViewRef::", stringify!($mutable), "`], for all of this borrow's lifetime.")]]
-                $consuming $generics [] $view $args $open SubviewMut 'a $result $close $wrap $try $body);
-        }
-    };
-    (
-        @method [$($doc:tt)*] $name:ident [[$($generics:tt)*] [$($bounds:tt)*]] [$($receiver:tt)*] $view:ident [$($args:tt)*]
-        [$($open:tt)*] $handle:ident $life:lifetime [$($result:tt)*] [$($close:tt)*] [$($wrap:tt)*] [$($try:tt)*] $body:block
-    ) => {
-        $($doc)*
-        #[inline]
-        #[track_caller]
-        pub fn $name<$($generics)*>($($receiver)* self, $($args)*) -> $($open)* $handle<$life, $($result)*, M> $($close)*
-        where
-            $($bounds)*
-        {
-            let $view: &ViewRef<T, R, L, M> = &self;
-            let raw = $body $($try)*;
-            // SAFETY: distinct elements of `self`, which is borrowed or given up for this lifetime.
-            $($wrap)*(unsafe { $handle::new(raw) })
-        }
-    };
-}
-pub(super) use remapping;
-
-/// The panicking twin of a checked method.
-#[inline(always)]
-#[track_caller]
-pub(super) fn or_panic<V>(result: Result<V>) -> V {
-    #[cold]
-    #[inline(never)]
-    #[track_caller]
-    fn fail(error: Error) -> ! {
-        panic!("{error}")
-    }
-    match result {
-        Ok(value) => value,
-        Err(error) => fail(error),
-    }
-}
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// `K` must be the number of ranges, and `L2` a layout that the cuts keep.
@@ -114,7 +39,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     }
 }
 
-remapping! {
+in_four_forms! {
     /// A part of the view, given one slice for each axis: an index, which drops the axis, a range,
     /// or a [`step`](crate::step). The result's rank and layout follow from the slices' types.
     ///
@@ -134,23 +59,23 @@ remapping! {
     /// # Panics
     ///
     /// If a slice is out of range. [`try_subview`](Self::try_subview) returns an error instead.
-    fn subview, subview_mut, into_subview [S: Slices<R, Rank = Rank<K>>, const K: usize]
-        (view, slices: S) -> [T, K, S::Layout<L>]
-    {
+    fn subview, subview_mut, into_subview
+    generics [S: Slices<R, Rank = Rank<K>>, const K: usize]
+    (view, slices: S) -> Borrow<'a, T, K, S::Layout<L>, M> {
         or_panic(view.cut(slices.cuts()))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// [`subview`](Self::subview), with an error where that would panic.
-    fn try_subview, try_subview_mut, try_into_subview [S: Slices<R, Rank = Rank<K>>, const K: usize]
-        (view, slices: S) -> Result<[T, K, S::Layout<L>]>
-    {
+    fn try_subview, try_subview_mut, try_into_subview
+    generics [S: Slices<R, Rank = Rank<K>>, const K: usize]
+    (view, slices: S) -> Result<Borrow<'a, T, K, S::Layout<L>, M>> {
         view.cut(slices.cuts())
     }
 }
 
-remapping! {
+in_four_forms! {
     /// A range of one axis, and all of the others. This serves any rank, and code generic over it.
     ///
     /// ```
@@ -162,21 +87,21 @@ remapping! {
     /// # Panics
     ///
     /// If the axis or range is out of range. [`try_narrow`](Self::try_narrow) returns an error.
-    fn narrow, narrow_mut, into_narrow [] (view, axis: usize, range: impl RangeBounds<usize>) -> [T, R, Strided] {
+    fn narrow, narrow_mut, into_narrow
+    (view, axis: usize, range: impl RangeBounds<usize>) -> Borrow<'a, T, R, Strided, M> {
         or_panic(view.cut_axis(axis, Cut::range(range, 1)))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// [`narrow`](Self::narrow), with an error where that would panic.
-    fn try_narrow, try_narrow_mut, try_into_narrow [] (view, axis: usize, range: impl RangeBounds<usize>)
-        -> Result<[T, R, Strided]>
-    {
+    fn try_narrow, try_narrow_mut, try_into_narrow
+    (view, axis: usize, range: impl RangeBounds<usize>) -> Result<Borrow<'a, T, R, Strided, M>> {
         view.cut_axis(axis, Cut::range(range, 1))
     }
 }
 
-remapping! {
+in_four_forms! {
     /// The same elements with the axes reordered: axis `k` of the result is axis `axes[k]` here.
     ///
     /// ```
@@ -188,14 +113,16 @@ remapping! {
     /// # Panics
     ///
     /// Unless `axes` names each axis once. [`try_permuted`](Self::try_permuted) returns an error.
-    fn permuted, permuted_mut, into_permuted [] (view, axes: [usize; R]) -> [T, R, Strided] {
+    fn permuted, permuted_mut, into_permuted
+    (view, axes: [usize; R]) -> Borrow<'a, T, R, Strided, M> {
         view.raw.remapped(or_panic(view.raw.mapping.permuted(axes)), 0)
     }
 }
 
-remapping! {
+in_four_forms! {
     /// [`permuted`](Self::permuted), with an error where that would panic.
-    fn try_permuted, try_permuted_mut, try_into_permuted [] (view, axes: [usize; R]) -> Result<[T, R, Strided]> {
+    fn try_permuted, try_permuted_mut, try_into_permuted
+    (view, axes: [usize; R]) -> Result<Borrow<'a, T, R, Strided, M>> {
         view.raw.mapping.permuted(axes).map(|mapping| view.raw.remapped(mapping, 0))
     }
 }
