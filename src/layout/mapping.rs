@@ -32,6 +32,25 @@ impl<const R: usize> Mapping<R> {
         Ok(Self { extents, strides })
     }
 
+    /// [`dense`](Self::dense), for memory that holds `found` elements and must be filled exactly.
+    #[inline]
+    pub fn dense_over(
+        found: usize,
+        extents: [usize; R],
+        order: Order,
+        element_size: usize,
+    ) -> Result<Self> {
+        let mapping = Self::dense(extents, order, element_size)?;
+        if mapping.len() != found {
+            return Err(Error::LengthMismatch {
+                extents: extents.into(),
+                expected: mapping.len(),
+                found,
+            });
+        }
+        Ok(mapping)
+    }
+
     /// Any strides. Nothing is known of their reach yet.
     pub fn strided(extents: [usize; R], strides: [isize; R], element_size: usize) -> Result<Self> {
         check_size(&extents, element_size)?;

@@ -105,6 +105,25 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> Index<[usize; R]>
     }
 }
 
+/// At rank 1, `view[i]` is `view[[i]]`.
+impl<T: Element, L: Layout, M: HostSpace> Index<usize> for ViewRef<T, 1, L, M> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: usize) -> &T {
+        &self[[index]]
+    }
+}
+
+impl<T: Element, L: Layout, M: HostSpace> IndexMut<usize> for ViewRef<T, 1, L, M> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        &mut self[[index]]
+    }
+}
+
 impl<T: Element, const R: usize, L: Layout, M: HostSpace> IndexMut<[usize; R]>
     for ViewRef<T, R, L, M>
 {

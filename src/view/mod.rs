@@ -3,13 +3,17 @@
 mod atomic;
 mod batch;
 mod borrowed;
+mod clone;
+mod constructors;
 mod convert;
 mod copy;
+mod copy_plan;
 mod dual;
 mod elements;
 mod equality;
 mod erased;
 mod fields;
+mod fill;
 mod format;
 mod forms;
 mod ghosts;
@@ -18,15 +22,19 @@ mod index;
 mod iter;
 mod mirror;
 mod overlap;
+mod overlay;
 mod owned;
 mod parts;
+mod pinned;
 mod raw;
 mod reshape;
 mod resize;
 mod slice;
+mod small_copy;
 #[cfg(test)]
 mod tests;
 mod transfers;
+mod vec;
 mod view_ref;
 
 pub(crate) use self::erased::Erased;
@@ -36,7 +44,8 @@ pub use self::{
     batch::{CopyBatch, Region, deep_copy_many},
     borrowed::{Subview, SubviewMut},
     convert::convert_copy,
-    copy::{CopyPlan, deep_copy},
+    copy::deep_copy,
+    copy_plan::CopyPlan,
     dual::DualView,
     guard::{ViewGuard, ViewGuardMut},
     iter::{Iter, ParIter},

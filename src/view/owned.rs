@@ -1,11 +1,9 @@
-//! The owning handle, and the ways to make one.
+//! The owning handle, and how it gets and frees its memory.
 
 use std::{
     alloc, fmt,
-    mem::MaybeUninit,
     ops::{Deref, DerefMut},
     ptr::NonNull,
-    slice,
 };
 
 use super::{
@@ -14,11 +12,9 @@ use super::{
     view_ref::Stored,
 };
 use crate::{
-    DenseLayout, Element, Error, Host, Layout, LayoutRight, MemSpace, Result, Strided,
+    Element, Host, Layout, LayoutRight, MemSpace, Result,
     layout::Mapping,
-    runtime::threads::{self, Shared},
     space::{Allocation, Contents, Owner, Place},
-    traverse::for_each_index,
 };
 
 /// An array of rank `R` that owns its memory, with layout `L` in space `M`. Its methods are
@@ -99,21 +95,6 @@ impl<T, const R: usize, L, M> DerefMut for View<T, R, L, M> {
 #[cold]
 fn enter_span(label: &str, bytes: usize, space: &dyn fmt::Debug) -> tracing::span::EnteredSpan {
     tracing::trace_span!("allocate", label, bytes, ?space).entered()
-}
-
-/// Writes the elements from position `first` on. Out of line, so that the compiler knows `part` to
-/// be apart from whatever `element` reads.
-#[inline(never)]
-fn initialise<T, const R: usize, L: DenseLayout>(
-    part: &mut [MaybeUninit<T>],
-    first: usize,
-    extents: [usize; R],
-    mut element: impl FnMut([usize; R]) -> T,
-) {
-    for_each_index(extents, L::ORDER, first..first + part.len(), |position, index| {
-        // SAFETY: the positions visited are those of `part`.
-        unsafe { part.get_unchecked_mut(position - first) }.write(element(index));
-    });
 }
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
@@ -201,168 +182,5 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> View<T, R, L, M> {
         // The allocation's own span came before its label.
         tracing::trace!(label, bytes = self.len() * size_of::<T>(), space = ?self.space(), "labelled");
         self.named(label)
-    }
-}
-
-impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
-    /// A view of zeros in any space: `&Host`, a [`Device`](crate::Device), or another view's
-    /// [`space`](ViewRef::space).
-    ///
-    /// ```
-    /// use stridekit::{Host, LayoutLeft, View};
-    ///
-    /// let a = View::<f64, 2, LayoutLeft, _>::zeros_in([2, 3], &Host)?;
-    /// assert_eq!(a.to_vec()?, [0.0; 6]);
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    pub fn zeros_in(extents: [usize; R], space: &M) -> Result<Self> {
-        let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
-        // SAFETY: the mapping is `L`'s.
-        unsafe { Self::allocate(mapping, space, "", Contents::Zeros) }
-    }
-}
-
-impl<T: Element, const R: usize> View<T, R> {
-    /// Takes over a vector that holds the elements in row-major order, without copying.
-    ///
-    /// ```
-    /// let a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
-    /// assert_eq!(a[[1, 0]], 4);
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    ///
-    /// Only `LayoutRight` has this, so that it always undoes [`to_vec`](ViewRef::to_vec):
-    ///
-    /// ```compile_fail,E0599
-    /// stridekit::View::<i32, 2, stridekit::LayoutLeft>::from_vec([1, 2], vec![1, 2]);
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// If the vector's length is not the product of the extents.
-    pub fn from_vec(extents: [usize; R], elements: Vec<T>) -> Result<Self> {
-        Self::from_vec_memory_order(extents, elements)
-    }
-}
-
-impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
-    /// A view of zeros on the host.
-    ///
-    /// ```
-    /// let a = stridekit::View::<f64, 3>::zeros([2, 3, 4])?;
-    /// assert_eq!((a.len(), a[[1, 2, 3]]), (24, 0.0));
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    pub fn zeros(extents: [usize; R]) -> Result<Self> {
-        Self::zeros_in(extents, &Host)
-    }
-
-    /// [`from_vec`](View::from_vec) for elements in the layout's own order: column-major for
-    /// `LayoutLeft`.
-    ///
-    /// ```
-    /// use stridekit::{LayoutLeft, View};
-    ///
-    /// let a = View::<i32, 2, LayoutLeft>::from_vec_memory_order([2, 3], vec![0, 3, 1, 4, 2, 5])?;
-    /// assert_eq!(a.to_string(), "[[0, 1, 2],\n [3, 4, 5]]");
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// If the vector's length is not the product of the extents.
-    pub fn from_vec_memory_order(extents: [usize; R], elements: Vec<T>) -> Result<Self> {
-        let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
-        let (expected, found) = (mapping.len(), elements.len());
-        if expected != found {
-            return Err(Error::LengthMismatch { extents: extents.into(), expected, found });
-        }
-        // SAFETY: the vector holds exactly the mapping's elements.
-        Ok(unsafe { Self::from_allocation(Allocation::from_vec(elements), 0, mapping, Host) })
-    }
-
-    /// Calls `element` for each index, in memory order, on this thread.
-    ///
-    /// ```
-    /// let identity = stridekit::View::<f64, 2>::from_fn([2, 2], |[i, j]| (i == j).into())?;
-    /// assert_eq!(identity.to_vec()?, [1.0, 0.0, 0.0, 1.0]);
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    pub fn from_fn(extents: [usize; R], element: impl FnMut([usize; R]) -> T) -> Result<Self> {
-        let fill = |all: &mut [MaybeUninit<T>]| initialise::<T, R, L>(all, 0, extents, element);
-        // SAFETY: `fill` writes every element.
-        unsafe { Self::filled_by(extents, fill) }
-    }
-
-    /// [`from_fn`](Self::from_fn) on the threads of the current rayon pool, in no fixed order.
-    ///
-    /// ```
-    /// let table = stridekit::View::<usize, 2>::par_from_fn([1000, 1000], |[i, j]| i * j)?;
-    /// assert_eq!(table[[12, 11]], 132);
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    pub fn par_from_fn(
-        extents: [usize; R],
-        element: impl Fn([usize; R]) -> T + Sync,
-    ) -> Result<Self> {
-        let fill = |all: &mut [MaybeUninit<T>]| {
-            let (len, start) = (all.len(), Shared(all.as_mut_ptr()));
-            threads::for_each_part(len, threads::available(), &|part| {
-                // SAFETY: this part of `all` is this thread's alone.
-                let own =
-                    unsafe { slice::from_raw_parts_mut(start.get().add(part.start), part.len()) };
-                initialise::<T, R, L>(own, part.start, extents, &element);
-            });
-        };
-        // SAFETY: `fill` writes every element.
-        unsafe { Self::filled_by(extents, fill) }
-    }
-
-    /// # Safety
-    ///
-    /// If `fill` returns, it has written every element.
-    #[inline]
-    unsafe fn filled_by(
-        extents: [usize; R],
-        fill: impl FnOnce(&mut [MaybeUninit<T>]),
-    ) -> Result<Self> {
-        let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
-        // SAFETY: the view is returned only once `fill` has written it. A panic in that frees it.
-        let view = unsafe { Self::allocate(mapping, &Host, "", Contents::Any) }?;
-        // SAFETY: the view is dense, and nothing else knows of it.
-        fill(unsafe { slice::from_raw_parts_mut(view.raw.start.cast(), mapping.len()) });
-        Ok(view)
-    }
-}
-
-impl<T: Element, const R: usize, M: MemSpace> View<T, R, Strided, M> {
-    /// A view of zeros with these strides, in any space. [`Strided::strides`] gives them for an
-    /// order of axes and padded rows.
-    ///
-    /// # Errors
-    ///
-    /// Unless the strides nest, as for [`ViewRef::as_strided_mut`].
-    pub fn zeros_strided_in(extents: [usize; R], strides: [isize; R], space: &M) -> Result<Self> {
-        let mapping = Mapping::strided(extents, strides, size_of::<T>())?;
-        mapping.check_distinct()?;
-        // SAFETY: the strides nest.
-        unsafe { Self::allocate(mapping, space, "", Contents::Zeros) }
-    }
-}
-
-impl<T: Element, const R: usize> View<T, R, Strided> {
-    /// [`zeros_strided_in`](Self::zeros_strided_in) on the host.
-    ///
-    /// ```
-    /// use stridekit::{Strided, View};
-    ///
-    /// // Row-major, with each row of 100 padded to a whole number of cache lines.
-    /// let extents = [50, 100];
-    /// let a = View::<f32, 2, Strided>::zeros_strided(extents, Strided::strides(extents, [0, 1], 16)?)?;
-    /// assert_eq!(a.strides(), [112, 1]);
-    /// # Ok::<(), stridekit::Error>(())
-    /// ```
-    pub fn zeros_strided(extents: [usize; R], strides: [isize; R]) -> Result<Self> {
-        Self::zeros_strided_in(extents, strides, &Host)
     }
 }

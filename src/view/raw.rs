@@ -52,6 +52,14 @@ unsafe impl<T: Send + Sync, const R: usize, L, M: Send + Sync> Send for RawView<
 // SAFETY: as above.
 unsafe impl<T: Send + Sync, const R: usize, L, M: Send + Sync> Sync for RawView<T, R, L, M> {}
 
+impl<T, const R: usize, L> RawView<T, R, L, Host> {
+    /// A view with no label over memory that the host can reach.
+    #[inline(always)]
+    pub fn on_host(start: *mut T, mapping: Mapping<R>) -> Self {
+        Self::new(start, mapping, NonNull::from(&UNLABELLED_HOST))
+    }
+}
+
 impl<T, const R: usize, L, M> RawView<T, R, L, M> {
     #[inline(always)]
     pub fn new(start: *mut T, mapping: Mapping<R>, home: NonNull<Home<M>>) -> Self {

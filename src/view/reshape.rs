@@ -158,10 +158,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         extents: [usize; K],
         order: Order,
     ) -> Result<RawView<T, K, L2, M>> {
-        let (expected, found) = (Mapping::dense(extents, order, size_of::<T>())?.len(), self.len());
-        if expected != found {
-            return Err(Error::LengthMismatch { extents: extents.into(), expected, found });
-        }
+        Mapping::dense_over(self.len(), extents, order, size_of::<T>())?;
         let Some(strides) = self.raw.mapping.reshaped_strides(extents, order) else {
             return Err(self.layout_mismatch(format!(
                 "takes a copy to become {extents:?} in {order:?} order: use `copy_as` first"
