@@ -119,8 +119,9 @@ pub use crate::{
     },
     space::{Device, Host, HostSpace, MemSpace, Pinned, step_scope},
     view::{
-        Atomic, CopyBatch, CopyPlan, DualView, Iter, ParIter, Region, Subview, SubviewMut,
-        TransferScope, View, ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy,
-        deep_copy_many, transfer_scope,
+        Atomic, CopyBatch, CopyPlan, DualView, Region, Subview, SubviewMut, TransferScope, View,
+        ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy, deep_copy_many, iter,
+        iter::{Iter, IterMut, ParIter},
+        transfer_scope,
     },
 };

@@ -9,7 +9,6 @@ mod convert;
 mod copy;
 mod copy_plan;
 mod dual;
-mod elements;
 mod equality;
 mod erased;
 mod fields;
@@ -19,13 +18,14 @@ mod forms;
 mod ghosts;
 mod guard;
 mod index;
-mod iter;
+pub mod iter;
 mod mirror;
 mod overlap;
 mod overlay;
 mod owned;
 mod parts;
 mod pinned;
+mod random;
 mod raw;
 mod reshape;
 mod resize;
@@ -48,7 +48,6 @@ pub use self::{
     copy_plan::CopyPlan,
     dual::DualView,
     guard::{ViewGuard, ViewGuardMut},
-    iter::{Iter, ParIter},
     owned::View,
     transfers::{TransferScope, transfer_scope},
     view_ref::ViewRef,
