@@ -1,14 +1,51 @@
 //! Changing a number's type by the rules of Rust's `as`, with `f16` and `bf16` as floats.
+//! `bool` and complex numbers follow NumPy's rules.
 
 use std::{mem::MaybeUninit, slice};
 
 use half::{bf16, f16, slice::HalfFloatSliceExt};
+use num_complex::Complex;
 use num_traits::AsPrimitive;
 
 use super::{Element, NumberType};
 
-/// A type that [`convert_copy`](crate::convert_copy) takes: any primitive integer or float, `f16` or `bf16`.
+/// A real number: any primitive integer or float, `f16` or `bf16`.
+/// [`convert_copy`](crate::convert_copy) converts each to every other.
 pub trait Number: Element + bytemuck::Pod + sealed::Number {}
+
+/// A type that [`convert_copy`](crate::convert_copy) can make from an `S`.
+///
+/// That is any pair of [`Number`]s, `bool`, `Complex<f32>` and `Complex<f64>`, except from a complex
+/// number to a real one.
+#[diagnostic::on_unimplemented(
+    message = "`convert_copy` cannot make a `{Self}` from a `{S}`",
+    note = "it takes primitive numbers, `f16`, `bf16`, `bool`, `Complex<f32>` and `Complex<f64>`",
+    note = "to drop the imaginary parts of a complex view, convert its `field(|z| &z.re)`"
+)]
+pub trait ConvertFrom<S>: Element + sealed::Conversion<S> {}
+
+#[diagnostic::do_not_recommend]
+impl<D: Element + sealed::Conversion<S>, S> ConvertFrom<S> for D {}
+
+/// Each line reads: generics, destination, source, and the type that the source is read as.
+macro_rules! conversions {
+    ($([$($generics:tt)*] $to:ty, $from:ty, $read_as:ty;)*) => {$(
+        impl<$($generics)*> sealed::Conversion<$from> for $to {
+            const FROM: NumberType = <$read_as as sealed::Number>::TYPE;
+            const TO: NumberType = <$to as sealed::Number>::TYPE;
+            const ROW: unsafe fn(*mut u8, *const u8, usize) = convert_row::<$to, $read_as>;
+        }
+    )*};
+}
+
+conversions! {
+    [D: Number, S: Number] D, S, S;
+    // A `bool` is a byte of 0 or 1, so it shares the kernels of `u8`.
+    [D: Number] D, bool, u8;
+    [S: sealed::Number] bool, S, S;
+    [S: sealed::Number] Complex<f32>, S, S;
+    [S: sealed::Number] Complex<f64>, S, S;
+}
 
 /// Rust's `as`, in a form that vectorises.
 #[inline(always)]
@@ -29,6 +66,20 @@ mod sealed {
         fn from_narrow_unsigned(value: u64) -> Self;
         fn from_single(value: f32) -> Self;
         fn from_double(value: f64) -> Self;
+
+        /// No `Conversion` calls this for a real `Self`.
+        #[inline(always)]
+        fn from_complex(re: f64, _im: f64) -> Self {
+            Self::from_double(re)
+        }
+    }
+
+    /// What a copy needs to know to make a `Self` from each `S`.
+    pub trait Conversion<S> {
+        const FROM: super::NumberType;
+        const TO: super::NumberType;
+        /// A [`convert_row`](super::convert_row) between those types.
+        const ROW: unsafe fn(*mut u8, *const u8, usize);
     }
 }
 
@@ -49,13 +100,18 @@ macro_rules! saturating {
     }};
 }
 
-/// Casts as `as` does, or through `$round` from an `f32` that was rounded to odd.
+/// Writes a type's `from_*` functions, given what to do with an integer, an `f32` and an `f64`.
+/// `integer` and `float` do as `as` does. `rounded` is for the half types, and calls `$round` on an
+/// `f32` that was rounded to odd.
 macro_rules! constructors {
     (integer) => {
         constructors!(|value| value as Self, saturating!(value: f32), saturating!(value: f64));
     };
     (float) => {
-        constructors!(|value| value as Self, value as Self, value as Self);
+        constructors!(|value| value as Self);
+    };
+    (|$value:ident| $any:expr) => {
+        constructors!(|$value| $any, $any, $any);
     };
     (rounded $round:expr) => {
         constructors!(|value| $round(round_to_odd(value)), $round(value), $round(round_to_odd(value)));
@@ -110,6 +166,44 @@ numbers! {
     f64: F64, from_double, [float];
 }
 
+impl sealed::Number for bool {
+    const TYPE: NumberType = NumberType::Bool;
+
+    #[inline(always)]
+    fn to<D: sealed::Number>(self) -> D {
+        D::from_narrow_unsigned(self.into())
+    }
+
+    constructors!(|value| value != 0, value != 0.0, value != 0.0);
+
+    #[inline(always)]
+    fn from_complex(re: f64, im: f64) -> bool {
+        re != 0.0 || im != 0.0
+    }
+}
+
+macro_rules! complex_numbers {
+    ($($name:ident of $part:ty),*) => {$(
+        impl sealed::Number for Complex<$part> {
+            const TYPE: NumberType = NumberType::$name;
+
+            #[inline(always)]
+            fn to<D: sealed::Number>(self) -> D {
+                D::from_complex(self.re.as_(), self.im.as_())
+            }
+
+            constructors!(|value| Complex::new(value as $part, 0.0));
+
+            #[inline(always)]
+            fn from_complex(re: f64, im: f64) -> Self {
+                Complex::new(re.as_(), im.as_())
+            }
+        }
+    )*};
+}
+
+complex_numbers!(Complex32 of f32, Complex64 of f64);
+
 /// Rounds to the neighbouring `f32` whose last bit is set, so that a second rounding, to a narrower
 /// type, gives what a single one would.
 #[inline(always)]
@@ -140,10 +234,16 @@ impl sealed::Number for Odd {
     constructors!(rounded Odd);
 }
 
+/// Converts `len` adjoining elements.
+///
 /// # Safety
 ///
 /// The pointers are aligned, disjoint, and valid for `len` elements of their types.
-pub(crate) unsafe fn convert_row<D: Number, S: Number>(dst: *mut u8, src: *const u8, len: usize) {
+unsafe fn convert_row<D: sealed::Number, S: sealed::Number>(
+    dst: *mut u8,
+    src: *const u8,
+    len: usize,
+) {
     /// `half` uses the processor's conversions only on slices, so `f16` goes through this many `f32`s.
     const BATCH: usize = 256;
     if S::TYPE != NumberType::F16 && D::TYPE != NumberType::F16 {
@@ -182,8 +282,22 @@ unsafe fn each<D: sealed::Number, S: sealed::Number>(dst: *mut D, src: *const S,
             slice::from_raw_parts(src, len),
         )
     };
-    pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || dst.iter_mut().zip(src).for_each(|(to, from)| _ = to.write(from.to())),
-    );
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<D: sealed::Number, S: sealed::Number>(dst: &mut [MaybeUninit<D>], src: &[S]) {
+            convert_slice(dst, src)
+        }
+        // SAFETY: this processor has AVX2.
+        return unsafe { with_avx2(dst, src) };
+    }
+    convert_slice(dst, src)
+}
+
+/// Inlined, so that it is vectorised with the instructions that its caller may use.
+#[inline(always)]
+fn convert_slice<D: sealed::Number, S: sealed::Number>(dst: &mut [MaybeUninit<D>], src: &[S]) {
+    for (to, from) in dst.iter_mut().zip(src) {
+        to.write(from.to());
+    }
 }

@@ -8,11 +8,11 @@ use bytemuck::{NoUninit, Zeroable};
 
 #[cfg(feature = "cuda")]
 pub(crate) use self::number::Family;
-pub use self::{atomic::AtomicAdd, cast::Number};
-pub(crate) use self::{
-    cast::{convert, convert_row},
-    number::NumberType,
+pub use self::{
+    atomic::AtomicAdd,
+    cast::{ConvertFrom, Number},
 };
+pub(crate) use self::{cast::convert, number::NumberType};
 
 /// A type that views can hold: plain bytes, with no padding, for which all zeros is a value.
 ///

@@ -3,8 +3,9 @@
 use std::any::TypeId;
 
 use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
 
-/// What a number's bits stand for.
+/// What a number's bits stand for, or for a complex number those of each part.
 #[cfg(feature = "cuda")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Family {
@@ -26,7 +27,7 @@ macro_rules! number_types {
         impl NumberType {
             pub(crate) const ALL: &[NumberType] = &[$(NumberType::$variant),*];
 
-            /// As Rust spells it, and `types.cuh` too.
+            /// As Rust spells it, and the kernels too.
             pub(crate) const fn name(self) -> &'static str {
                 [$(stringify!($type)),*][self as usize]
             }
@@ -70,6 +71,8 @@ number_types! {
     F32 f32 Float,
     F64 f64 Float,
     Bool bool Bool,
+    Complex32 Complex32 Float,
+    Complex64 Complex64 Float,
 }
 
 impl NumberType {
@@ -77,4 +80,9 @@ impl NumberType {
         Self::ALL[Self::I8 as usize + size_of::<isize>().ilog2() as usize];
     pub(crate) const USIZE: Self =
         Self::ALL[Self::U8 as usize + size_of::<usize>().ilog2() as usize];
+
+    #[cfg(feature = "cuda")]
+    pub(crate) const fn is_complex(self) -> bool {
+        matches!(self, Self::Complex32 | Self::Complex64)
+    }
 }

@@ -49,7 +49,10 @@ impl Type {
         let (size, alignment) = (size_of::<T>(), align_of::<T>());
         Type {
             role,
-            class: NumberType::of::<T>().map(NumberType::family),
+            // A kernel declares a complex number as a struct of its own.
+            class: NumberType::of::<T>()
+                .filter(|number| !number.is_complex())
+                .map(NumberType::family),
             size,
             alignment,
             rank,

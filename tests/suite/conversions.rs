@@ -3,8 +3,9 @@
 use num_traits::AsPrimitive;
 use rand::RngExt;
 use stridekit::{
-    Host, LayoutRight, MemSpace, Number, View, convert_copy,
+    ConvertFrom, Element, Host, LayoutLeft, LayoutRight, MemSpace, Number, View, convert_copy,
     half::{bf16, f16},
+    num_complex::{Complex32, Complex64},
 };
 
 use crate::{
@@ -12,9 +13,15 @@ use crate::{
     support::{self, padded},
 };
 
-on_host_and_gpu!(values_follow_as, half_types_round_once, shapes_and_spaces);
+on_host_and_gpu!(
+    values_follow_as,
+    half_types_round_once,
+    shapes_and_spaces,
+    bools_and_complex_numbers,
+    complex_views_at_half_a_word
+);
 
-fn converted<D: Number, S: Number, M: MemSpace>(values: &[S], space: &M) -> Vec<D> {
+fn converted<D: ConvertFrom<S>, S: Element, M: MemSpace>(values: &[S], space: &M) -> Vec<D> {
     let src = holding::<S, 1, LayoutRight, M>([values.len()], values.iter().copied(), space);
     let mut dst = View::<D, 1, LayoutRight, M>::zeros_in([values.len()], space).unwrap();
     convert_copy(&mut dst, &src).unwrap();
@@ -116,6 +123,86 @@ fn half_types_round_once<M: MemSpace>(space: &M) {
     );
 }
 
+fn bools_and_complex_numbers<M: MemSpace>(space: &M) {
+    let (no, yes) = (false, true);
+    assert_eq!(converted::<f64, _, M>(&[yes, no], space), [1.0, 0.0]);
+    assert_eq!(converted::<u8, _, M>(&[yes, no], space), [1, 0]);
+    assert_eq!(converted::<f16, _, M>(&[yes, no], space), [f16::ONE, f16::ZERO]);
+    assert_eq!(converted::<bool, _, M>(&[yes, no], space), [yes, no]);
+    let floats = [0.0, -0.0, 0.25, 1e-310, f64::NAN];
+    assert_eq!(converted::<bool, _, M>(&floats, space), [no, no, yes, yes, yes]);
+    assert_eq!(
+        converted::<bool, _, M>(&[f16::MIN_POSITIVE_SUBNORMAL, -f16::ZERO], space),
+        [yes, no]
+    );
+    assert_eq!(converted::<bool, i128, M>(&[1 << 100, 0, -1], space), [yes, no, yes]);
+    // Any other byte than 0 or 1 would be no `bool`.
+    assert_eq!(
+        bytemuck::cast_slice::<_, u8>(&converted::<bool, u8, M>(&[0, 2, 255], space)),
+        [0, 1, 1]
+    );
+
+    let (single, double) = (Complex32::new, Complex64::new);
+    assert_eq!(
+        converted::<Complex64, _, M>(&[-2i8, 3], space),
+        [double(-2.0, 0.0), double(3.0, 0.0)]
+    );
+    assert_eq!(converted::<Complex64, _, M>(&[f16::MAX], space), [double(65504.0, 0.0)]);
+    assert_eq!(
+        converted::<Complex32, _, M>(&[yes, no], space),
+        [single(1.0, 0.0), single(0.0, 0.0)]
+    );
+    assert_eq!(converted::<Complex32, _, M>(&[0.1f64], space), [single(0.1, 0.0)]);
+    assert_eq!(
+        converted::<Complex32, _, M>(&[double(0.1, -1e300)], space),
+        [single(0.1, -f32::INFINITY)]
+    );
+    assert_eq!(
+        converted::<Complex64, _, M>(&[single(0.1, -2.5)], space),
+        [double(0.1f32.into(), -2.5)]
+    );
+    assert_eq!(
+        converted::<bool, _, M>(&[double(0.0, -0.0), double(0.0, 1e-300), double(2.0, 0.0)], space),
+        [no, yes, yes]
+    );
+}
+
+/// A complex number is aligned as its parts are, so a view can start halfway through a GPU's word.
+fn complex_views_at_half_a_word<M: MemSpace>(space: &M) {
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    #[repr(C)]
+    struct Narrow(f32, Complex32, f32);
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    #[repr(C)]
+    struct Wide(f64, Complex64, f64);
+
+    fn check(extents: [usize; 2], to: &impl MemSpace, from: &impl MemSpace) {
+        let value = |[i, j]: [usize; 2]| (i as f32, -(j as f32));
+        let src = View::<_, 2>::from_fn(extents, |index| {
+            Wide(9.0, Complex64::new(value(index).0.into(), value(index).1.into()), 9.0)
+        });
+        let src = src.unwrap().copy_to(from).unwrap();
+        let dst = View::<_, 2, LayoutLeft>::from_fn(extents, |_| Narrow(7.0, Complex32::ONE, 8.0));
+        let mut dst = dst.unwrap().copy_to(to).unwrap();
+        convert_copy(&mut dst.field_mut(|x| &x.1).unwrap(), &src.field(|x| &x.1).unwrap()).unwrap();
+        let found = dst.copy_to(&Host).unwrap();
+        assert!(
+            found
+                .indexed_iter()
+                .all(|(index, x)| (x.0, (x.1.re, x.1.im), x.2) == (7.0, value(index), 8.0))
+        );
+
+        let mut back = View::<Complex64, 2, LayoutRight, _>::zeros_in(extents, from).unwrap();
+        convert_copy(&mut back, &dst.field(|x| &x.1).unwrap().copy_to(to).unwrap()).unwrap();
+        assert!(elements(&back) == elements(&src.field(|x| &x.1).unwrap()));
+    }
+    for extents in [[3, 5], [1001, 703]] {
+        check(extents, space, space);
+        check(extents, space, &Host);
+        check(extents, &Host, space);
+    }
+}
+
 /// The cases' strides serve as they are, in elements, with poison in the destination's gaps.
 fn shapes_and_spaces<M: MemSpace>(space: &M) {
     fn check<D: Number + PartialEq, S: Number + AsPrimitive<D>>(
@@ -181,7 +268,7 @@ fn through_pinned_memory_gpu() {
         let len = (extents[0] * extents[1]) as u32;
         let mut pinned =
             holding::<f64, 2, LayoutRight, _>(extents, (0..len).map(f64::from), &gpu.pinned());
-        let mut narrow = View::<f32, 2, stridekit::LayoutLeft, _>::zeros_in(extents, &gpu).unwrap();
+        let mut narrow = View::<f32, 2, LayoutLeft, _>::zeros_in(extents, &gpu).unwrap();
         convert_copy(&mut narrow, &pinned)
             .and(pinned.fill(0.0))
             .and(convert_copy(&mut pinned, &narrow))
