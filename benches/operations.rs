@@ -109,7 +109,7 @@ fn loops<M: MemSpace>(to: &mut Column, extents: [usize; 2], space: &M) -> Result
         let mut sums = View::<f64, 1, LayoutRight, M>::zeros_in([extents[1 - axis]], space)?;
         to.time(name, || sum_axis(&mut sums, &a, axis));
     }
-    let (a, mut b) = (a.into_reshaped([len]), b.into_reshaped([len]));
+    let (a, mut b) = (a.into_reshaped([len]).unwrap(), b.into_reshaped([len]).unwrap());
     to.time("inclusive_scan", || inclusive_scan(&mut b, &a, 0.0, body!(|p, q| p + q)));
     let places = View::<u32, 1>::par_from_fn([len], |[i]| (len - 1 - i) as u32)?.copy_to(space)?;
     to.time("gather, in reverse", || gather(&mut b, &a, &places));

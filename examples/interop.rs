@@ -1,16 +1,16 @@
 //! Shares memory with other libraries. Add `--all-features` for .npy files and DLPack.
 
 use stridekit::{
-    Strided, Subview, View,
+    Subview, View,
     ndarray::{Array2, s},
 };
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let array = Array2::from_shape_fn((3, 4), |(i, j)| (4 * i + j) as f64);
-    let flipped = Subview::<f64, 2, Strided>::from_ndarray(array.slice(s![..;-1, ..]))?;
+    let flipped = Subview::from_ndarray(array.slice(s![..;-1, ..]))?;
     assert_eq!(flipped[[0, 1]], 9.0);
     let address = array.as_ptr();
-    let mut view = View::<f64, 2, Strided>::from_ndarray(array)?;
+    let mut view = View::from_ndarray(array)?;
     view.as_ndarray_mut().mapv_inplace(|x| 2.0 * x);
     assert_eq!((view.as_ptr(), view[[2, 3]]), (address, 22.0));
     println!("ndarray: borrowed, taken over and lent back, with no copy");

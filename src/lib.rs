@@ -110,17 +110,17 @@ pub use crate::interop::DlpackElement;
 pub use crate::interop::NpyElement;
 pub use crate::{
     copy::plan::Strategy,
-    element::{AtomicAdd, Element, Number},
+    element::{AtomicAdd, ConvertFrom, Element, Number},
     error::{Described, Error, Result},
-    interop::{BlasMatrix, BlasVector, NdarrayRank},
+    interop::{BlasMatrix, BlasVector, DimensionOfRank, NdarrayRank, assign, to_standard_layout},
     layout::{
         AxisSlice, DenseLayout, Layout, LayoutLeft, LayoutRight, MAX_RANK, OneLess, OneMore, Order,
         Rank, Slices, Step, Strided, step,
     },
     space::{Device, Host, HostSpace, MemSpace, Pinned, step_scope},
     view::{
-        Atomic, CopyBatch, CopyPlan, DualView, Region, Subview, SubviewMut, TransferScope, View,
-        ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy, deep_copy_many, iter,
+        Atomic, CopyBatch, CopyPlan, DualView, Refused, Region, Subview, SubviewMut, TransferScope,
+        View, ViewGuard, ViewGuardMut, ViewRef, convert_copy, deep_copy, deep_copy_many, iter,
         iter::{Iter, IterMut, ParIter},
         transfer_scope,
     },

@@ -15,5 +15,5 @@ pub use self::dlpack::DlpackElement;
 pub use self::npy::NpyElement;
 pub use self::{
     blas::{BlasMatrix, BlasVector},
-    ndarray::NdarrayRank,
+    ndarray::{DimensionOfRank, NdarrayRank, assign, to_standard_layout},
 };

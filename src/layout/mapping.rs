@@ -107,11 +107,7 @@ impl<const R: usize> Mapping<R> {
 
     /// Checks that the strides nest, so that no two indices share an element.
     pub fn check_distinct(&self) -> Result<()> {
-        if self.is_empty() || nest(&self.extents, &self.strides) {
-            return Ok(());
-        }
-        let (extents, strides) = (self.extents.into(), self.strides.into());
-        Err(Error::OverlappingStrides { extents, strides })
+        check_distinct(&self.extents, &self.strides)
     }
 
     /// The offsets of the elements, if they fill a range with no gap or repeat.
@@ -159,6 +155,14 @@ fn check_size(extents: &[usize], element_size: usize) -> Result<()> {
         Some(bytes) if bytes <= isize::MAX as usize => Ok(()),
         _ => Err(Error::SizeOverflow { extents: extents.into(), element_size }),
     }
+}
+
+/// [`Mapping::check_distinct`] for any rank. At most [`MAX_RANK`] extents may be over 1.
+pub(crate) fn check_distinct(extents: &[usize], strides: &[isize]) -> Result<()> {
+    if extents.contains(&0) || nest(extents, strides) {
+        return Ok(());
+    }
+    Err(Error::OverlappingStrides { extents: extents.into(), strides: strides.into() })
 }
 
 #[inline]

@@ -6,7 +6,7 @@ pub(crate) mod slicing;
 
 use std::fmt::Debug;
 
-pub(crate) use mapping::{Mapping, check_permutation, fastest_first};
+pub(crate) use mapping::{Mapping, check_distinct, check_permutation, fastest_first};
 pub use reshaping::{OneLess, OneMore};
 pub use slicing::{AxisSlice, Rank, Slices, Step, step};
 

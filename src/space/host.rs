@@ -2,7 +2,7 @@
 
 use std::{
     alloc::{self, Layout},
-    mem::ManuallyDrop,
+    mem::{ManuallyDrop, MaybeUninit},
     ptr::{self, NonNull},
 };
 
@@ -26,6 +26,21 @@ const ALWAYS_MAPPED_FROM: usize = 32 << 20;
 /// Ordinary, pageable memory. The default space.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Host;
+
+impl Host {
+    /// A vector of `len` places, allocated as the memory for a new copy of a view is.
+    #[inline]
+    pub(crate) fn unwritten_vec<T>(len: usize) -> Result<Vec<MaybeUninit<T>>> {
+        let layout = Layout::array::<T>(len).map_err(|_| Error::SizeOverflow {
+            extents: vec![len],
+            element_size: size_of::<T>(),
+        })?;
+        let start = ManuallyDrop::new(on_heap(layout, Contents::Copy)?).start;
+        // SAFETY: the global allocator gave this pointer for `len` elements, or it is aligned and they
+        // take no room. Nothing else frees it, and the places need not be initialised.
+        Ok(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
+    }
+}
 
 impl MemSpace for Host {
     type PreferredLayout = crate::LayoutRight;

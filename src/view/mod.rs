@@ -1,6 +1,7 @@
 //! The three handles, and the methods that they share through [`ViewRef`].
 
 mod atomic;
+mod axes;
 mod batch;
 mod borrowed;
 mod clone;
@@ -27,6 +28,7 @@ mod parts;
 mod pinned;
 mod random;
 mod raw;
+mod rearrange;
 mod reshape;
 mod resize;
 mod slice;
@@ -37,8 +39,6 @@ mod transfers;
 mod vec;
 mod view_ref;
 
-pub(crate) use self::erased::Erased;
-pub(crate) use self::raw::{RawView, UNLABELLED_HOST};
 pub use self::{
     atomic::Atomic,
     batch::{CopyBatch, Region, deep_copy_many},
@@ -49,6 +49,13 @@ pub use self::{
     dual::DualView,
     guard::{ViewGuard, ViewGuardMut},
     owned::View,
+    rearrange::Refused,
     transfers::{TransferScope, transfer_scope},
     view_ref::ViewRef,
+};
+pub(crate) use self::{
+    copy::{Operand, plan_and_copy},
+    erased::Erased,
+    raw::RawView,
+    small_copy::SMALL_FLAT_BYTES,
 };

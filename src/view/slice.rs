@@ -1,15 +1,16 @@
-//! Parts of a view, and its axes in another order.
+//! Parts of a view. `forms.rs` explains the macro that writes these methods.
 
 use std::ops::RangeBounds;
 
 use super::{ViewRef, forms::in_four_forms, index::out_of_range, raw::RawView};
 use crate::{
-    Element, Error, Layout, MemSpace, Rank, Result, Slices, Strided, error::or_panic,
+    Element, Error, Layout, MemSpace, OneLess, Rank, Result, Slices, Strided, error::or_panic,
     layout::slicing::Cut,
 };
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
-    /// `K` must be the number of ranges, and `L2` a layout that the cuts keep.
+    /// The part that is left after one index or range is applied to each axis. `K` must be the number
+    /// of ranges, and `L2` a layout that such a part is sure to have.
     #[inline(always)]
     pub(crate) fn cut<const K: usize, L2>(&self, cuts: [Cut; R]) -> Result<RawView<T, K, L2, M>> {
         match self.raw.mapping.sliced(cuts) {
@@ -102,27 +103,32 @@ in_four_forms! {
 }
 
 in_four_forms! {
-    /// The same elements with the axes reordered: axis `k` of the result is axis `axes[k]` here.
+    /// One position of an axis, which drops that axis. This serves any rank.
     ///
     /// ```
-    /// let a = stridekit::View::<u8, 3>::zeros([4, 5, 6])?;
-    /// assert_eq!(a.permuted([2, 0, 1]).extents(), [6, 4, 5]);
+    /// let a = stridekit::View::<usize, 3>::from_fn([2, 3, 4], |[i, j, k]| 100 * i + 10 * j + k)?;
+    /// assert_eq!(a.index_axis(1, 2)[[1, 3]], 123);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
     ///
     /// # Panics
     ///
-    /// Unless `axes` names each axis once. [`try_permuted`](Self::try_permuted) returns an error.
-    fn permuted, permuted_mut, into_permuted
-    (view, axes: [usize; R]) -> Borrow<'a, T, R, Strided, M> {
-        view.raw.remapped(or_panic(view.raw.mapping.permuted(axes)), 0)
+    /// If the axis or index is out of range. [`try_index_axis`](Self::try_index_axis) returns an error.
+    #[doc(alias = "row", alias = "column")]
+    fn index_axis, index_axis_mut, into_index_axis
+    generics [const K: usize]
+    where [Rank<R>: OneLess<K>]
+    (view, axis: usize, index: usize) -> Borrow<'a, T, K, Strided, M> {
+        or_panic(view.cut_axis(axis, Cut::Index(index)))
     }
 }
 
 in_four_forms! {
-    /// [`permuted`](Self::permuted), with an error where that would panic.
-    fn try_permuted, try_permuted_mut, try_into_permuted
-    (view, axes: [usize; R]) -> Result<Borrow<'a, T, R, Strided, M>> {
-        view.raw.mapping.permuted(axes).map(|mapping| view.raw.remapped(mapping, 0))
+    /// [`index_axis`](Self::index_axis), with an error where that would panic.
+    fn try_index_axis, try_index_axis_mut, try_into_index_axis
+    generics [const K: usize]
+    where [Rank<R>: OneLess<K>]
+    (view, axis: usize, index: usize) -> Result<Borrow<'a, T, K, Strided, M>> {
+        view.cut_axis(axis, Cut::Index(index))
     }
 }

@@ -179,7 +179,7 @@ impl<T: Element, const R: usize, L: Layout> ViewRef<T, R, L, Host> {
     ///
     /// ```
     /// let a = stridekit::View::<i32, 1>::from_vec([3], vec![1, 2, 3])?;
-    /// assert_eq!(a.reversed(0)?.as_slice_memory_order().unwrap(), [1, 2, 3]);
+    /// assert_eq!(a.reversed(0).as_slice_memory_order().unwrap(), [1, 2, 3]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
     #[inline]

@@ -37,7 +37,7 @@ fn relay<M: MemSpace>(seed: u64, common: &View<u32, 2, LayoutRight, M>, own: &M)
     let on_host = turned.copy_as::<LayoutLeft, _>(&Host).unwrap();
     drop(turned);
     let again = on_host.copy_as::<LayoutRight, M>(own).unwrap();
-    let flat = again.into_reshaped([rows * columns]);
+    let flat = again.into_reshaped([rows * columns]).unwrap();
     let mut totals = flat.mirror(common.space()).unwrap();
     inclusive_scan(&mut totals, &flat, 0, body!(|p, q| p.wrapping_add(q))).unwrap();
 

@@ -19,23 +19,15 @@ fn axes_come_and_go<M: MemSpace>(space: &M) {
     let a = holding::<u8, 2, LayoutRight, M>([2, 3], 0..6, space);
     let transposed: Subview<u8, 2, LayoutLeft, M> = a.transposed();
     assert_eq!(elements(&transposed), [0, 3, 1, 4, 2, 5]);
-    assert_eq!(elements(&a.reversed(1).unwrap()), [2, 1, 0, 5, 4, 3]);
-    assert_eq!(elements(&a.index_axis(1, 2).unwrap()), [2, 5]);
-    let widened: Subview<u8, 3, LayoutRight, M> = a.insert_axis(1).unwrap();
-    assert_eq!(
-        (widened.strides(), elements(&widened.remove_axis(1).unwrap())),
-        ([3, 3, 1], elements(&a))
-    );
+    assert_eq!(elements(&a.reversed(1)), [2, 1, 0, 5, 4, 3]);
+    assert_eq!(elements(&a.index_axis(1, 2)), [2, 5]);
+    let widened: Subview<u8, 3, LayoutRight, M> = a.insert_axis(1);
+    assert_eq!((widened.strides(), elements(&widened.remove_axis(1))), ([3, 3, 1], elements(&a)));
     assert_eq!(
         elements(&widened.subview((.., .., 2..)).broadcast([1, 2, 2, 1]).unwrap()),
         [2, 2, 5, 5]
     );
-    assert!(
-        a.insert_axis(3).is_err()
-            && a.remove_axis(0).is_err()
-            && a.reversed(2).is_err()
-            && a.index_axis(0, 2).is_err()
-    );
+    assert!(a.try_index_axis(0, 2).is_err());
     assert!(
         a.broadcast([2, 4]).is_err()
             && a.broadcast([6]).is_err()
@@ -56,7 +48,7 @@ fn reshape_follows_the_stated_order<M: MemSpace>(space: &M) {
     assert!(cube.reshape([8], Order::RowMajor).unwrap_err().to_string().contains("takes a copy"));
     assert!(matches!(cube.reshape([9], Order::ColumnMajor), Err(Error::LengthMismatch { .. })));
     assert_eq!(
-        elements(&cube.copy_as::<LayoutRight, M>(space).unwrap().into_reshaped([8])),
+        elements(&cube.copy_as::<LayoutRight, M>(space).unwrap().into_reshaped([8]).unwrap()),
         [0, 4, 2, 6, 1, 5, 3, 7]
     );
     assert_eq!(
@@ -145,9 +137,7 @@ struct Particle {
 fn fields_and_components<M: MemSpace>(space: &M) {
     let particle = |i: u16| Particle { position: [i.into(), 0.5, -f32::from(i)], id: i, kind: 9 };
     let mut all = holding::<Particle, 1, LayoutRight, M>([50], (0..50).map(particle), space);
-    assert!(
-        elements(&all.reversed(0).unwrap().field(|p| &p.id).unwrap()).into_iter().eq((0..50).rev())
-    );
+    assert!(elements(&all.reversed(0).field(|p| &p.id).unwrap()).into_iter().eq((0..50).rev()));
     all.field_mut(|p| &p.kind).unwrap().fill(3).unwrap();
     assert_eq!(elements(&all)[7], Particle { kind: 3, ..particle(7) });
     let positions = all.field_components(|p| &p.position).unwrap();
@@ -161,8 +151,5 @@ fn fields_and_components<M: MemSpace>(space: &M) {
         (elements(&points)[4], elements(&points.components().unwrap())),
         ([4.0, 0.5, -4.0], elements(&table))
     );
-    assert!(
-        table.as_arrays::<2, 1>().is_err()
-            && table.reversed(1).unwrap().as_arrays::<3, 1>().is_err()
-    );
+    assert!(table.as_arrays::<2, 1>().is_err() && table.reversed(1).as_arrays::<3, 1>().is_err());
 }

@@ -50,7 +50,7 @@ fn copies_between_contexts_gpu() {
     flat.fill(0).unwrap();
     assert!(elements(&transposed).into_iter().eq(0..len));
     // Reversed on both sides, this is one block that starts before its first element.
-    let (mut to, from) = (flat.reversed_mut(0).unwrap(), src.reversed(0).unwrap());
+    let (mut to, from) = (flat.reversed_mut(0), src.reversed(0));
     deep_copy(&mut to, &from).unwrap();
     assert!(elements(&flat).into_iter().eq(0..len));
 }

@@ -40,17 +40,14 @@ fn borrows_chain_and_keep_their_lifetime() {
 #[test]
 fn slices_of_memory_need_no_gap_or_repeat() {
     let a = digits::<LayoutRight>();
-    for mixed in [a.permuted([1, 2, 0]), a.reversed(0).unwrap(), a.reversed(2).unwrap()] {
+    for mixed in [a.permuted([1, 2, 0]), a.reversed(0), a.reversed(2)] {
         assert_eq!((mixed.as_slice(), mixed.as_slice_memory_order()), (None, a.as_slice()));
         let mut owned = View::zeros_strided(mixed.extents(), mixed.strides()).unwrap();
         assert_eq!(owned.as_mut_slice(), None::<&mut [u8]>);
         assert_eq!(owned.as_slice_memory_order_mut().unwrap().len(), a.len());
     }
     // The stride of an axis of extent 1 means nothing.
-    assert_eq!(
-        a.narrow(0, ..1).reversed(0).unwrap().as_slice().unwrap(),
-        &a.as_slice().unwrap()[..30]
-    );
+    assert_eq!(a.narrow(0, ..1).reversed(0).as_slice().unwrap(), &a.as_slice().unwrap()[..30]);
     assert_eq!(a.subview((.., .., 1..)).as_slice(), None);
     assert_eq!(a.subview((.., 2..2, 1..)).as_slice(), Some(&[][..]));
     // As many elements as its span, but one repeats and one is missed.

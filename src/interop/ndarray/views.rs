@@ -1,33 +1,15 @@
-//! ndarray, both ways.
-
-use std::ptr::NonNull;
+//! ndarray's arrays as views, and views as its arrays.
 
 use ndarray::{
-    Array, ArrayView, ArrayViewMut, Axis, Dim, Dimension, IxDyn, RawArrayView, RawArrayViewMut,
-    ShapeBuilder, StrideShape,
+    Array, ArrayView, ArrayViewMut, Axis, Dimension, RawArrayView, RawArrayViewMut, ShapeBuilder,
+    StrideShape,
 };
 
+use super::{DimensionOfRank, NdarrayRank};
 use crate::{
     Element, Error, Host, Layout, LayoutLeft, Order, Rank, Result, Strided, Subview, SubviewMut,
-    View, ViewRef,
-    layout::Mapping,
-    space::Allocation,
-    view::{RawView, UNLABELLED_HOST},
+    View, ViewRef, layout::Mapping, space::Allocation, view::RawView,
 };
-
-/// ndarray's type for a [`Rank`]: `Ix0` to `Ix6`, and `IxDyn` beyond.
-pub trait NdarrayRank {
-    /// The dimension type.
-    type Dim: Dimension;
-}
-
-macro_rules! ranks {
-    ($($fixed:literal)*; $($dynamic:literal)*) => {
-        $(impl NdarrayRank for Rank<$fixed> { type Dim = Dim<[usize; $fixed]>; })*
-        $(impl NdarrayRank for Rank<$dynamic> { type Dim = IxDyn; })*
-    };
-}
-ranks!(0 1 2 3 4 5 6; 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
 
 type DimOf<const R: usize> = <Rank<R> as NdarrayRank>::Dim;
 
@@ -47,7 +29,7 @@ fn raw_view_of<T, const R: usize>(
     shape: &[usize],
     strides: &[isize],
 ) -> Result<RawView<T, R, Strided, Host>> {
-    Ok(RawView::new(first, mapping_of::<T, R>(shape, strides)?, NonNull::from(&UNLABELLED_HOST)))
+    Ok(RawView::on_host(first, mapping_of::<T, R>(shape, strides)?))
 }
 
 /// The shape with each stride passed through `stride`. Those that mean nothing become harmless.
@@ -83,11 +65,11 @@ where
     /// The same elements as an ndarray view.
     ///
     /// ```
-    /// use stridekit::{Strided, Subview, View};
+    /// use stridekit::{Subview, View};
     ///
     /// let a = View::<f64, 2>::from_vec([2, 2], vec![1.0, 2.0, 3.0, 4.0])?;
     /// let squared = a.as_ndarray().dot(&a.as_ndarray());
-    /// let back = Subview::<f64, 2, Strided>::from_ndarray(squared.view())?;
+    /// let back = Subview::from_ndarray(squared.view())?;
     /// assert_eq!(back[[1, 0]], 15.0);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
@@ -104,8 +86,19 @@ where
 }
 
 impl<'a, T: Element, const R: usize> Subview<'a, T, R, Strided> {
-    /// The same elements as an ndarray view has, which must be of rank `R`.
-    pub fn from_ndarray(array: ArrayView<'a, T, impl Dimension>) -> Result<Self> {
+    /// Borrows the elements of an ndarray view. The rank follows from the array's type, and another
+    /// rank does not compile:
+    ///
+    /// ```compile_fail,E0277
+    /// use stridekit::{Strided, Subview, ndarray::array};
+    ///
+    /// Subview::<i32, 3, Strided>::from_ndarray(array![[1, 2], [3, 4]].view());
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the array's dimension is `IxDyn`, and it does not have `R` axes.
+    pub fn from_ndarray(array: ArrayView<'a, T, impl DimensionOfRank<R>>) -> Result<Self> {
         let raw = raw_view_of(array.as_ptr().cast_mut(), array.shape(), array.strides())?;
         // SAFETY: the array's elements, for its lifetime, and this handle never writes.
         Ok(unsafe { Subview::new(raw) })
@@ -113,8 +106,8 @@ impl<'a, T: Element, const R: usize> Subview<'a, T, R, Strided> {
 }
 
 impl<'a, T: Element, const R: usize> SubviewMut<'a, T, R, Strided> {
-    /// The same elements as a mutable ndarray view has, which must be of rank `R`.
-    pub fn from_ndarray(mut array: ArrayViewMut<'a, T, impl Dimension>) -> Result<Self> {
+    /// [`Subview::from_ndarray`], for writing.
+    pub fn from_ndarray(mut array: ArrayViewMut<'a, T, impl DimensionOfRank<R>>) -> Result<Self> {
         let raw = raw_view_of(array.as_mut_ptr(), array.shape(), array.strides())?;
         raw.mapping.check_distinct()?;
         // SAFETY: the array's elements, for its lifetime.
@@ -123,17 +116,18 @@ impl<'a, T: Element, const R: usize> SubviewMut<'a, T, R, Strided> {
 }
 
 impl<T: Element, const R: usize> View<T, R, Strided> {
-    /// Takes over an array of rank `R` with its strides, without copying.
+    /// Takes over an array with its strides, without copying. The rank is as for
+    /// [`Subview::from_ndarray`], and [`into_layout`](View::into_layout) can make the layout dense.
     ///
     /// ```
-    /// use stridekit::{Strided, View, ndarray::array};
+    /// use stridekit::{View, ndarray::array};
     ///
-    /// let view = View::<i32, 2, Strided>::from_ndarray(array![[1, 2], [3, 4]])?;
+    /// let view = View::from_ndarray(array![[1, 2], [3, 4]])?;
     /// assert_eq!(view[[1, 0]], 3);
     /// assert_eq!(view.into_ndarray()?, array![[1, 2], [3, 4]]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
-    pub fn from_ndarray(array: Array<T, impl Dimension>) -> Result<Self> {
+    pub fn from_ndarray(array: Array<T, impl DimensionOfRank<R>>) -> Result<Self> {
         let mapping = mapping_of::<T, R>(array.shape(), array.strides())?;
         mapping.check_distinct()?;
         let (elements, first) = array.into_raw_vec_and_offset();
@@ -147,8 +141,10 @@ impl<T: Element, const R: usize, L: Layout> View<T, R, L>
 where
     Rank<R>: NdarrayRank,
 {
-    /// An owning ndarray. A view that came from a vector, an array or a copy, and fills its start
-    /// with no gaps, hands that memory over. Any other is copied, as by [`into_vec`](View::into_vec).
+    /// An owning ndarray.
+    ///
+    /// The array takes over the view's memory where [`into_vec`](View::into_vec) could, unless the
+    /// view has gaps. Otherwise the elements are copied.
     pub fn into_ndarray(mut self) -> Result<Array<T, DimOf<R>>> {
         let own = self.raw.mapping;
         let (mapping, elements) = match (self.take_vec(), own.in_layout::<LayoutLeft>()) {

@@ -144,11 +144,11 @@ fn change<'a>(
         }
         3 => {
             let expected = extent.map(|extent| model.keep_on(axis, (0..extent).rev().collect()));
-            (view.reversed_mut(axis), expected)
+            (view.check_axis(axis).map(|()| view.reversed_mut(axis)), expected)
         }
         4 => {
             let expected = extent.filter(|&e| at < e).map(|_| model.keep_on(axis, vec![at]));
-            (view.index_axis_mut(axis, at).and_then(|slab| slab.into_insert_axis(axis)), expected)
+            (view.try_index_axis_mut(axis, at).map(|slab| slab.into_insert_axis(axis)), expected)
         }
         5 => {
             let expected =
