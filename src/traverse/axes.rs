@@ -1,4 +1,8 @@
-//! Putting axes in their simplest form.
+//! Putting axes in their simplest form, so that inner loops are as long as they can be.
+//!
+//! A row-major view of extents `[4, 5, 6]` has the strides `[30, 6, 1]`. Sorted, its axes are 6
+//! steps of 1, 5 steps of 6, and 4 steps of 30. Each starts where the one before ends, so they
+//! merge into one axis of 120 steps of 1.
 
 use arrayvec::ArrayVec;
 
@@ -31,6 +35,7 @@ pub(crate) fn sort_and_merge<A: Copy>(
             place -= 1;
         }
     }
+    // `axes[..=last]` is the result so far. Each later axis merges into `last`, or follows it.
     let mut last = 0;
     for next in 1..axes.len() {
         let both = merged(&axes[last], &axes[next]);

@@ -1,4 +1,8 @@
-//! Visiting the indices of a box in order.
+//! Visiting the indices of a box in order, for the iterators of views and for code that is given
+//! each element's index.
+//!
+//! An index's *position* is its place in that order. In a box of 2 x 3, the index `[1, 0]` has
+//! position 3 in row-major order, and position 1 in column-major order.
 
 use std::ops::Range;
 
@@ -17,6 +21,7 @@ pub(crate) fn index_at<const R: usize>(
     index
 }
 
+/// The number and the extent of each axis, fastest first.
 #[inline(always)]
 fn axes_in<const R: usize>(
     order: Order,
@@ -36,7 +41,8 @@ pub(crate) fn for_each_index<const R: usize>(
     fold_indices(extents, order, positions, (), |(), position, index| visit(position, index));
 }
 
-/// The innermost loop is a plain counted one, which the compiler can vectorise.
+/// Folds over `positions` and their indices, a row at a time. The loop over a row is a plain
+/// counted one, which the compiler can vectorise.
 #[inline(always)]
 fn fold_indices<const R: usize, B>(
     extents: [usize; R],
@@ -64,7 +70,8 @@ fn fold_indices<const R: usize, B>(
     so_far
 }
 
-/// The indices of a box in row-major order, each after its position. It skips ahead, from either end, in constant time.
+/// An iterator over `(position, index)` for a box, in row-major order. It skips ahead from either
+/// end in constant time.
 #[derive(Clone, Debug)]
 pub(crate) struct Indices<const R: usize> {
     pub extents: [usize; R],
@@ -161,8 +168,9 @@ impl<const R: usize> DoubleEndedIterator for Indices<R> {
 
 impl<const R: usize> ExactSizeIterator for Indices<R> {}
 
-/// The iterator traits for a type whose `indices` field is an [`Indices`], and whose `item` method
-/// may be called once for each index.
+/// Implements the iterator traits for a type that has a field `indices`, which is an [`Indices`],
+/// and an unsafe method `item`, which turns a `(position, index)` into an item. `item` is called at
+/// most once for each index, so it may hand out exclusive references.
 macro_rules! iterates_over_indices {
     ([$($generics:tt)*] $type:ty => $item:ty) => {
         impl<$($generics)*> Iterator for $type {
@@ -185,7 +193,7 @@ macro_rules! iterates_over_indices {
 
             #[inline]
             fn fold<A, G: FnMut(A, $item) -> A>(self, start: A, mut combine: G) -> A {
-                // SAFETY: as above.
+                // SAFETY: `indices` gives each index once, and `self` is consumed.
                 let visit = |so_far, at| combine(so_far, unsafe { self.item(at) });
                 self.indices.clone().fold(start, visit)
             }
@@ -199,7 +207,7 @@ macro_rules! iterates_over_indices {
 
             #[inline]
             fn nth_back(&mut self, skipped: usize) -> Option<$item> {
-                // SAFETY: as above.
+                // SAFETY: `indices` gives each index once, from whichever end.
                 self.indices.nth_back(skipped).map(|at| unsafe { self.item(at) })
             }
         }

@@ -1,11 +1,14 @@
-//! Going through the indices of a box, for copies and loops alike. Nothing here knows of memory.
+//! Going through the indices of a box, for copies and loops alike. Nothing here touches memory.
 //!
-//! Take a row-major view of extents `[4, 5, 6]`, whose strides are `[30, 6, 1]`:
+//! A *box* is all indices below some extents. An axis is *faster* than another if it belongs
+//! further inside a nest of loops, usually because its stride is smaller.
 //!
-//! 1. [`sort_and_merge`] puts its axes from fastest to slowest, and finds that each continues the
-//!    one before. What is left is one axis of 120 elements.
-//! 2. [`grow_tile`] cuts a box into *tiles*: smaller boxes that fit a cache, or a thread's turn.
-//! 3. [`advance`] steps from one index to the next, and [`unravel`] jumps to any of them.
+//! | File | Job |
+//! | --- | --- |
+//! | `axes` | [`sort_and_merge`] reduces a box to the fewest axes, fastest first |
+//! | `tile` | [`grow_tile`] shapes *tiles*: smaller boxes that fit a cache, or one thread's turn |
+//! | `step` | [`advance`] steps from one index to the next, and [`unravel`] jumps to any of them |
+//! | `indices` | Loops and iterators over indices of the form `[usize; R]` |
 
 mod axes;
 mod indices;

@@ -1,8 +1,12 @@
 //! Moving through a box as an odometer does. Axes are given from fastest to slowest, each as its
 //! number and its extent.
+//!
+//! In a row-major box of 2 x 3, the axes are `(1, 3)` and `(0, 2)`. [`advance`] takes `[0, 2]` to
+//! `[1, 0]`, and reports that axis 1 has moved by -2 and axis 0 by 1. The caller can multiply those
+//! by its strides to keep a pointer up to date. [`unravel`] finds that 5 steps lead to `[1, 2]`.
 
-/// Steps `index` to the next one, and tells `moved` by how many places each axis has changed. After
-/// the last index it returns `false`, and `index` is all zeros again.
+/// Steps `index` to the next one, and calls `moved(axis, places)` for each axis that it touches.
+/// After the last index it returns `false`, and `index` is all zeros again.
 #[inline(always)]
 pub(crate) fn advance(
     index: &mut [usize],
@@ -20,8 +24,8 @@ pub(crate) fn advance(
     false
 }
 
-/// Tells `found` each axis' part of the index that [`advance`] reaches after `steps` steps from
-/// zero. Parts that are zero may be left out.
+/// Finds the index that [`advance`] reaches after `steps` steps from zero, and calls
+/// `found(axis, coordinate)` for its axes. Coordinates of zero may be left out.
 #[inline(always)]
 pub(crate) fn unravel(
     mut steps: usize,
