@@ -1,7 +1,8 @@
-//! A fill is a copy from a short pattern, with a source stride of 0.
+//! Fills, done as copies from a short *pattern*: a buffer that holds the element many times over.
 //!
 //! To fill 10,000 doubles, 512 of them make a pattern of 4096 bytes. One plan copies that 19 times,
-//! and a second copies the first 2176 bytes of it to what is left. A small fill on a GPU takes the
+//! with a source stride of 0, and a second copies the first 2176 bytes of it to what is left. Both
+//! go through [`copy`], so a fill gets its threads and vector code. A small fill on a GPU takes the
 //! single launch of `batch/fill.rs` instead.
 
 use std::mem::MaybeUninit;
@@ -12,13 +13,17 @@ use super::{
 };
 use crate::{Result, space::Place};
 
-/// Long enough to copy at full speed, and short enough to stay in L1.
+/// The most bytes in a pattern on the host. A shorter one would make many short copies, and a much
+/// longer one would take long to build and would not stay in L1.
 const HOST_PATTERN: usize = 4096;
-/// As much as travels well in a kernel's argument.
+/// The most bytes in a pattern for a GPU, which receives it as a kernel's argument.
 pub(super) const DEVICE_PATTERN: usize = 2048;
 
-/// Whether the plan writes one short element again and again with no gap, often enough to pay for a
-/// pattern. The plans that `fill` makes never do, since a pattern is as long as the gaps allow.
+/// Whether a copy is really a fill: it writes one short source block again and again with no gap,
+/// often enough to pay for building a pattern.
+///
+/// This is false for the plans that [`fill`] makes, so the two cannot call each other forever:
+/// their blocks either have gaps between them or hold at least half of `HOST_PATTERN`.
 #[inline]
 pub(super) fn is_broadcast(plan: &Plan) -> bool {
     plan.axes.first().is_some_and(|first| {
@@ -30,11 +35,11 @@ pub(super) fn is_broadcast(plan: &Plan) -> bool {
     })
 }
 
-/// Does a plan that `is_broadcast` as a fill.
+/// Executes a plan for which [`is_broadcast`] holds, as a fill.
 ///
 /// # Safety
 ///
-/// The plan is valid at these pointers, and its source is on the host.
+/// The plan is valid at these pointers, as [`copy`] requires, and its source is on the host.
 #[inline(never)]
 pub(super) unsafe fn broadcast(plan: &Plan, dst: Memory, src: *const u8) -> Result<()> {
     let axes = plan.axes.iter().map(|&axis| Axis { src: axis.dst, ..axis });
@@ -72,10 +77,12 @@ pub(crate) unsafe fn fill(plan: &Plan, dst: Memory, element: &[u8]) -> Result<()
     }
     let mut buffer = [MaybeUninit::<u8>::uninit(); HOST_PATTERN];
     let room = if let Place::Device(_) = dst.place { DEVICE_PATTERN } else { HOST_PATTERN };
-    // Whole elements and, if there is room, whole cache lines.
+    // The pattern is a multiple of `unit`: whole elements and, if there is room, whole cache lines.
+    // `lines` is the least common multiple of the element's size and 64.
     let lines = element.len() << 6u32.saturating_sub(element.len().trailing_zeros());
     let unit = if lines <= room { lines } else { element.len() };
     let len = plan.block.min((room / unit).max(1) * unit);
+    // An element that is larger than the buffer serves as its own pattern.
     let mut pattern = element;
     if len <= room {
         for (slot, &byte) in buffer.iter_mut().zip(element) {
@@ -90,6 +97,7 @@ pub(crate) unsafe fn fill(plan: &Plan, dst: Memory, element: &[u8]) -> Result<()
         pattern = unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast(), len) };
     }
 
+    // Each block of the plan takes `whole` patterns, and then the first `rest` bytes of one more.
     let repeating = plan.axes.iter().map(|&axis| Axis { src: 0, ..axis });
     let (whole, rest) = (plan.block / len, plan.block % len);
     let along = Axis { extent: whole, src: 0, dst: len as isize };

@@ -1,17 +1,24 @@
-//! Cutting a copy into parts of bounded size.
+//! Cutting a copy into *chunks*: smaller plans that each fit a staging buffer or one GPU launch.
+//!
+//! A chunk is a tile of the plan, so it keeps long runs on both sides. Chunks are of similar size:
+//! a flat copy of 10 MiB with a limit of 4 MiB makes three of about 3.3 MiB.
 
 use super::{Axis, Offsets, PerAxis, Plan, Side, Tile};
 
-/// Cuts keep this alignment where they can.
+/// Where an axis is long enough, it is cut at multiples of this many bytes, so that later chunks
+/// are aligned as the first is.
 const ALIGNMENT: usize = 256;
 
-/// Parts that together make a plan.
+/// Smaller plans that together copy each byte of a plan once.
 pub(crate) struct Chunks {
     /// The plan with its block as a first axis of bytes, so that long blocks can be cut too.
     unfolded: Plan,
+    /// The extents of a full chunk, along each axis of `unfolded`.
     extents: PerAxis<usize>,
+    /// The axes along which chunks repeat. Their extents count chunks.
     grid: PerAxis<Axis>,
-    /// The axes, from the one along which successive chunks move first.
+    /// Indices into `grid`, fastest first. Chunks are numbered in the memory order of the long
+    /// side.
     order: PerAxis<usize>,
 }
 
@@ -26,6 +33,7 @@ impl Chunks {
         }
         let other = if long == Side::Src { Side::Dst } else { Side::Src };
         let (mut run, max_bytes) = (max_bytes, max_bytes.max(unfolded.block));
+        // `grow` only comes near the size asked for, so ask for less until the tile fits.
         let (extents, grid) = loop {
             let mut tile = Tile::new(&unfolded);
             if plan.bytes() <= max_bytes {
@@ -45,6 +53,7 @@ impl Chunks {
         self.grid.iter().map(|axis| axis.extent).product()
     }
 
+    /// The plan of chunk `index`. Its offsets count from the same pointers as the whole plan's.
     pub fn get(&self, mut index: usize) -> Plan {
         let (mut origin, mut axes): (Offsets, _) =
             (self.unfolded.origin, self.unfolded.axes.clone());

@@ -1,8 +1,29 @@
-//! The planner: reduces a copy to its simplest form. Pure, untyped and shared by every executor.
+//! The planner: reduces a copy to its simplest form. It touches no memory, knows no types, and
+//! serves every executor.
 //!
 //! Take the interior `[1..9, 1..9]` of a row-major 10 x 10 view of doubles, copied to a dense 8 x 8
-//! one. Its rows are contiguous on both sides, so they fold into a *block* of 64 bytes. One axis is
-//! left, with an extent of 8 and strides of 80 and 64 bytes.
+//! one. With strides in bytes:
+//!
+//! ```text
+//!                    block   axes as (extent, source stride, destination stride)
+//! the two views          8   (8, 8, 8)  (8, 80, 64)
+//! the plan              64              (8, 80, 64)
+//! ```
+//!
+//! The rows are contiguous on both sides, so the first axis has been folded into the block.
+//!
+//! # Terms
+//!
+//! - A *side* is the source or the destination.
+//! - An axis is *faster* than another on a side if its stride there is smaller.
+//! - A *block* is the bytes that are contiguous on both sides, and so move as one piece. In a
+//!   transpose it is a single element.
+//! - A *run* is a stretch of memory that is contiguous on one side, whatever the other does. Above,
+//!   the source has 8 runs of 64 bytes and the destination has one of 512.
+//! - A *tile* is a box within the plan: a range of indices along each axis.
+//!
+//! `walk` visits the blocks of some axes, `tile` shapes tiles, and `chunks` cuts a plan into
+//! smaller plans for staging buffers and GPU launches.
 
 #[cfg(feature = "cuda")]
 mod chunks;
@@ -25,7 +46,8 @@ use crate::{
     traverse::{continues, sort_and_merge},
 };
 
-/// Both sides run in the same order for this many bytes, or the copy is a transpose.
+/// If both sides take their axes in the same order for this many bytes, the copy counts as
+/// [`Strategy::Rows`], however the slower axes are ordered.
 const LONG_ROW: usize = 512;
 
 /// The shape of a copy, whatever its spaces.
@@ -56,6 +78,7 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
+    /// An axis with one index, which stands in where code expects more axes than a copy has.
     pub const UNIT: Axis = Axis { extent: 1, src: 0, dst: 0 };
 
     #[inline]
@@ -72,7 +95,8 @@ impl Axis {
         Offsets { src: self.src * index as isize, dst: self.dst * index as isize }
     }
 
-    /// The same axis, walked from its other end.
+    /// The axis with its direction reversed. To cover the same bytes, start it at the old last
+    /// index.
     #[inline]
     pub fn flipped(&self) -> Axis {
         Axis { extent: self.extent, src: -self.src, dst: -self.dst }
@@ -90,6 +114,7 @@ impl Axis {
 pub(crate) struct Plan {
     pub block: usize,
     pub cast: Option<&'static Cast>,
+    /// The offsets of the first block from element `[0, 0, ..]` of each side.
     pub origin: Offsets,
     pub axes: PerAxis<Axis>,
 }
@@ -102,7 +127,8 @@ impl Plan {
         Self::new(element_size, Offsets::ZERO, axes)
     }
 
-    /// Plans a copy over any axes whose destination strides nest.
+    /// Plans a copy over any axes whose destination strides nest, which means that each stride
+    /// steps past all that the faster axes cover.
     #[inline(always)]
     pub fn new(block: usize, origin: Offsets, axes: impl IntoIterator<Item = Axis>) -> Self {
         Self::with_cast(block, None, origin, axes)
@@ -124,7 +150,7 @@ impl Plan {
         )
     }
 
-    /// A copy of the same blocks over other axes.
+    /// A plan with this one's block and cast, over other axes.
     pub fn over(&self, origin: Offsets, axes: impl IntoIterator<Item = Axis>) -> Self {
         Self::with_cast(self.block, self.cast, origin, axes)
     }
@@ -148,6 +174,7 @@ impl Plan {
         plan
     }
 
+    /// Establishes the rules that are stated on [`Plan`].
     #[inline(always)]
     fn simplify(&mut self) {
         if self.block == 0 {
@@ -190,6 +217,7 @@ impl Plan {
         self.axes.iter().fold(self.block, |bytes, axis| bytes * axis.extent)
     }
 
+    /// Classifies the copy, by whether the two sides agree on the order of their fastest axes.
     pub fn strategy(&self) -> Strategy {
         if self.is_flat() {
             return Strategy::Memcpy;
@@ -205,7 +233,8 @@ impl Plan {
         Strategy::Rows
     }
 
-    /// The axes from fastest to slowest on `side`. Axes that repeat the source come last.
+    /// Indices into `axes`, from the fastest to the slowest on `side`. Axes with a source stride of
+    /// 0 come last in the source's order.
     pub fn order(&self, side: Side) -> PerAxis<usize> {
         match side {
             Side::Src => fastest_first(self.axes.len(), |axis| self.axes[axis].src),
@@ -213,7 +242,11 @@ impl Plan {
         }
     }
 
-    /// The block and the fastest axes of `side`, for as long as no gap exceeds `max_gap` bytes.
+    /// The run that the block and the fastest axes make on `side`, if gaps of up to `max_gap` bytes
+    /// may lie within it.
+    ///
+    /// In the module's example, the source's run spans 64 bytes if no gap is allowed. With a
+    /// `max_gap` of 16 it takes in all 8 rows, and spans 624.
     pub fn run(&self, side: Side, max_gap: usize) -> Run {
         let mut run = Run { axes: ArrayVec::new(), start: 0, span: self.block_on(side) };
         for index in self.order(side) {
@@ -228,14 +261,16 @@ impl Plan {
         run
     }
 
-    /// The axes that `run` does not take.
+    /// The axes that are not part of `run`. They lead from one such run to the next.
     pub fn outside(&self, run: &Run) -> PerAxis<Axis> {
         let indices = (0..self.axes.len()).filter(|index| !run.axes.contains(index));
         indices.map(|index| self.axes[index]).collect()
     }
 
-    /// The copy as two: into a gapless buffer, and out of it. With a cast, the buffer's elements have
-    /// the type of `side`. Its axes lie in the same order as on the side `ordered_as`.
+    /// Splits the copy in two: into a gapless buffer, and out of it.
+    ///
+    /// The buffer's axes lie in the same order as on the side `ordered_as`. With a cast, its
+    /// elements have the type of `side`, so it is the other half that converts.
     pub fn through_buffer(&self, side: Side, ordered_as: Side) -> (Plan, Plan) {
         let (mut into, mut out) = (self.axes.clone(), self.axes.clone());
         let mut stride = self.block_on(side) as isize;
@@ -253,7 +288,8 @@ impl Plan {
         )
     }
 
-    /// The bytes of cache lines that one side touches, roughly, and at least the bytes copied.
+    /// Roughly how many bytes of cache one side takes up: whole cache lines, gaps included, and
+    /// never less than the bytes copied. One column of 1000 doubles in a wide matrix takes 64,000.
     pub fn footprint(&self, side: Side) -> usize {
         const LINE: usize = size_of::<crate::space::CacheLine>();
         let run = self.run(side, LINE);
@@ -263,7 +299,8 @@ impl Plan {
     }
 }
 
-/// Axes from each side's strides in elements and its element's size.
+/// The axes of a copy, with strides in bytes. Each side is given as its strides in elements and the
+/// size of its element.
 #[inline(always)]
 fn byte_axes(
     extents: &[usize],
@@ -283,10 +320,11 @@ fn byte_axes(
     })
 }
 
-/// A stretch of memory on one side of a copy.
+/// The shape that all runs on one side of a copy have, as [`Plan::run`] finds it.
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
-    /// The plan's axes that it covers, fastest first. Those that repeat the source are among them.
+    /// Indices of the plan's axes that lie within it, fastest first. A source run includes those
+    /// with a source stride of 0.
     pub axes: PerAxis<usize>,
     /// The offset of its lowest byte from its first element: negative if an axis is reversed.
     pub start: isize,

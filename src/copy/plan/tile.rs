@@ -1,4 +1,8 @@
-//! Cutting a copy into boxes that are long on both sides.
+//! Shaping a *tile*: a box within a plan, small enough for a cache or a buffer.
+//!
+//! A tile starts as one block, and grows along the fastest axes of one side and then of the other.
+//! In a transpose of 1000 x 1000 doubles, growing it to 512 bytes on each side gives 64 x 64
+//! elements. The *grid* of such tiles is 16 x 16, and the last along each axis is only 40 long.
 
 use super::{Axis, Offsets, PerAxis, Plan, Side};
 use crate::traverse::grow_tile;
@@ -16,7 +20,8 @@ impl<'a> Tile<'a> {
         Tile { plan, extents: plan.axes.iter().map(|_| 1).collect() }
     }
 
-    /// [`grow_tile`] from the fast end of `side`.
+    /// Lengthens the tile until its runs on `side` hold about `bytes`, gaps not counted. Where it
+    /// can, it cuts at a multiple of `multiple` bytes. See [`grow_tile`].
     pub fn grow(&mut self, side: Side, bytes: usize, multiple: usize) {
         let axes =
             self.plan.order(side).into_iter().map(|axis| (axis, self.plan.axes[axis].extent));

@@ -1,4 +1,8 @@
-//! Visiting every index of some axes.
+//! Visiting every index of some axes, as a pair of byte offsets.
+//!
+//! Kernels do the innermost axes of a copy themselves, and use a [`Walk`] for the rest. Axes of
+//! extents 2 and 3, with source strides of 8 and 100, give the source offsets 0, 8, 100, 108, 200
+//! and 208.
 
 use std::ops::{Add, AddAssign};
 
@@ -39,7 +43,8 @@ impl AddAssign for Offsets {
     }
 }
 
-/// An odometer over some axes, with the first axis fastest. No extent may be 0.
+/// An iterator over the offsets of each index of some axes, with the first axis fastest. No extent
+/// may be 0. With no axes it yields the origin once.
 pub(crate) struct Walk<'a> {
     axes: &'a [Axis],
     index: PerAxis<usize>,
@@ -73,11 +78,13 @@ impl Iterator for Walk<'_> {
         if advance(&mut self.index, numbered(self.axes), moved) {
             return Some(self.at);
         }
+        // The index has wrapped around to zero. With no axes left, the walk cannot start again.
         self.axes = &[];
         None
     }
 }
 
+/// The number and the extent of each axis, which is the form that `traverse` takes.
 #[inline(always)]
 fn numbered(axes: &[Axis]) -> impl Iterator<Item = (usize, usize)> {
     axes.iter().map(|axis| axis.extent).enumerate()
