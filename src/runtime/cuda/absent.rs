@@ -1,13 +1,17 @@
 //! Stands in for the `cuda` folder in a host-only build, where no GPU can be opened.
+//!
+//! The types are enums with no variants, so no value of them can exist, and `match *self {}` tells
+//! the compiler that a method is never reached. This lets the rest of the crate name a `Queue`
+//! without a `cfg` at each use. `queue.rs` documents the methods.
 
 use crate::{Error, Result};
 
 pub(crate) enum Queue {}
 pub(crate) enum DeviceMemory {}
 pub(crate) enum PinnedMemory {}
-pub(crate) struct Step<'a>(&'a Queue);
+pub(crate) struct OpenStep<'a>(&'a Queue);
 
-impl Step<'_> {
+impl OpenStep<'_> {
     pub fn close(self) -> Result<()> {
         match *self.0 {}
     }
@@ -26,8 +30,8 @@ impl Queue {
         match *self {}
     }
 
-    pub fn open_step(&self) -> Result<Step<'_>> {
-        Ok(Step(self))
+    pub fn open_step(&self) -> Result<OpenStep<'_>> {
+        Ok(OpenStep(self))
     }
 
     pub fn wait(&self) {

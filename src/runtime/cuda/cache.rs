@@ -1,7 +1,17 @@
-//! Compiled kernels on disk. The cache is only ever a short cut: whatever goes wrong with it, the
-//! kernel is compiled again.
+//! Keeps compiled kernels on disk, so that only a program's first run pays for NVRTC.
 //!
-//! An entry is named by its key, and holds a SHA-256 of the key and the image, then the image.
+//! `Modules::load` calls [`image`], which hashes the source with its headers, options, target and
+//! compiler version. That hash is the [`Key`], and it names one file in `STRIDEKIT_CACHE_DIR` or
+//! else in the user's cache folder:
+//!
+//! ```text
+//! ~/.cache/stridekit/<the key, as 64 hex digits>.stridekit
+//!     32 bytes   SHA-256 of the key and the image
+//!     the rest   the image
+//! ```
+//!
+//! The cache is only ever a short cut. If a file is missing, damaged or cannot be written, the
+//! kernel is compiled again and the caller sees no error.
 
 use std::{
     fs,
@@ -14,7 +24,7 @@ use sha2::{Digest, Sha256};
 use super::nvrtc::{self, Source, Target};
 use crate::Result;
 
-/// Past either limit, the oldest entries go.
+/// The most files that the cache keeps. Past this or `MAX_BYTES`, those written first are deleted.
 const MAX_ENTRIES: usize = 1024;
 const MAX_BYTES: u64 = 256 << 20;
 /// Marks the files that are ours to delete, half-written ones too.
@@ -37,12 +47,14 @@ impl Key {
         Key(hash.finalize().into())
     }
 
+    /// Covers the key too, so that a sound file under the wrong name is also rejected.
     fn checksum(&self, image: &[u8]) -> [u8; 32] {
         Sha256::new().chain_update(self.0).chain_update(image).finalize().into()
     }
 }
 
-/// The image for `source`, from the user's cache or from NVRTC.
+/// The image for `source`, from the cache or from NVRTC. A source that may include files from disk
+/// is always compiled, because the key cannot see those files change.
 pub(super) fn image(source: Source, target: Target) -> Result<Vec<u8>> {
     let key = Key::new(source, target, target.compiler()?.version);
     let folder = std::env::var_os("STRIDEKIT_CACHE_DIR").filter(|path| !path.is_empty());
@@ -74,6 +86,7 @@ impl Cache {
         self.folder.join(name + SUFFIX)
     }
 
+    /// `None` if the file is missing, unreadable or fails its checksum.
     fn load(&self, key: Key) -> Option<Vec<u8>> {
         let entry = fs::read(self.path(key)).ok()?;
         let (checksum, image) = entry.split_first_chunk()?;
@@ -90,19 +103,20 @@ impl Cache {
         Ok(())
     }
 
+    /// Deletes the oldest entries, until the rest are within `MAX_ENTRIES` and `MAX_BYTES`.
     fn prune(&self) -> io::Result<()> {
         let ours = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().ends_with(SUFFIX);
-        let facts = |entry: fs::DirEntry| {
+        let time_len_path = |entry: fs::DirEntry| {
             let metadata = entry.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len(), entry.path()))
         };
         let mut entries: Vec<_> =
-            fs::read_dir(&self.folder)?.flatten().filter(ours).filter_map(facts).collect();
+            fs::read_dir(&self.folder)?.flatten().filter(ours).filter_map(time_len_path).collect();
         entries.sort_unstable_by(|a, b| b.cmp(a));
         let mut bytes = 0;
-        for (newer, (_, len, path)) in entries.into_iter().enumerate() {
+        for (newer_entries, (_, len, path)) in entries.into_iter().enumerate() {
             bytes += len;
-            if newer >= MAX_ENTRIES || bytes > MAX_BYTES {
+            if newer_entries >= MAX_ENTRIES || bytes > MAX_BYTES {
                 _ = fs::remove_file(path);
             }
         }

@@ -1,9 +1,20 @@
 //! Calling the driver without disturbing the other CUDA libraries in the process.
 //!
-//! The driver keeps two settings for each thread. One is the current context, from which PyTorch
-//! and the CUDA runtime take their current GPU. The other is the capture mode: by default, a call
-//! such as a wait for any stream voids every graph that is being captured, on any thread. So each
-//! call of ours stands between [`enter`] and the drop of its guard, which puts both back.
+//! The driver keeps two settings for each thread, and other libraries rely on both:
+//!
+//! - The *current context* is the one that driver calls act on. PyTorch and the CUDA runtime take
+//!   their current GPU from it, so leaving ours current would move their work to our GPU.
+//! - The *capture mode* matters while some library records a stream into a CUDA graph. In the
+//!   default mode, a call such as a wait for any stream voids every such capture, on any thread.
+//!   The relaxed mode leaves them alone.
+//!
+//! So each driver call of ours stands inside a guard, which sets both and then puts them back:
+//!
+//! ```text
+//! let _entered = enter(context)?;   // our context is current, and the mode is relaxed
+//! result::event::create(..)?;       // any calls of the driver
+//!                                   // the guard drops, and the caller's settings are back
+//! ```
 
 use std::{
     mem::ManuallyDrop,
@@ -20,13 +31,15 @@ use cudarc::driver::{
 /// The caller's settings, which come back when this is dropped.
 #[must_use]
 pub(crate) struct Entered {
-    /// Null if the thread had none. `None` if it is still current.
+    /// The context to restore, which is null if the thread had none. `None` if the caller's context
+    /// is the one that we entered, so that there is nothing to restore.
     context: Option<CUcontext>,
     mode: CUstreamCaptureMode,
 }
 
 impl Entered {
-    /// For a call into cudarc that makes some context current by itself.
+    /// Saves both settings and relaxes the capture mode, but makes no context current. This is for
+    /// a call into cudarc that does so by itself.
     pub(super) fn any_context() -> Result<Entered, DriverError> {
         let context = result::ctx::get_current()?.unwrap_or(ptr::null_mut());
         let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -60,14 +73,17 @@ impl Drop for Entered {
     }
 }
 
-/// Makes `context` current while the guard lives. cudarc's own way first reports any error that a
-/// `Drop` elsewhere has stored, and a wait or a free must not be skipped for that.
+/// Makes `context` current while the guard lives.
+///
+/// cudarc's `bind_to_thread` would not do, even inside a guard. It first returns any error that an
+/// earlier `Drop` has stored in the context, and a wait or a free must not be skipped for that.
 pub(crate) fn enter(context: &CudaContext) -> Result<Entered, DriverError> {
     // SAFETY: the context is borrowed.
     unsafe { Entered::new(context.cu_ctx()) }
 }
 
-/// One of cudarc's objects, whose `Drop` would leave its context current.
+/// Wraps one of cudarc's objects so that it is dropped inside a guard. Its own `Drop` would make
+/// its context current and leave it so.
 pub(crate) struct Held<T> {
     value: ManuallyDrop<T>,
     context: CUcontext,
@@ -75,7 +91,7 @@ pub(crate) struct Held<T> {
 
 // SAFETY: the driver lets any thread use a context.
 unsafe impl<T: Send> Send for Held<T> {}
-// SAFETY: as above.
+// SAFETY: a shared `Held` gives access to nothing but a shared `T`.
 unsafe impl<T: Sync> Sync for Held<T> {}
 
 impl<T> Held<T> {
@@ -111,10 +127,10 @@ impl<T> Drop for Held<T> {
     }
 }
 
-/// How the crate's objects keep their context alive.
-pub(super) type Context = Held<Arc<CudaContext>>;
+/// A counted reference to a context, by which the crate's objects keep theirs alive.
+pub(super) type KeptContext = Held<Arc<CudaContext>>;
 
-pub(super) fn hold(context: &Arc<CudaContext>) -> Context {
+pub(super) fn keep_alive(context: &Arc<CudaContext>) -> KeptContext {
     // SAFETY: the value is the context.
     unsafe { Held::new(context.clone(), context) }
 }

@@ -1,4 +1,7 @@
-//! Finding the driver. cudarc panics on a missing library, so this comes before any call into it.
+//! Finds the CUDA driver's library, and asks it what can be asked before a GPU is open.
+//!
+//! cudarc panics if the library is missing. So `Queue::open` calls [`gpu_count`] before any call
+//! into cudarc, and a machine with no driver gets `Error::NoDriver`.
 
 use std::sync::LazyLock;
 
@@ -12,6 +15,10 @@ use crate::{Error, Result};
 
 // cudarc's own probe exists only where it loads the driver itself, and any crate in the build can
 // have it linked instead. A library that is linked is found here too.
+/// The driver's library, or `None` if the machine has none.
+///
+/// cudarc's own test for it exists only when cudarc loads the driver at run time, and any crate in
+/// the build can switch cudarc to linking it. Loading it here works in both cases.
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
     let names: &[&str] =
         if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
@@ -19,7 +26,8 @@ static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
     names.iter().find_map(|name| unsafe { Library::new(*name) }.ok())
 });
 
-/// The bytes of one of a kernel's parameters. `None` before CUDA 12.4, whose driver first tells.
+/// The size in bytes of a kernel's parameter number `index`. `None` with a driver from before CUDA
+/// 12.4, which lacks the call. That is why the call is looked up by name.
 ///
 /// # Safety
 ///

@@ -1,7 +1,18 @@
-//! How a loop on a GPU tells the host that one of its checks has failed.
+//! How a loop on a GPU tells the host that one of its checks, such as a bounds check, has failed.
 //!
-//! A trap would cost the whole context. So the first thread to fail writes a *report* to pinned
-//! memory, and the next fence turns that into an error. `kernels/body/fault.cuh` is the other half.
+//! A trap in the kernel would break the whole context. So each stream has a *report*, a small
+//! struct in pinned memory, and `kernels/body/fault.cuh` writes it. Say that a loop reads `x[[12]]`
+//! where `x` has 10 elements:
+//!
+//! 1. When the loop was compiled, [`register_checks`] stored the file and line of each of its
+//!    checks, and gave that list a number.
+//! 2. The first GPU thread to fail claims the report. It writes the numbers of the list and the
+//!    check, the index 12, the extent 10 and the view's label, and marks the report as written.
+//! 3. The stream's next fence calls [`Faults::take`], which looks the check up, returns the error
+//!    and empties the report.
+//!
+//! When one stream waits for another, it *follows* the other's report, so that its own fence
+//! returns that failure too. A download of a failed loop's output thus returns the error.
 
 use std::sync::{
     Arc, Mutex, OnceLock,
@@ -25,20 +36,22 @@ struct Report {
     list: u32,
     check: u32,
     axis: u32,
+    /// The index that was out of range on `axis`, and that axis' extent.
     index: u64,
     extent: u64,
-    /// Ends at a zero byte, or with the array.
+    /// The view's label. It ends at a zero byte, or with the array.
     label: [u8; 96],
 }
 
-/// The states of a report. Between these two, a thread is writing it.
+/// The values of `Report::state`. In between, at 1, a GPU thread has claimed it and is writing.
 const EMPTY: u32 = 0;
 const WRITTEN: u32 = 2;
 
 /// The checks of every loop that has been compiled.
 static CHECKS: Mutex<Vec<Vec<Check>>> = Mutex::new(Vec::new());
 
-/// The number by which kernels name this list in a report.
+/// Stores a loop's checks, and returns the number by which its kernels name that list in a report.
+/// Equal lists share a number.
 pub(crate) fn register_checks(checks: &[Check]) -> u32 {
     let mut lists = lock(&CHECKS);
     let known = lists.iter().position(|list| list == checks);
@@ -52,13 +65,13 @@ pub(crate) fn register_checks(checks: &[Check]) -> u32 {
 #[derive(Clone, Default)]
 pub(super) struct SpareReports(Arc<Mutex<Vec<PinnedMemory>>>);
 
-/// One stream's report.
-struct Mailbox {
+/// The pinned memory of one stream's report. It goes back to the spares when dropped.
+struct ReportMemory {
     memory: Option<PinnedMemory>,
     spares: SpareReports,
 }
 
-impl Mailbox {
+impl ReportMemory {
     fn as_ptr(&self) -> *mut u8 {
         self.memory.as_ref().expect("only `drop` takes the memory").as_ptr()
     }
@@ -93,7 +106,7 @@ impl Report {
     }
 }
 
-impl Drop for Mailbox {
+impl Drop for ReportMemory {
     fn drop(&mut self) {
         self.take();
         lock(&self.spares.0).extend(self.memory.take());
@@ -103,12 +116,14 @@ impl Drop for Mailbox {
 /// The reports that a fence of one stream looks at.
 #[derive(Default)]
 pub(super) struct Faults {
-    own: OnceLock<Arc<Mailbox>>,
+    /// This stream's report, which is made when its first loop is launched.
+    own: OnceLock<Arc<ReportMemory>>,
     /// Those of the streams that this one has waited for since its last fence.
-    followed: Mutex<Vec<Arc<Mailbox>>>,
+    followed: Mutex<Vec<Arc<ReportMemory>>>,
 }
 
 impl Faults {
+    /// The address of this stream's report, for a kernel to write.
     pub fn report(&self, context: &Arc<CudaContext>, spares: &SpareReports) -> Result<*mut u8> {
         if let Some(own) = self.own.get() {
             return Ok(own.as_ptr());
@@ -116,7 +131,7 @@ impl Faults {
         let spare = lock(&spares.0).pop();
         let memory =
             spare.map_or_else(|| PinnedMemory::zeroed(context, size_of::<Report>()), Ok)?;
-        let new = Arc::new(Mailbox { memory: Some(memory), spares: spares.clone() });
+        let new = Arc::new(ReportMemory { memory: Some(memory), spares: spares.clone() });
         Ok(self.own.get_or_init(|| new).as_ptr())
     }
 
@@ -124,22 +139,24 @@ impl Faults {
         self.own.get().is_some()
     }
 
-    /// Makes the next [`take`](Self::take) see what `other` would see now.
+    /// Makes the next [`take`](Self::take) also look at `other`'s report, and at all that `other`
+    /// follows. `Stream::wait_for` calls this.
     pub fn follow(&self, other: &Faults) {
         let mut theirs = lock(&other.followed).clone();
         theirs.extend(other.own.get().cloned());
         let mut followed = lock(&self.followed);
-        for mailbox in theirs {
-            if !followed.iter().any(|known| Arc::ptr_eq(known, &mailbox)) {
-                followed.push(mailbox);
+        for report in theirs {
+            if !followed.iter().any(|known| Arc::ptr_eq(known, &report)) {
+                followed.push(report);
             }
         }
     }
 
-    /// The first failure since the last call, as an error. Later ones are as a rule its results.
+    /// Empties all the reports, and returns one failure as an error. A followed stream's comes
+    /// before this stream's own, which is as a rule only its consequence.
     pub fn take(&self) -> Result<()> {
         let followed = std::mem::take(&mut *lock(&self.followed));
-        let reports = followed.iter().chain(self.own.get()).map(|mailbox| mailbox.take());
+        let reports = followed.iter().chain(self.own.get()).map(|report| report.take());
         reports.fold(None, Option::or).map_or(Ok(()), |report| Err(report.to_error()))
     }
 }
@@ -160,7 +177,7 @@ impl Report {
 /// The bytes of a report.
 pub(crate) const REPORT: usize = size_of::<Report>();
 
-/// The failure in a report that is no stream's.
+/// The failure in a report that belongs to no stream, as when tests run a loop's kernel on the CPU.
 ///
 /// # Safety
 ///

@@ -1,7 +1,15 @@
-//! Launches that have been put off, and the CUDA graphs that send a sequence of them at once.
+//! Sends a step's held launches to the driver, as one CUDA graph where that pays.
 //!
-//! A graph here is a chain of kernels. It serves every sequence of the same kernels in the same
-//! order, since a node's arguments and geometry can be changed for far less than a launch costs.
+//! `step.rs` gathers a [`LaunchList`] and hands it to [`GraphCache::submit`]. A graph here is a
+//! plain chain of kernels. It serves every list with the same kernels in the same order, because
+//! changing a node's arguments or geometry costs far less than a launch. Take a time loop whose
+//! step launches the kernels A, B and C:
+//!
+//! | Step | What is sent |
+//! | --- | --- |
+//! | The first | Three ordinary launches. The sequence A, B, C is remembered |
+//! | The second | A graph is built from the list, and launched |
+//! | Each later one | The nodes whose arguments differ are updated, and the graph is launched |
 
 use std::{ffi::c_void, ops::Range, ptr, sync::Arc};
 
@@ -9,37 +17,40 @@ use cudarc::driver::{CudaContext, DriverError, result, sys};
 
 use super::{
     Function, Geometry, Module,
-    context::{Context, enter, hold},
+    context::{KeptContext, enter, keep_alive},
 };
 
 /// How many sequences a stream remembers, and so the most graphs that it keeps.
-const KEPT: usize = 32;
+const KEPT_SEQUENCES: usize = 32;
 
+/// One entry of a `LaunchList`.
 #[derive(Clone)]
-struct Launch {
+struct HeldLaunch {
     function: sys::CUfunction,
-    /// Keeps the function loaded, and so its handle from naming another.
+    /// Keeps the kernel loaded. Otherwise the driver could give its handle to another kernel, and a
+    /// remembered sequence would match the wrong launches.
     _module: Arc<Module>,
     geometry: Geometry,
-    /// Its part of `Launches::starts`.
+    /// Its part of `LaunchList::starts`.
     arguments: Range<usize>,
-    /// Its part of `Launches::bytes`.
+    /// Its part of `LaunchList::bytes`.
     bytes: Range<usize>,
 }
 
 /// A sequence of launches, with copies of their arguments.
 #[derive(Clone, Default)]
-pub(super) struct Launches {
-    list: Vec<Launch>,
+pub(super) struct LaunchList {
+    list: Vec<HeldLaunch>,
     /// Where each argument starts in `bytes`.
     starts: Vec<usize>,
+    /// The values of all arguments of all launches, back to back.
     bytes: Vec<u8>,
 }
 
 // SAFETY: the driver lets any thread use a function.
-unsafe impl Send for Launches {}
+unsafe impl Send for LaunchList {}
 
-impl Launches {
+impl LaunchList {
     pub fn len(&self) -> usize {
         self.list.len()
     }
@@ -50,7 +61,8 @@ impl Launches {
         self.bytes.clear();
     }
 
-    /// Returns false, with nothing added, if the driver cannot tell the sizes of the arguments.
+    /// Appends a launch, and copies its arguments. Returns false, with nothing added, if the driver
+    /// cannot tell their sizes.
     ///
     /// # Safety
     ///
@@ -68,7 +80,7 @@ impl Launches {
             // SAFETY: the caller's promise.
             self.bytes.extend(unsafe { std::slice::from_raw_parts(argument.cast::<u8>(), size) });
         }
-        self.list.push(Launch {
+        self.list.push(HeldLaunch {
             function: function.raw(),
             _module: function.module().clone(),
             geometry,
@@ -78,12 +90,12 @@ impl Launches {
         true
     }
 
-    fn has_kernels_of(&self, other: &Launches) -> bool {
+    fn has_same_kernels_as(&self, other: &LaunchList) -> bool {
         self.len() == other.len()
             && self.list.iter().zip(&other.list).all(|(a, b)| a.function == b.function)
     }
 
-    /// What a launch has apart from its kernel.
+    /// A launch's geometry and argument bytes: all that an update of its node can change.
     fn settings(&self, number: usize) -> (Geometry, &[u8]) {
         let launch = &self.list[number];
         (launch.geometry, &self.bytes[launch.bytes.clone()])
@@ -94,9 +106,10 @@ impl Launches {
         self.starts.iter().map(|&start| self.bytes[start..].as_ptr().cast()).collect()
     }
 
-    /// A launch as the driver takes it for a graph. It points into `pointers`.
+    /// Launch `number` as the driver takes it for a graph. The result points into `pointers`, which
+    /// must come from [`pointers`](Self::pointers).
     fn node(&self, number: usize, pointers: &[*const c_void]) -> sys::CUDA_KERNEL_NODE_PARAMS {
-        let Launch { function, geometry, ref arguments, .. } = self.list[number];
+        let HeldLaunch { function, geometry, ref arguments, .. } = self.list[number];
         sys::CUDA_KERNEL_NODE_PARAMS {
             func: function,
             gridDimX: geometry.grid[0],
@@ -115,10 +128,10 @@ impl Launches {
 
     /// # Safety
     ///
-    /// As for `Graphs::submit`.
-    unsafe fn one_by_one(&self, stream: sys::CUstream) -> Result<(), DriverError> {
+    /// As for `GraphCache::submit`.
+    unsafe fn launch_one_by_one(&self, stream: sys::CUstream) -> Result<(), DriverError> {
         let pointers = self.pointers();
-        self.list.iter().try_for_each(|Launch { function, geometry, arguments, .. }| {
+        self.list.iter().try_for_each(|HeldLaunch { function, geometry, arguments, .. }| {
             // SAFETY: the caller's promise.
             unsafe { launch(*function, *geometry, &pointers[arguments.clone()], stream) }
         })
@@ -145,48 +158,51 @@ pub(super) unsafe fn launch(
     .result()
 }
 
+/// A chain of kernel nodes, in both of the driver's forms.
 struct Graph {
-    /// The driver names the nodes of `ready` by those of the graph that it was made from.
-    outline: sys::CUgraph,
+    /// The description that `executable` was made from. It is kept because an update names a node
+    /// of `executable` by the node of this one.
+    template: sys::CUgraph,
+    /// The nodes of `template`, in the order of the launches.
     nodes: Vec<sys::CUgraphNode>,
-    /// Null until it has been made.
-    ready: sys::CUgraphExec,
-    context: Context,
+    /// The form that can be launched. It is null only while `new` runs, or after that has failed.
+    executable: sys::CUgraphExec,
+    context: KeptContext,
 }
 
 // SAFETY: the driver lets any thread use a graph, one at a time.
 unsafe impl Send for Graph {}
 
 impl Graph {
-    /// The context is current.
-    fn new(launches: &Launches, context: &Arc<CudaContext>) -> Result<Graph, DriverError> {
-        let (mut outline, pointers) = (ptr::null_mut(), launches.pointers());
+    /// Builds the chain, in which each node depends on the one before. The context must be current.
+    fn new(launches: &LaunchList, context: &Arc<CudaContext>) -> Result<Graph, DriverError> {
+        let (mut template, pointers) = (ptr::null_mut(), launches.pointers());
         // SAFETY: each pointer is to a local or into `launches`, from which the driver copies.
         unsafe {
-            sys::cuGraphCreate(&mut outline, 0).result()?;
-            let (nodes, ready) = (Vec::new(), ptr::null_mut());
-            let mut graph = Graph { outline, nodes, ready, context: hold(context) };
+            sys::cuGraphCreate(&mut template, 0).result()?;
+            let (nodes, executable) = (Vec::new(), ptr::null_mut());
+            let mut graph = Graph { template, nodes, executable, context: keep_alive(context) };
             for number in 0..launches.len() {
                 let (mut node, settings) = (ptr::null_mut(), launches.node(number, &pointers));
                 let (before, count) = graph.nodes.last().map_or((ptr::null(), 0), |last| (last, 1));
-                sys::cuGraphAddKernelNode_v2(&mut node, outline, before, count, &settings)
+                sys::cuGraphAddKernelNode_v2(&mut node, template, before, count, &settings)
                     .result()?;
                 graph.nodes.push(node);
             }
-            sys::cuGraphInstantiateWithFlags(&mut graph.ready, outline, 0).result()?;
+            sys::cuGraphInstantiateWithFlags(&mut graph.executable, template, 0).result()?;
             Ok(graph)
         }
     }
 
-    /// Changes the nodes from `old` to `new`, which have the same kernels. Launches of the graph that
-    /// are already enqueued keep what they had.
-    fn update(self, old: &Launches, new: &Launches) -> Result<Graph, DriverError> {
+    /// Changes the nodes from `old` to `new`, which have the same kernels. Launches of the graph
+    /// that are already enqueued keep what they had.
+    fn update(self, old: &LaunchList, new: &LaunchList) -> Result<Graph, DriverError> {
         let pointers = new.pointers();
         for number in (0..new.len()).filter(|&number| new.settings(number) != old.settings(number))
         {
             let (node, settings) = (self.nodes[number], new.node(number, &pointers));
             // SAFETY: the node is this graph's, and the driver copies the arguments.
-            unsafe { sys::cuGraphExecKernelNodeSetParams_v2(self.ready, node, &settings) }
+            unsafe { sys::cuGraphExecKernelNodeSetParams_v2(self.executable, node, &settings) }
                 .result()?;
         }
         Ok(self)
@@ -198,78 +214,84 @@ impl Drop for Graph {
         let Ok(_entered) = enter(&self.context) else { return };
         // SAFETY: neither is used again, and the driver lets enqueued launches finish.
         unsafe {
-            if !self.ready.is_null() {
-                _ = result::graph::exec_destroy(self.ready);
+            if !self.executable.is_null() {
+                _ = result::graph::exec_destroy(self.executable);
             }
-            _ = result::graph::destroy(self.outline);
+            _ = result::graph::destroy(self.template);
         }
     }
 }
 
-/// A sequence that has been sent before. If it has a graph, the nodes hold just these launches.
-struct Known {
+/// A sequence of kernels that has been sent before.
+struct SeenSequence {
+    /// `None` until the sequence comes a second time. Its nodes hold exactly `launches`.
     graph: Option<Graph>,
-    launches: Launches,
+    launches: LaunchList,
 }
 
 /// One stream's most recent sequences, the latest first.
 #[derive(Default)]
-pub(super) struct Graphs(Vec<Known>);
+pub(super) struct GraphCache(Vec<SeenSequence>);
 
-impl Graphs {
-    /// Enqueues the launches, and leaves anything in their place. A graph costs as much to make as
-    /// dozens of launches, so a sequence gets one only when it comes a second time.
+impl GraphCache {
+    /// Enqueues the launches. A graph costs as much to make as dozens of launches, so a sequence
+    /// gets one only when it comes a second time.
+    ///
+    /// Afterwards `launches` may hold an older list, and the caller must clear it.
     ///
     /// # Safety
     ///
     /// The launches are valid on `stream`, as for `Stream::launch`, and its context is current.
     pub unsafe fn submit(
         &mut self,
-        launches: &mut Launches,
+        launches: &mut LaunchList,
         stream: sys::CUstream,
         context: &Arc<CudaContext>,
     ) -> Result<(), DriverError> {
         // SAFETY: the stream is alive.
         let capture = unsafe { result::stream::is_capturing(stream) }?;
-        let ready = match capture {
+        let executable = match capture {
             sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => {
-                self.ready(launches, context)
+                self.graph_for(launches, context)
             }
             // The stream's owner is making a graph of its own, which takes kernels but no graph.
             _ => None,
         };
-        let (count, as_graph) = (launches.len(), ready.is_some());
+        let (count, as_graph) = (launches.len(), executable.is_some());
         tracing::debug!(launches = count, as_graph, kept = self.0.len(), "step");
         // SAFETY: the caller's promise, and the graph holds just those launches.
         unsafe {
-            match ready {
-                Some(ready) => result::graph::launch(ready, stream),
-                None => launches.one_by_one(stream),
+            match executable {
+                Some(executable) => result::graph::launch(executable, stream),
+                None => launches.launch_one_by_one(stream),
             }
         }
     }
 
-    /// The graph that now holds `launches`, whose buffers it has traded for its earlier ones. `None`,
-    /// with `launches` unchanged, if the sequence is new or the driver refuses.
-    fn ready(
+    /// Builds or updates the graph for `launches`, and returns it. To remember the list without
+    /// copying it, this swaps it with the one that was remembered before.
+    ///
+    /// Returns `None`, with `launches` unchanged, if the sequence is new or the driver refuses.
+    fn graph_for(
         &mut self,
-        launches: &mut Launches,
+        launches: &mut LaunchList,
         context: &Arc<CudaContext>,
     ) -> Option<sys::CUgraphExec> {
-        let Some(found) = self.0.iter().position(|known| known.launches.has_kernels_of(launches))
+        let Some(found) =
+            self.0.iter().position(|seen| seen.launches.has_same_kernels_as(launches))
         else {
-            self.0.truncate(KEPT - 1);
-            self.0.insert(0, Known { graph: None, launches: launches.clone() });
+            self.0.truncate(KEPT_SEQUENCES - 1);
+            self.0.insert(0, SeenSequence { graph: None, launches: launches.clone() });
             return None;
         };
         self.0[..=found].rotate_right(1);
-        let known = &mut self.0[0];
-        let graph = match known.graph.take() {
-            Some(graph) => graph.update(&known.launches, launches),
+        let seen = &mut self.0[0];
+        let graph = match seen.graph.take() {
+            Some(graph) => graph.update(&seen.launches, launches),
             None => Graph::new(launches, context),
         };
-        let ready = known.graph.insert(graph.ok()?).ready;
-        std::mem::swap(&mut known.launches, launches);
-        Some(ready)
+        let executable = seen.graph.insert(graph.ok()?).executable;
+        std::mem::swap(&mut seen.launches, launches);
+        Some(executable)
     }
 }

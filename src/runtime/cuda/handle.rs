@@ -1,9 +1,17 @@
-//! Making and destroying the driver's streams.
+//! Makes and destroys the driver's streams. Each `Stream` owns one [`Handle`].
 //!
-//! cudarc makes only streams that ignore the default stream. And it orders the uses of a slice only
-//! if the slice's own `CudaContext` object has made a stream. So a copy on such a stream of ours
-//! would race with a user's work on the default stream. The streams that users can reach are
-//! therefore made here, as CUDA's ordinary kind, which takes turns with the default stream.
+//! | Stream | Made by | In order with CUDA's default stream |
+//! | --- | --- | --- |
+//! | Public: a `Device`'s, which users can reach | Us | Yes |
+//! | Private: a lane's, or a side stream | Us | No. The crate orders it by events |
+//! | Adopted | The user | As the user made it |
+//!
+//! cudarc's `new_stream` would not do for public streams. It makes only non-blocking streams, which
+//! ignore the default stream. cudarc makes up for that by ordering the uses of each `CudaSlice`
+//! with events, but only if the slice's own `CudaContext` object has made a stream, and a user's
+//! object may have made none. Our copy of a slice would then race with the user's work on the
+//! default stream. So public streams are of CUDA's blocking kind, which takes turns with the
+//! default stream.
 
 use std::sync::{Arc, Mutex};
 
@@ -15,8 +23,9 @@ use cudarc::driver::{
 use super::context::{Held, enter};
 use crate::{Result, runtime::sync::lock};
 
-/// An unused stream that cudarc has made. While it lives, cudarc knows that its context has several
-/// streams, and orders the uses of slices on ours too.
+/// An unused stream that cudarc has made. cudarc orders the uses of slices only while it knows of
+/// some stream besides the default one. It does not know of ours, so each public stream keeps an
+/// anchor alive in its place.
 pub(super) type Anchor = Arc<Held<Arc<CudaStream>>>;
 
 pub(super) fn anchor(context: &Arc<CudaContext>) -> Result<Anchor> {
@@ -25,12 +34,15 @@ pub(super) fn anchor(context: &Arc<CudaContext>) -> Result<Anchor> {
     Ok(Arc::new(unsafe { Held::new(context.new_stream()?, context) }))
 }
 
-/// A stream of the driver's, which is destroyed once no one uses it.
-pub(super) struct Handle(Option<Parts>);
+/// A stream of the driver's, which is destroyed once no one uses it. The `Option` lets `drop` move
+/// the stream out.
+pub(super) struct Handle(Option<LiveStream>);
 
-struct Parts {
+struct LiveStream {
     raw: Held<Arc<CudaStream>>,
+    /// False for an adopted stream, which is its maker's to destroy.
     is_ours: bool,
+    /// Only a public stream has one.
     anchor: Option<Anchor>,
 }
 
@@ -39,7 +51,7 @@ impl Handle {
     pub fn adopt(raw: Arc<CudaStream>) -> Handle {
         // SAFETY: a stream keeps its context alive.
         let raw = unsafe { Held::new(raw.clone(), raw.context()) };
-        Handle(Some(Parts { raw, is_ours: false, anchor: None }))
+        Handle(Some(LiveStream { raw, is_ours: false, anchor: None }))
     }
 
     /// A stream that users can reach.
@@ -54,7 +66,7 @@ impl Handle {
 
     /// A further public stream in this one's context.
     pub fn sibling(&self) -> Result<Handle> {
-        let shared = self.parts().anchor.clone();
+        let shared = self.live().anchor.clone();
         Handle::public(shared.map_or_else(|| anchor(self.raw().context()), Ok)?)
     }
 
@@ -68,29 +80,30 @@ impl Handle {
         // SAFETY: `drop` destroys the stream only once this wrapper has no other user, and the
         // wrapper keeps the context alive.
         let raw = unsafe { Held::new(context.wrap_borrowed_stream(stream), context) };
-        Ok(Handle(Some(Parts { raw, is_ours: true, anchor })))
+        Ok(Handle(Some(LiveStream { raw, is_ours: true, anchor })))
     }
 
-    fn parts(&self) -> &Parts {
-        self.0.as_ref().expect("only `drop` takes the parts")
+    fn live(&self) -> &LiveStream {
+        self.0.as_ref().expect("only `drop` takes the stream")
     }
 
     pub fn raw(&self) -> &Arc<CudaStream> {
-        &self.parts().raw
+        &self.live().raw
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        /// Our streams that a user still holds, as in a `CudaSlice`. Each later drop looks again.
-        static LEFT: Mutex<Vec<Parts>> = Mutex::new(Vec::new());
-        let ours = self.0.take().filter(|parts| parts.is_ours);
-        let mut left = lock(&LEFT);
-        left.extend(ours);
-        let is_unused = |parts: &mut Parts| Arc::get_mut(&mut parts.raw).is_some();
-        let unused: Vec<Parts> = left.extract_if(.., is_unused).collect();
-        drop(left);
-        for Parts { raw, .. } in &unused {
+        /// Streams of ours whose handle is gone, but which a user still holds, as in a `CudaSlice`.
+        /// Each later drop of a handle destroys those that have been let go since.
+        static UNDESTROYED: Mutex<Vec<LiveStream>> = Mutex::new(Vec::new());
+        let ours = self.0.take().filter(|live| live.is_ours);
+        let mut undestroyed = lock(&UNDESTROYED);
+        undestroyed.extend(ours);
+        let is_unused = |live: &mut LiveStream| Arc::get_mut(&mut live.raw).is_some();
+        let unused: Vec<LiveStream> = undestroyed.extract_if(.., is_unused).collect();
+        drop(undestroyed);
+        for LiveStream { raw, .. } in &unused {
             // SAFETY: nothing else has the stream, and the driver lets its queued work finish.
             _ = enter(raw.context())
                 .and_then(|_entered| unsafe { result::stream::destroy(raw.cu_stream()) });

@@ -1,4 +1,8 @@
-//! Device and pinned memory.
+//! The owners of device memory and of pinned host memory. Each frees its memory when dropped.
+//!
+//! Device memory comes from `pool.rs`, and is *stream-ordered*: allocating and freeing it are
+//! entries in the queue of its home stream. So a view can be dropped while kernels that use it are
+//! still queued, and the host does not wait.
 
 use std::{mem::ManuallyDrop, ptr, sync::Arc};
 
@@ -6,43 +10,44 @@ use cudarc::driver::{CudaContext, DriverError, result, sys};
 
 use super::{
     Stream,
-    context::{Context, enter, hold},
-    pool::{Block, Pool, or_out_of_memory},
+    context::{KeptContext, enter, keep_alive},
+    pool::{Allocation, Pool, or_out_of_memory},
 };
 use crate::{Error, Result};
 
-/// The widest access, in bytes. Kernels read whole aligned vectors, so allocations end on one.
+/// The widest load or store of a GPU thread, in bytes. Kernels read whole aligned vectors, even
+/// where only a part is wanted, so every allocation is padded to a multiple of this.
 pub(crate) const VECTOR: usize = 16;
 
 /// An allocation that is made and freed in the order of its home stream.
 pub(crate) struct DeviceMemory {
-    block: ManuallyDrop<Block>,
+    allocation: ManuallyDrop<Allocation>,
     home: Arc<Stream>,
 }
 
 impl DeviceMemory {
+    /// Allocates `wanted` uninitialised bytes, and their padding.
     pub(super) fn new(pool: &Arc<Pool>, home: &Arc<Stream>, wanted: usize) -> Result<Self> {
         pool.prepare_for(wanted)?;
         let bytes = wanted.max(1).next_multiple_of(VECTOR);
-        let block = match home.steps.reuse(bytes) {
-            Some(block) => block,
+        let allocation = match home.steps.reuse(bytes) {
+            Some(allocation) => allocation,
             None => pool.allocate(home.raw(), bytes, wanted, || home.release_memory())?,
         };
-        Ok(DeviceMemory { block: ManuallyDrop::new(block), home: home.clone() })
+        Ok(DeviceMemory { allocation: ManuallyDrop::new(allocation), home: home.clone() })
     }
 
     /// An address on the GPU, which the host must not follow.
     pub fn as_ptr(&self) -> *mut u8 {
-        ptr::without_provenance_mut(self.block.address as usize)
+        ptr::without_provenance_mut(self.allocation.address as usize)
     }
 
-    /// Zeroes the bytes from `first` on, the padding that kernels may read among them.
+    /// Enqueues the zeroing of the bytes from offset `first` to the end of the padding.
     pub(super) fn clear_from(&self, first: usize) -> Result<()> {
-        if first < self.block.bytes {
+        let bytes = self.allocation.bytes;
+        if first < bytes {
             // SAFETY: the range lies in this allocation, and the stream is its home.
-            unsafe {
-                self.home.set_bytes(self.as_ptr().wrapping_add(first), 0, self.block.bytes - first)
-            }?;
+            unsafe { self.home.set_bytes(self.as_ptr().wrapping_add(first), 0, bytes - first) }?;
         }
         Ok(())
     }
@@ -50,15 +55,15 @@ impl DeviceMemory {
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        // SAFETY: the block is not used again, and the home stream waits for every use of it.
-        unsafe { self.home.steps.free(self.home.raw(), ManuallyDrop::take(&mut self.block)) }
+        // SAFETY: the allocation is not used again, and the home stream waits for every use of it.
+        unsafe { self.home.steps.free(self.home.raw(), ManuallyDrop::take(&mut self.allocation)) }
     }
 }
 
 /// Page-locked host memory, which every GPU can reach at the same address.
 pub(crate) struct PinnedMemory {
     start: *mut u8,
-    context: Context,
+    context: KeptContext,
 }
 
 // SAFETY: this only owns the memory, and the driver lets any thread free it.
@@ -73,7 +78,7 @@ impl PinnedMemory {
         let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: the context is current.
         match unsafe { result::malloc_host(bytes.max(1).next_multiple_of(VECTOR), flags) } {
-            Ok(start) => Ok(PinnedMemory { start: start.cast(), context: hold(context) }),
+            Ok(start) => Ok(PinnedMemory { start: start.cast(), context: keep_alive(context) }),
             // The flags are valid, so this is the driver's answer to a size that it cannot map.
             Err(DriverError(sys::CUresult::CUDA_ERROR_INVALID_VALUE)) => {
                 Err(Error::OutOfMemory { space: "pinned", bytes })

@@ -1,19 +1,64 @@
-//! The CUDA driver and NVRTC, behind cudarc. `context.rs` has the rule that every call follows.
+//! The crate's layer over the CUDA driver and NVRTC, NVIDIA's run-time compiler. It knows bytes,
+//! streams and kernels, but no shapes or element types. `space/` allocates through it, and `copy/`,
+//! `kernel/` and `algorithm/` launch through it. It reaches the driver by the cudarc crate.
+//!
+//! # Terms
+//!
+//! | Term | Meaning |
+//! | --- | --- |
+//! | [`Gpu`] | What all handles to one CUDA context share: kernels, memory pool, staging buffers |
+//! | [`Queue`] | A `Gpu` with one stream. Each public `Device` handle points to one |
+//! | home stream | The stream on which a piece of device memory is allocated and freed |
+//! | fence | A wait for a stream that also returns the errors of the work on it |
+//! | image | NVRTC's output: machine code (a cubin), or PTX for the driver to translate |
+//! | step | The work inside one `step_scope`, which is held back and then sent together |
+//! | lane | A set of buffers through which ordinary host memory travels to or from a GPU |
+//!
+//! # From source text to a launch
+//!
+//! ```text
+//! Modules::kept      loader.rs   returns the kernels at once if they are loaded. Otherwise:
+//!   Modules::load    loader.rs   asks for an image, and gives it to the driver
+//!     cache::image   cache.rs    reads the image from disk. If it is not there:
+//!       compile      nvrtc.rs    runs the NVRTC that nvrtc_library.rs has found
+//!   Module::function module.rs   looks up each kernel by name, which gives a Function
+//! Stream::launch     stream.rs   calls cuLaunchKernel. But inside a step:
+//!   HeldWork::hold   step.rs     only copies the arguments, and when the step ends,
+//!   GraphCache       graph.rs    sends all the held launches as one CUDA graph
+//! ```
+//!
+//! # The other files
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `context.rs` | The guard inside which every driver call must stand. Read this first |
+//! | `driver.rs` | Finding the driver's library |
+//! | `gpu.rs`, `queue.rs` | Opening a GPU |
+//! | `handle.rs`, `event.rs` | Owning the driver's streams and events |
+//! | `memory.rs`, `pool.rs` | Device and pinned memory, and the allocator behind device memory |
+//! | `staging.rs` | The lanes |
+//! | `flat.rs` | memcpy and memset as a kernel, for steps |
+//! | `fault.rs` | How a failed check in a GPU loop becomes an error on the host |
+//! | `own_work.rs` | Waiting for the crate's own streams, before kernels are unloaded |
+//! | `absent.rs` | Replaces this whole folder in a build without the `cuda` feature |
 
 mod cache;
-mod compiler;
 mod context;
 mod driver;
+mod event;
 mod fault;
 mod flat;
 mod gpu;
 mod graph;
 mod handle;
+mod loader;
 mod memory;
 mod module;
 mod nvrtc;
+mod nvrtc_library;
 mod own_work;
 mod pool;
+mod queue;
 mod staging;
 mod step;
 mod stream;
@@ -23,10 +68,12 @@ use cudarc::driver::DriverError;
 pub(crate) use self::{
     context::{Held, enter},
     fault::{REPORT, failure_in, register_checks},
-    gpu::{Gpu, Limits, MAILBOX, Queue, WORKSPACE},
+    gpu::{Gpu, Limits, MAILBOX},
+    loader::KernelSet,
     memory::{DeviceMemory, PinnedMemory, VECTOR},
-    module::{Function, Geometry, KernelSet, Module},
+    module::{Function, Geometry, Module},
     nvrtc::{Source, Target, compile, embedded},
+    queue::{Queue, WORKSPACE},
     staging::{LANE_BUFFER, Lane, MAX_LANES},
     stream::Stream,
 };

@@ -1,7 +1,9 @@
-//! Loaded kernels.
+//! Compiled code that is loaded on a GPU: a [`Module`], and each [`Function`] in it.
+//!
+//! `loader.rs` makes modules. `Stream::launch` takes a function and a [`Geometry`]. A function
+//! keeps its module alive, and a module that is dropped is [`Retired`], to be unloaded later.
 
 use std::{
-    collections::BTreeMap,
     ffi::CString,
     sync::{Arc, Mutex, OnceLock},
 };
@@ -12,27 +14,29 @@ use cudarc::driver::{
 };
 
 use super::{
-    Stream, cache,
-    context::{Context, enter, hold},
+    Stream,
+    context::{KeptContext, enter, keep_alive},
     driver,
-    nvrtc::{Source, Target},
-    own_work::OwnWork,
 };
 use crate::{Result, runtime::sync::lock};
 
 /// The shape of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Geometry {
+    /// How many thread blocks there are along x, y and z.
     pub grid: [u32; 3],
+    /// How many threads each thread block has along x, y and z.
     pub block: [u32; 3],
+    /// The dynamic shared memory of each thread block.
     pub shared_bytes: u32,
 }
 
-/// A kernel that may use all the shared memory that its GPU allows.
+/// One kernel of a loaded module, ready to launch.
 #[derive(Clone)]
 pub(crate) struct Function {
     raw: sys::CUfunction,
     module: Arc<Module>,
+    /// Asked of the driver when a step first has to copy this kernel's arguments.
     parameter_sizes: OnceLock<Option<Box<[usize]>>>,
 }
 
@@ -53,7 +57,7 @@ impl Function {
     /// The bytes of each of the kernel's `count` parameters, if the driver can tell.
     pub(super) fn parameter_sizes(&self, count: usize) -> Option<&[usize]> {
         let ask = || {
-            let _entered = enter(&self.module.code.context).ok()?;
+            let _entered = enter(&self.module.image.context).ok()?;
             // SAFETY: the function keeps its module loaded.
             (0..count).map(|index| unsafe { driver::parameter_size(self.raw, index) }).collect()
         };
@@ -67,51 +71,72 @@ impl Function {
     }
 
     fn attribute(&self, which: sys::CUfunction_attribute) -> Result<i32> {
-        let _entered = enter(&self.module.code.context)?;
+        let _entered = enter(&self.module.image.context)?;
         // SAFETY: the function keeps its module loaded.
         Ok(unsafe { result::function::get_function_attribute(self.raw, which) }?)
     }
 }
 
-/// Code on a GPU. Whoever drops this has waited for its launches.
-struct Code {
+/// The driver's module. Dropping it unloads the code, so whoever drops it must first have waited
+/// for its launches.
+pub(super) struct LoadedImage {
     raw: sys::CUmodule,
-    context: Context,
+    context: KeptContext,
 }
 
 // SAFETY: the driver lets any thread use a module.
-unsafe impl Send for Code {}
+unsafe impl Send for LoadedImage {}
 // SAFETY: as above.
-unsafe impl Sync for Code {}
+unsafe impl Sync for LoadedImage {}
 
-impl Drop for Code {
+impl Drop for LoadedImage {
     fn drop(&mut self) {
         // SAFETY: no function of the module is left, and no launch.
         _ = enter(&self.context).and_then(|_entered| unsafe { result::module::unload(self.raw) });
     }
 }
 
-/// The code of dropped modules. Launches of it may still be queued, and the driver may wait for the
-/// whole GPU to unload it. So that is left to the next load, and a drop never waits.
-type Retired = Arc<Mutex<Vec<Arc<Code>>>>;
+/// The images of dropped modules. Launches of them may still be queued, and the driver may wait for
+/// the whole GPU to unload one. So unloading is left to the next `Modules::load`, and dropping a
+/// module never waits.
+pub(super) type Retired = Arc<Mutex<Vec<Arc<LoadedImage>>>>;
 
-/// A compiled translation unit.
+/// A compiled translation unit, loaded on one GPU.
 pub(crate) struct Module {
-    code: Arc<Code>,
+    image: Arc<LoadedImage>,
     retired: Retired,
     shared_per_block: usize,
 }
 
 impl Module {
+    /// Gives the driver an image. When the module is dropped, its code joins `retired`.
+    ///
+    /// # Safety
+    ///
+    /// The image is whole, as NVRTC made it. The driver is not told its length.
+    pub(super) unsafe fn load(
+        context: &Arc<CudaContext>,
+        image: &[u8],
+        retired: Retired,
+        shared_per_block: usize,
+    ) -> Result<Module> {
+        let _entered = enter(context)?;
+        // SAFETY: the caller's promise, and the context is current.
+        let raw = unsafe { result::module::load_data(image.as_ptr().cast()) }?;
+        let image = Arc::new(LoadedImage { raw, context: keep_alive(context) });
+        Ok(Module { image, retired, shared_per_block })
+    }
+    /// Looks up an `extern "C"` kernel. It also lifts the driver's default limit on that kernel's
+    /// dynamic shared memory, to all that the GPU allows beside the kernel's static share.
     pub fn function(self: &Arc<Self>, name: &str) -> Result<Function> {
-        let _entered = enter(&self.code.context)?;
+        let _entered = enter(&self.image.context)?;
         // SAFETY: the module is loaded.
-        let raw = unsafe { result::module::get_function(self.code.raw, symbol(name)) }?;
+        let raw = unsafe { result::module::get_function(self.image.raw, symbol(name)) }?;
         let function = Function { raw, module: self.clone(), parameter_sizes: OnceLock::new() };
         let dynamic = self.shared_per_block as i32
             - function.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        // SAFETY: as above.
+        // SAFETY: the function is from this module, which is loaded.
         unsafe { result::function::set_function_attribute(raw, limit, dynamic) }?;
         Ok(function)
     }
@@ -119,10 +144,10 @@ impl Module {
     /// The bytes of an `extern "C" __device__` variable.
     pub fn read_global(&self, name: &str) -> Result<Vec<u8>> {
         // A stream of its own, so that this waits for no one's work.
-        let stream = Stream::private(&self.code.context)?;
-        let _entered = enter(&self.code.context)?;
+        let stream = Stream::private(&self.image.context)?;
+        let _entered = enter(&self.image.context)?;
         // SAFETY: the module is loaded.
-        let (address, len) = unsafe { result::module::get_global(self.code.raw, symbol(name)) }?;
+        let (address, len) = unsafe { result::module::get_global(self.image.raw, symbol(name)) }?;
         let (mut bytes, variable) = (vec![0; len], std::ptr::without_provenance(address as usize));
         // SAFETY: both sides are this long, and outlive the wait.
         let enqueued = unsafe { stream.copy(bytes.as_mut_ptr(), variable, len) };
@@ -136,94 +161,9 @@ fn symbol(name: &str) -> CString {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // Our own reference goes a moment later, and no launch can start in between.
-        lock(&self.retired).push(self.code.clone());
-    }
-}
-
-/// Names a set of kernels that the crate keeps loaded: the type of the code that writes their source,
-/// and a number for whatever else that source depends on.
-pub(crate) type KernelsKey = (std::any::TypeId, u64);
-
-/// Kernels that were compiled together.
-pub(crate) struct KernelSet {
-    pub functions: Vec<Function>,
-    /// The number under which their checks are registered, if they have any.
-    pub checks: u32,
-}
-
-impl KernelSet {
-    /// The kernels with these names, in a source that has no checks.
-    pub fn load(modules: &Modules, source: Source, names: &[&str]) -> Result<KernelSet> {
-        let module = modules.load(source)?;
-        let functions = names.iter().map(|name| module.function(name)).collect::<Result<_>>()?;
-        Ok(KernelSet { functions, checks: 0 })
-    }
-}
-
-/// A set that may still be compiling. Its lock makes racing threads compile it once.
-#[derive(Default)]
-struct Slot {
-    set: OnceLock<KernelSet>,
-    compiling: Mutex<()>,
-}
-
-/// Compiles and loads kernels for one GPU.
-pub(crate) struct Modules {
-    pub(super) own_work: OwnWork,
-    retired: Retired,
-    context: Context,
-    target: Target,
-    shared_per_block: usize,
-    /// Never shrinks. It needs no bound, since every key stands for code in the running program.
-    loaded: Mutex<BTreeMap<KernelsKey, Arc<Slot>>>,
-}
-
-impl Modules {
-    pub(super) fn new(context: &Arc<CudaContext>, target: Target, shared_per_block: usize) -> Self {
-        let (own_work, retired, loaded) = Default::default();
-        Modules { own_work, retired, context: hold(context), target, shared_per_block, loaded }
-    }
-
-    pub fn load(&self, source: Source) -> Result<Arc<Module>> {
-        let image = cache::image(source, self.target)?;
-        let retired = std::mem::take(&mut *lock(&self.retired));
-        if !retired.is_empty() {
-            self.own_work.wait();
-        }
-        drop(retired);
-        let _entered = enter(&self.context)?;
-        // SAFETY: the image is whole, as NVRTC made it.
-        let raw = unsafe { result::module::load_data(image.as_ptr().cast()) }?;
-        let code = Arc::new(Code { raw, context: hold(&self.context) });
-        let (retired, shared_per_block) = (self.retired.clone(), self.shared_per_block);
-        Ok(Arc::new(Module { code, retired, shared_per_block }))
-    }
-
-    /// The kernels for `key`, which `load` makes on the first call.
-    pub fn kept(
-        &self,
-        key: KernelsKey,
-        load: &dyn Fn() -> Result<KernelSet>,
-    ) -> Result<&KernelSet> {
-        let slot = Arc::as_ptr(lock(&self.loaded).entry(key).or_default());
-        // SAFETY: the map keeps each slot, at one address, for as long as `self` lives.
-        let slot = unsafe { &*slot };
-        if let Some(set) = slot.set.get() {
-            return Ok(set);
-        }
-        let _compiling = lock(&slot.compiling);
-        if let Some(set) = slot.set.get() {
-            return Ok(set);
-        }
-        let set = load()?;
-        Ok(slot.set.get_or_init(|| set))
-    }
-}
-
-impl Drop for Modules {
-    fn drop(&mut self) {
-        // All the code is about to be unloaded.
-        self.own_work.wait();
+        // `drop` cannot move the image out, so it adds a reference. If another thread empties the
+        // list before our own reference goes, the image is unloaded here, after that thread's wait.
+        // No launch can have started since, because no function of this module is left.
+        lock(&self.retired).push(self.image.clone());
     }
 }

@@ -1,4 +1,8 @@
-//! Compiling CUDA C++ at run time.
+//! Compiles CUDA C++ at run time: a [`Source`] and a [`Target`] go in, and an image comes out.
+//!
+//! The crate's kernels are text inside the Rust binary, put there by `include_str!` and
+//! [`embedded!`], so NVRTC gets the main file and every header from memory. `cache.rs` calls
+//! [`compile`] when it has no image on disk. `nvrtc_library.rs` finds NVRTC itself.
 
 use std::{
     ffi::{CStr, CString, c_char, c_int},
@@ -7,8 +11,8 @@ use std::{
 };
 
 use super::{
-    compiler::{self, Compiler, GetBytes, GetSize},
     driver,
+    nvrtc_library::{self, Compiler, GetBytes, GetSize},
 };
 use crate::{Error, Result};
 
@@ -23,11 +27,13 @@ pub(crate) struct Source<'a> {
     pub text: &'a str,
     /// Each header's name, as `#include` spells it, and its text.
     pub headers: &'a [(&'a str, &'a str)],
+    /// Options for NVRTC, such as `-DTO=f32`.
     pub options: &'a [&'a str],
 }
 
 impl Source<'_> {
-    /// Whether NVRTC may take part of it from disk, where nothing here sees a change.
+    /// Whether NVRTC may read a header from disk, because an option names a search path or an
+    /// `#include` names an absolute one. Such a source cannot be cached.
     pub(super) fn reads_files(&self) -> bool {
         const SEARCHING: [&str; 4] = ["-I", "--include-path", "-include", "--pre-include"];
         // A macro in place of the name may stand for an absolute path too.
@@ -43,7 +49,7 @@ impl Source<'_> {
     }
 }
 
-/// [`Source::headers`] for these files of `kernels/`.
+/// Embeds these files of `kernels/` in the binary, as a list for [`Source::headers`].
 macro_rules! embedded {
     ($($name:literal),*) => {
         &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name)))),*]
@@ -61,7 +67,9 @@ pub(crate) enum Target {
 }
 
 impl Target {
-    /// Machine code if NVRTC knows the GPU. `STRIDEKIT_CUDA_ARCH` asks for an older GPU's code.
+    /// The target for a GPU of this compute capability. That is machine code if NVRTC knows the
+    /// GPU, and otherwise PTX for the newest older architecture that NVRTC knows.
+    /// `STRIDEKIT_CUDA_ARCH=75` asks for sm_75's PTX on a newer GPU, to try an old GPU's code.
     pub(super) fn for_gpu(capability: u32) -> Result<Target> {
         let setting = std::env::var("STRIDEKIT_CUDA_ARCH").unwrap_or_default();
         let cap = if setting.is_empty() { Ok(capability) } else { setting.parse() };
@@ -74,11 +82,13 @@ impl Target {
         Ok(if best == capability { Target::Cubin(best) } else { Target::Ptx(best) })
     }
 
+    /// The NVRTC that compiles for this target.
     pub(super) fn compiler(self) -> Result<&'static Compiler> {
         let (Target::Cubin(architecture) | Target::Ptx(architecture)) = self;
         Compiler::for_architecture(architecture)
     }
 
+    /// The option that asks NVRTC for this target.
     pub(super) fn option(self) -> String {
         match self {
             Target::Cubin(arch) => format!("--gpu-architecture=sm_{arch}"),
@@ -94,11 +104,13 @@ fn check(status: c_int) -> Result<()> {
     }
 }
 
-/// An image for the driver to load. PTX ends in a zero byte.
+/// Compiles `source` to an image for the driver to load, with no cache. PTX ends in a zero byte. A
+/// mistake in the source gives `Error::Compile`, with NVRTC's log.
 pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
     let nvrtc = target.compiler()?;
     let architecture = target.option();
-    // By default NVRTC takes the source's name for a path, and searches beside it.
+    // By default NVRTC takes the source's name for a path, and looks for headers beside it. A
+    // source that is cached must not depend on such files, so that search is turned off.
     let options = (["--std=c++17", &architecture].into_iter())
         .chain((!source.reads_files()).then_some("--no-source-include"))
         .chain(source.options.iter().copied());
@@ -140,9 +152,11 @@ pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
     Ok(image)
 }
 
-struct Program(compiler::Program, &'static Compiler);
+/// One compilation, with the NVRTC that must destroy it.
+struct Program(nvrtc_library::Program, &'static Compiler);
 
 impl Program {
+    /// Fetches the log, the cubin or the PTX, by that output's pair of functions.
     fn output(&self, (size, contents): (GetSize, GetBytes)) -> Result<Vec<u8>> {
         let mut len = 0;
         // SAFETY: the program is alive, and `contents` writes as many bytes as `size` reports.

@@ -1,10 +1,12 @@
-//! Waiting for all the crate's work on a GPU, and for no one else's.
+//! Waits for all the crate's work on a GPU, and for no one else's.
 //!
-//! The driver's wait for a whole context would void any graph that another library is capturing.
+//! `loader.rs` must know that no launch of a kernel is still queued before it unloads that kernel.
+//! The driver's wait for a whole context would show that, but it would void any graph that another
+//! library is capturing. So [`OwnWork`] lists the crate's streams, and waits for an event on each.
 
 use std::sync::{Arc, Mutex};
 
-use super::stream::{Event, Stream};
+use super::{Stream, event::Event};
 use crate::runtime::sync::lock;
 
 #[derive(Default)]
@@ -14,7 +16,8 @@ pub(super) struct OwnWork(Mutex<State>);
 struct State {
     /// The stream of each `Device`. Work on the crate's other streams ends within a call.
     streams: Vec<Arc<Stream>>,
-    /// The ends of the streams whose `Device` is gone, and which may still be running.
+    /// For each stream whose `Device` is gone but which may still be running, an event after its
+    /// work.
     ends: Vec<Event>,
 }
 
@@ -23,6 +26,7 @@ impl OwnWork {
         lock(&self.0).streams.push(stream.clone());
     }
 
+    /// Lets go of a stream whose `Device` is being dropped. `wait` still covers its work so far.
     pub fn remove(&self, stream: &Arc<Stream>) {
         let mut state = lock(&self.0);
         state.streams.retain(|known| !Arc::ptr_eq(known, stream));

@@ -1,4 +1,9 @@
-//! The allocator of device memory.
+//! The allocator of device memory, which `DeviceMemory` calls.
+//!
+//! Each `Gpu` has a CUDA memory pool of its own, so its settings affect no other library. The pool
+//! keeps some freed memory, which makes the next allocation quick, and hands the rest back to the
+//! driver. On an 80 GB GPU it keeps about 2.5 GB. If an allocation fails, [`Pool::allocate`] gives
+//! up everything that is kept and tries once more.
 
 use std::sync::{
     Arc, Mutex,
@@ -11,31 +16,37 @@ use cudarc::driver::{
     sys::{self, CUresult::CUDA_ERROR_OUT_OF_MEMORY},
 };
 
-use super::context::{Context, enter, hold};
+use super::context::{KeptContext, enter, keep_alive};
 use crate::{Error, Result, runtime::sync::lock};
 
-/// The pool keeps freed memory for reuse, up to one part in this many of the GPU's.
+/// The pool keeps freed memory up to one part in this many of the GPU's. Keeping more would take it
+/// from other libraries, and keeping less would send more allocations to the driver.
 const KEPT_SHARE: usize = 32;
-/// The most parked allocations, however small, that a new one leaves alone.
+/// With more parked allocations than this, however small, the next allocation frees them.
 const MAX_PARKED: usize = 1024;
+/// The release threshold is set anew when the bytes in use cross a multiple of this, which spares
+/// most allocations that call of the driver.
 const THRESHOLD_STEP: usize = 64 << 20;
 
 /// A stream-ordered allocator of our own, whose settings affect no other library.
 pub(super) struct Pool {
-    context: Context,
-    /// `None` on a GPU without memory pools.
+    context: KeptContext,
+    /// `None` on a GPU without memory pools, where allocating and freeing make the host wait.
     raw: Option<sys::CUmemoryPool>,
+    /// The bytes of the GPU's whole memory.
     capacity: usize,
     /// The bytes of live allocations.
     in_use: AtomicUsize,
     parked: Mutex<Parked>,
 }
 
-/// Memory that another library has given back, and whose kernels may still be using it on streams
-/// that we do not know. Only a wait for the whole context shows that they are done. That stalls, and
-/// voids any graph capture, so it is put off until the memory is needed.
+/// Memory that was shared with another library through DLPack, and that it has given back. That
+/// library's kernels may still be using the memory, on streams that we do not know, and only a wait
+/// for the whole context shows that they are done. Such a wait stalls, and voids any graph capture.
+/// So the memory is *parked* here until there is much of it or it is needed.
 #[derive(Default)]
 struct Parked {
+    /// Dropping one of these frees its memory.
     owners: Vec<Box<dyn Send>>,
     bytes: usize,
 }
@@ -49,7 +60,7 @@ impl Pool {
     pub fn new(context: &Arc<CudaContext>) -> Result<Pool> {
         let _entered = enter(context)?;
         let mut pool = Pool {
-            context: hold(context),
+            context: keep_alive(context),
             raw: None,
             capacity: context.total_mem()?,
             in_use: AtomicUsize::new(0),
@@ -68,25 +79,28 @@ impl Pool {
                 ]);
                 pool.raw = Some(mem_pool::create(&properties)?);
             }
-            pool.keep_beside(0);
+            pool.set_release_threshold(0);
         }
         Ok(pool)
     }
 
-    /// The driver's threshold counts live memory too, so it must follow that, which it does in steps.
+    /// Adds `change` to the bytes in use, and lets the release threshold follow.
     fn account(&self, change: isize) {
         let before = self.in_use.fetch_add(change as usize, Ordering::Relaxed);
         let after = before.wrapping_add_signed(change);
         if before / THRESHOLD_STEP != after / THRESHOLD_STEP {
-            self.keep_beside(after);
+            self.set_release_threshold(after);
         }
     }
 
-    fn keep_beside(&self, in_use: usize) {
+    /// Tells the driver how many bytes the pool may hold before it gives some back. The driver
+    /// counts live memory in that too, so the threshold is `in_use` plus the share that is kept.
+    fn set_release_threshold(&self, in_use: usize) {
         let mut bytes = (in_use + self.capacity / KEPT_SHARE) as u64;
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
         if let Some(raw) = self.raw {
-            // SAFETY: the pool is alive, and the threshold is a 64-bit number. Only speed depends on it.
+            // SAFETY: the pool is alive, and the threshold is a 64-bit number. Only speed depends
+            // on it.
             _ = unsafe { mem_pool::set_attribute(raw, threshold, (&raw mut bytes).cast()) };
         }
     }
@@ -95,6 +109,7 @@ impl Pool {
         &self.context
     }
 
+    /// Keeps `owner`, which owns `bytes` of memory, until a wait for the whole context.
     #[cfg(feature = "dlpack")]
     pub fn park(&self, owner: Box<dyn Send>, bytes: usize) {
         let mut parked = lock(&self.parked);
@@ -102,6 +117,7 @@ impl Pool {
         parked.bytes += bytes;
     }
 
+    /// If `is_due`, waits for the whole context and then frees all parked memory.
     fn free_parked_if(&self, is_due: impl FnOnce(&Parked) -> bool) -> Result<()> {
         let mut parked = lock(&self.parked);
         if parked.owners.is_empty() || !is_due(&parked) {
@@ -109,7 +125,8 @@ impl Pool {
         }
         self.wait_for_all_streams()?;
         let idle = std::mem::take(&mut *parked);
-        // An owner may be another library's, and call back into the crate.
+        // The lock goes first, since an owner may be another library's and call back into the
+        // crate.
         drop(parked);
         drop(idle);
         // The frees themselves are queued.
@@ -121,7 +138,8 @@ impl Pool {
         Ok(result::ctx::synchronize()?)
     }
 
-    /// Refuses a size that can never be had, and frees parked memory once there is much of it.
+    /// Comes before each allocation. It refuses a size that exceeds the GPU, and frees parked
+    /// memory once there is much of it.
     pub fn prepare_for(&self, wanted: usize) -> Result<()> {
         if wanted > self.capacity {
             return Err(Error::OutOfMemory { space: "device", bytes: wanted });
@@ -131,15 +149,16 @@ impl Pool {
         })
     }
 
-    /// A block of `bytes`, in the order of `stream`. If memory is short, this calls `make_room` and
-    /// tries again. An error names the size that was `wanted`.
+    /// Allocates `bytes` in the order of `stream`. If memory is short, this calls `make_room`,
+    /// waits for all queued frees, and tries again. An error names `wanted`, the size before
+    /// padding.
     pub fn allocate(
         self: &Arc<Self>,
         stream: &CudaStream,
         bytes: usize,
         wanted: usize,
         make_room: impl FnOnce(),
-    ) -> Result<Block> {
+    ) -> Result<Allocation> {
         let _entered = enter(&self.context)?;
         // SAFETY: the pool and the stream are alive, and their context is current.
         let allocate = || unsafe {
@@ -160,7 +179,7 @@ impl Pool {
         };
         let address = address.map_err(|error| or_out_of_memory(error, "device", wanted))?;
         self.account(bytes as isize);
-        Ok(Block { address, bytes, pool: self.clone() })
+        Ok(Allocation { address, bytes, pool: self.clone() })
     }
 
     /// Hands all that no view uses back to the driver.
@@ -184,6 +203,7 @@ impl Drop for Pool {
     }
 }
 
+/// Converts the driver's error, and gives running out of memory its own variant.
 pub(super) fn or_out_of_memory(error: DriverError, space: &'static str, bytes: usize) -> Error {
     if error.0 == CUDA_ERROR_OUT_OF_MEMORY {
         Error::OutOfMemory { space, bytes }
@@ -193,13 +213,15 @@ pub(super) fn or_out_of_memory(error: DriverError, space: &'static str, bytes: u
 }
 
 /// Memory from a pool. Its owner must call [`free`](Self::free).
-pub(super) struct Block {
+pub(super) struct Allocation {
     pub address: u64,
     pub bytes: usize,
     pool: Arc<Pool>,
 }
 
-impl Block {
+impl Allocation {
+    /// Enqueues the free on `stream`.
+    ///
     /// # Safety
     ///
     /// `stream` already holds, or waits for, every use of the memory.

@@ -1,25 +1,37 @@
-//! Reused buffers through which pageable memory reaches the GPU.
+//! The reused buffers through which ordinary, pageable host memory travels to and from a GPU.
+//!
+//! The GPU's DMA engines reach only pinned memory, which is slow to allocate. So each `Gpu` keeps a
+//! stock of *lanes*, and `copy/transfer.rs` borrows one for each team of threads in a transfer.
+//!
+//! ```text
+//!                 +--> pinned buffer 0 --+
+//! host view ------+                      +--> device buffer ------> device view
+//!     threads     +--> pinned buffer 1 --+ DMA             kernel
+//! ```
 
 use std::{
     ops::Deref,
     sync::{Arc, Mutex},
 };
 
-use super::{DeviceMemory, PinnedMemory, Stream, pool::Pool, stream::Event};
+use super::{DeviceMemory, PinnedMemory, Stream, event::Event, pool::Pool};
 use crate::{Result, runtime::sync::lock};
 
-/// Bytes in each of a lane's buffers.
+/// The bytes in each of a lane's three buffers, and so the largest chunk of a transfer.
 pub(crate) const LANE_BUFFER: usize = 4 << 20;
 /// The most lanes that one copy uses, and that a GPU keeps between copies.
 pub(crate) const MAX_LANES: usize = 16;
 
-/// What one thread needs to move chunks: the host works on one pinned buffer while the GPU works on
-/// the other. The stream's order is enough to share one device buffer.
+/// The buffers and the stream for moving one chunk after another. There are two pinned buffers, so
+/// that the host can work on one while the GPU works on the other. One device buffer is enough,
+/// since the stream puts its uses in order.
 pub(crate) struct Lane {
     pub stream: Arc<Stream>,
     pub on_device: DeviceMemory,
-    /// `done[i]` follows the GPU's last use of pinned buffer `i`.
+    /// `done[i]` is recorded after the GPU's last use of pinned buffer `i`. The host waits for it
+    /// before it touches that buffer.
     pub done: [Event; 2],
+    /// Both pinned buffers, back to back.
     pinned: PinnedMemory,
 }
 
@@ -35,11 +47,13 @@ impl Lane {
         Ok(Lane { stream, on_device, done, pinned: PinnedMemory::new(context, 2 * LANE_BUFFER)? })
     }
 
+    /// The start of pinned buffer 0 or 1.
     pub fn pinned(&self, which: usize) -> *mut u8 {
         self.pinned.as_ptr().wrapping_add(which * LANE_BUFFER)
     }
 }
 
+/// One GPU's stock of lanes. They are made when first needed.
 pub(crate) struct Lanes {
     pool: Arc<Pool>,
     state: Mutex<State>,
@@ -48,6 +62,7 @@ pub(crate) struct Lanes {
 #[derive(Default)]
 struct State {
     idle: Vec<Lane>,
+    /// How many lanes are out on loan.
     lent: usize,
 }
 
@@ -56,7 +71,8 @@ impl Lanes {
         Lanes { pool: pool.clone(), state: Mutex::default() }
     }
 
-    /// The lane that a copy cannot do without.
+    /// Lends a lane, however many are out, because a transfer cannot do without its first. It fails
+    /// only if a new lane cannot be made.
     pub fn take(&self) -> Result<LentLane<'_>> {
         let mut state = lock(&self.state);
         state.lent += 1;
@@ -68,14 +84,15 @@ impl Lanes {
         Ok(lent)
     }
 
-    /// A further lane, unless enough are at work to fill the link or memory is short.
+    /// Lends a further lane, unless `MAX_LANES` are out already or memory is short.
     pub fn take_spare(&self) -> Option<LentLane<'_>> {
         let room = lock(&self.state).lent < MAX_LANES;
         room.then(|| self.take().ok())?
     }
 }
 
-/// Goes back to its GPU when dropped. The borrower fences its work first.
+/// A lane on loan, which goes back to the stock when dropped. The borrower must fence its work
+/// first.
 pub(crate) struct LentLane<'a> {
     lane: Option<Lane>,
     lanes: &'a Lanes,

@@ -1,4 +1,19 @@
-//! Streams, and the order between them.
+//! [`Stream`]: a queue of GPU work, and the order between such queues.
+//!
+//! All work reaches the GPU through [`Stream::launch`], [`Stream::copy`] and their neighbours. They
+//! return once the work is enqueued. [`Stream::fence`] waits for it and returns its errors.
+//!
+//! Each device allocation has a *home* stream, on which it is freed. Work on any other stream must
+//! fit into the home's order, which [`Stream::visiting`] arranges. Here stream B copies from a view
+//! whose home is A:
+//!
+//! ```text
+//! A:  write the view --+                    +--> free the view
+//!                      | B waits for A      | A waits for B
+//! B:                   +--> copy from it ---+
+//! ```
+//!
+//! Both waits happen on the GPU, by events, so the host does not block.
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
@@ -6,12 +21,13 @@ use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
 use super::{
     Function, Geometry,
-    context::{Context, Entered, enter, hold},
+    context::{Entered, enter},
+    event::Event,
     fault::Faults,
-    flat::Flat,
+    flat::FlatArguments,
     graph,
     handle::Handle,
-    step::Steps,
+    step::{HeldWork, PausedSteps},
 };
 use crate::Result;
 
@@ -21,52 +37,10 @@ pub(crate) struct Stream {
     /// Recorded whenever another stream must wait for this one. If two threads race to record it,
     /// each waits for at least the work that it meant to.
     progress: Event,
+    /// Where failed checks of loops are reported, for `fence` to find.
     pub(super) faults: Faults,
-    pub(super) steps: Steps,
-}
-
-/// A point in a stream that the host can wait for.
-pub(crate) struct Event {
-    raw: sys::CUevent,
-    context: Context,
-}
-
-// SAFETY: the driver lets any thread use an event.
-unsafe impl Send for Event {}
-// SAFETY: as above.
-unsafe impl Sync for Event {}
-
-impl Event {
-    pub(super) fn new(context: &Arc<CudaContext>) -> Result<Event> {
-        let _entered = enter(context)?;
-        let raw = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
-        Ok(Event { raw, context: hold(context) })
-    }
-
-    pub fn record(&self, stream: &Stream) -> Result<()> {
-        let (_entered, stream) = stream.enter()?;
-        // SAFETY: the event and the stream are alive.
-        Ok(unsafe { result::event::record(self.raw, stream) }?)
-    }
-
-    /// Returns at once if the event was never recorded.
-    pub fn wait(&self) -> Result<()> {
-        let _entered = enter(&self.context)?;
-        // SAFETY: the event is alive.
-        Ok(unsafe { result::event::synchronize(self.raw) }?)
-    }
-
-    pub(super) fn has_passed(&self) -> bool {
-        // SAFETY: the event is alive.
-        enter(&self.context).and_then(|_entered| unsafe { result::event::query(self.raw) }).is_ok()
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the event is not used again, and the driver lets waits for it finish.
-        _ = enter(&self.context).and_then(|_entered| unsafe { result::event::destroy(self.raw) });
-    }
+    /// What open steps have held back.
+    pub(super) steps: HeldWork,
 }
 
 impl Stream {
@@ -75,7 +49,7 @@ impl Stream {
             progress: Event::new(handle.raw().context())?,
             handle,
             faults: Faults::default(),
-            steps: Steps::default(),
+            steps: HeldWork::default(),
         })
     }
 
@@ -84,7 +58,8 @@ impl Stream {
         Stream::new(Handle::private(context)?)
     }
 
-    /// Call [`submit`](Self::submit) before enqueuing anything on this.
+    /// cudarc's handle to the stream. Call [`submit`](Self::submit) before enqueuing anything on
+    /// it, or that work would overtake what a step has held back.
     pub fn raw(&self) -> &Arc<CudaStream> {
         self.handle.raw()
     }
@@ -94,19 +69,19 @@ impl Stream {
         self.steps.submit(self.raw());
     }
 
-    /// Frees the memory that steps have held back or kept.
+    /// Submits what is held, and frees all memory whose free a step has put off.
     pub(super) fn release_memory(&self) {
         self.steps.release_memory(self.raw());
     }
 
     /// Keeps steps from holding work back, for as long as the result lives.
-    pub fn pause_steps(self: &Arc<Self>) -> Paused {
+    pub fn pause_steps(self: &Arc<Self>) -> PausedSteps {
         self.steps.pause(self.raw());
-        Paused(self.clone())
+        PausedSteps(self.clone())
     }
 
-    /// Enters the context, and gives the handle to pass to the driver, which by then has all the
-    /// stream's earlier work.
+    /// Prepares for a driver call on this stream: submits what a step has held back, and enters the
+    /// context. Returns the guard, and the handle to pass to the driver.
     pub(super) fn enter(&self) -> Result<(Entered, sys::CUstream)> {
         self.submit();
         Ok((enter(self.raw().context())?, self.raw().cu_stream()))
@@ -123,7 +98,8 @@ impl Stream {
         (is_running && end.record(self).is_ok()).then_some(end)
     }
 
-    /// Waits for the stream, and returns the error of any loop that failed in or before its work.
+    /// Waits for the stream. Returns the error of any held-back launch that the driver refused, or
+    /// of any loop that failed a check, on this stream or on one that it has waited for.
     pub fn fence(&self) -> Result<()> {
         self.wait()?;
         self.steps.take_failure().and(self.faults.take())
@@ -136,10 +112,12 @@ impl Stream {
         Ok(unsafe { sys::cuStreamSynchronize(stream) }.result()?)
     }
 
-    /// [`fence`](Self::fence), which returns sooner if `has_ended` soon says that the last kernel has
-    /// done all its work.
+    /// A [`fence`](Self::fence) that first polls `has_ended`, and skips the driver's wait if that
+    /// turns true. A reduction uses it to watch for its result in pinned memory, which shows that
+    /// the last kernel has done its work sooner than the driver does.
     pub fn fence_until(&self, has_ended: &dyn Fn() -> bool) -> Result<()> {
-        /// Some tens of microseconds. After that, the driver's own delay hardly counts.
+        /// Polling lasts some tens of microseconds. For longer work, the driver's delay hardly
+        /// counts.
         const POLLS: usize = 20_000;
         self.submit();
         if !(0..POLLS).any(|_| has_ended()) {
@@ -160,8 +138,9 @@ impl Stream {
         Ok(())
     }
 
-    /// Runs `enqueue`, which uses this stream on memory whose home streams are `homes`, in order
-    /// with all their earlier and later work, frees included.
+    /// Calls `enqueue`, which puts work on this stream that uses memory of the streams `homes`.
+    /// That work follows all that the homes hold now, and precedes all that they get later, frees
+    /// included.
     pub fn visiting<'a, R>(
         &self,
         homes: impl Iterator<Item = &'a Stream> + Clone,
@@ -169,7 +148,8 @@ impl Stream {
     ) -> Result<R> {
         homes.clone().try_for_each(|home| self.wait_for(home))?;
         let result = enqueue();
-        // Part of the work may be enqueued even after an error.
+        // The homes must wait even after an error, since part of the work may be enqueued. If a
+        // home cannot be made to wait, the host waits in its place.
         for home in homes {
             home.wait_for(self).or_else(|_| self.wait())?;
         }
@@ -184,7 +164,7 @@ impl Stream {
     pub unsafe fn copy(&self, dst: *mut u8, src: *const u8, bytes: usize) -> Result<()> {
         let (dst, src) = (dst.expose_provenance() as u64, src.expose_provenance() as u64);
         // SAFETY: the caller's promise.
-        if unsafe { self.steps.hold_flat(self.raw(), || Flat::copy(dst, src, bytes)) } {
+        if unsafe { self.steps.hold_flat(self.raw(), || FlatArguments::copy(dst, src, bytes)) } {
             return Ok(());
         }
         let (_entered, stream) = self.enter()?;
@@ -213,13 +193,16 @@ impl Stream {
         Ok(unsafe { result::memcpy_peer_async(to, dst, from, src, bytes, stream) }?)
     }
 
+    /// Enqueues a memset.
+    ///
     /// # Safety
     ///
     /// The range is device memory that may be written, in this stream's order.
     pub unsafe fn set_bytes(&self, start: *mut u8, value: u8, bytes: usize) -> Result<()> {
         let start = start.expose_provenance() as u64;
         // SAFETY: the caller's promise.
-        if unsafe { self.steps.hold_flat(self.raw(), || Flat::fill(start, value, bytes)) } {
+        if unsafe { self.steps.hold_flat(self.raw(), || FlatArguments::fill(start, value, bytes)) }
+        {
             return Ok(());
         }
         let (_entered, stream) = self.enter()?;
@@ -227,10 +210,14 @@ impl Stream {
         Ok(unsafe { sys::cuMemsetD8Async(start, value, bytes, stream) }.result()?)
     }
 
+    /// Enqueues a kernel, or holds it back if a step is open. Either way the arguments have been
+    /// copied when this returns.
+    ///
     /// # Safety
     ///
-    /// `arguments` point to values of the kernel's parameter types, with every byte initialised. The
-    /// memory that the kernel touches stays valid and free of races until the stream has run it.
+    /// `arguments` point to values of the kernel's parameter types, with every byte initialised.
+    /// The memory that the kernel touches stays valid and free of races until the stream has run
+    /// it.
     pub unsafe fn launch(
         &self,
         function: &Function,
@@ -244,37 +231,6 @@ impl Stream {
         let (_entered, stream) = self.enter()?;
         // SAFETY: the caller's promise, and the context is current.
         Ok(unsafe { graph::launch(function.raw(), geometry, arguments, stream) }?)
-    }
-}
-
-/// A step that is open on a stream. It ends when this is dropped, so on a panic too.
-pub(crate) struct Step<'a>(&'a Stream);
-
-impl<'a> Step<'a> {
-    pub(super) fn open(stream: &'a Stream, flat_kernel: &Function) -> Step<'a> {
-        stream.steps.open(flat_kernel);
-        Step(stream)
-    }
-
-    pub fn close(self) -> Result<()> {
-        let stream = self.0;
-        drop(self);
-        stream.steps.take_failure()
-    }
-}
-
-impl Drop for Step<'_> {
-    fn drop(&mut self) {
-        self.0.steps.close(self.0.raw());
-    }
-}
-
-/// From [`Stream::pause_steps`].
-pub(crate) struct Paused(Arc<Stream>);
-
-impl Drop for Paused {
-    fn drop(&mut self) {
-        self.0.steps.resume();
     }
 }
 

@@ -1,7 +1,12 @@
-//! Finding and loading NVRTC, NVIDIA's run-time compiler.
+//! Finds and loads the shared library of NVRTC, NVIDIA's run-time compiler. `nvrtc.rs` calls it.
 //!
-//! cudarc's loader takes the first NVRTC on the system's search path, even one that does not suit the
-//! driver or the GPU, and does not look where pip installs it.
+//! cudarc has a loader too, but that takes the first NVRTC on the system's search path, even one
+//! that does not suit the driver or the GPU, and does not look where pip installs it.
+//!
+//! The search here goes through the system's path, then CUDA toolkits and conda, then pip's
+//! packages, and tries NVRTC 13 before 12 in each. It stops at the first that suits. With both
+//! installed, an H100 gets 13 under a CUDA 13 driver, but 12 under a CUDA 12 driver, which cannot
+//! run 13's code.
 
 use std::{
     env,
@@ -20,6 +25,7 @@ use crate::{Error, Result};
 /// The major versions that compile the crate's kernels, best first.
 const VERSIONS: [i32; 2] = [13, 12];
 
+/// `nvrtcProgram`: NVRTC's handle to one compilation.
 pub(super) type Program = *mut c_void;
 type Strings = *const *const c_char;
 pub(super) type GetSize = unsafe extern "C" fn(Program, *mut usize) -> c_int;
@@ -40,21 +46,25 @@ pub(super) struct Compiler {
     ) -> c_int,
     pub compile: unsafe extern "C" fn(Program, c_int, Strings) -> c_int,
     pub destroy: unsafe extern "C" fn(*mut Program) -> c_int,
+    /// Each of the three outputs has one function that tells its size, and one that copies it out.
     pub log: (GetSize, GetBytes),
     pub cubin: (GetSize, GetBytes),
     pub ptx: (GetSize, GetBytes),
+    /// Keeps the functions above loaded.
     _libraries: Vec<Library>,
 }
 
 impl Compiler {
-    /// The compiler for GPUs of this compute capability. One whose code this machine's driver cannot
-    /// run is the last resort, for callers that only compile.
+    /// The compiler for GPUs of this compute capability, such as 90. It prefers one whose code this
+    /// machine's driver can run. Failing that, any that knows the architecture will do, since some
+    /// callers only compile and may have no driver.
     pub fn for_architecture(wanted: u32) -> Result<&'static Compiler> {
         Compiler::for_driver(driver::version().ok(), wanted)
             .or_else(|error| Compiler::for_driver(None, wanted).map_err(|_| error))
     }
 
-    /// The compiler whose code runs on such a GPU, under a driver for this major version of CUDA.
+    /// The first compiler whose code runs on a GPU of compute capability `wanted`, under a driver
+    /// for CUDA of the major version `driver`. `None` accepts any driver.
     pub fn for_driver(driver: Option<i32>, wanted: u32) -> Result<&'static Compiler> {
         let mut problem = String::from("it was not found");
         for compiler in installed() {
@@ -80,7 +90,8 @@ impl Compiler {
         // SAFETY: these are NVIDIA's libraries, whose initialisers are sound to run.
         let open = |path: &Path| unsafe { Library::new(path) }.ok();
         let library = open(&folder.join(file_name(major, cfg!(windows))))?;
-        // NVRTC later asks the system for this library by name, and so finds one that is loaded.
+        // NVRTC needs a second library, of builtins, and later asks the system for it by name
+        // alone. That fails for a folder off the search path, unless we have loaded it already.
         let is_builtins = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             [format!("libnvrtc-builtins.so.{major}."), format!("nvrtc-builtins64_{major}")]
@@ -126,11 +137,15 @@ fn file_name(major: i32, on_windows: bool) -> String {
 
 /// The compilers on this machine, best first. Each is looked for once, and only when it is needed.
 fn installed() -> impl Iterator<Item = &'static Compiler> {
-    static PLACES: [LazyLock<Vec<PathBuf>>; 3] =
-        [LazyLock::new(|| vec![PathBuf::new()]), LazyLock::new(toolkits), LazyLock::new(wheels)];
+    static SEARCH_FOLDERS: [LazyLock<Vec<PathBuf>>; 3] = [
+        LazyLock::new(|| vec![PathBuf::new()]),
+        LazyLock::new(toolkit_folders),
+        LazyLock::new(pip_folders),
+    ];
+    // One cell for each group of folders and each of `VERSIONS`.
     static FOUND: [[OnceLock<Option<Compiler>>; 2]; 3] =
         [const { [const { OnceLock::new() }; 2] }; 3];
-    PLACES.iter().zip(&FOUND).flat_map(|(folders, found)| {
+    SEARCH_FOLDERS.iter().zip(&FOUND).flat_map(|(folders, found)| {
         VERSIONS.into_iter().zip(found).filter_map(|(major, found)| {
             let load = || folders.iter().find_map(|folder| Compiler::load(folder, major));
             found.get_or_init(load).as_ref()
@@ -139,7 +154,7 @@ fn installed() -> impl Iterator<Item = &'static Compiler> {
 }
 
 /// The library folders of CUDA toolkits and of the active conda environment.
-fn toolkits() -> Vec<PathBuf> {
+fn toolkit_folders() -> Vec<PathBuf> {
     let named = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(env::var_os);
     let is_toolkit = |path: &PathBuf| path.to_string_lossy().starts_with("/usr/local/cuda");
     let mut usual: Vec<_> = entries(Path::new("/usr/local")).filter(is_toolkit).collect();
@@ -149,7 +164,7 @@ fn toolkits() -> Vec<PathBuf> {
 }
 
 /// The library folders of NVIDIA's pip packages. Only Python knows where `pip install` puts them.
-fn wheels() -> Vec<PathBuf> {
+fn pip_folders() -> Vec<PathBuf> {
     let search_path = |python: &str| {
         let script = "import sys; sys.stdout.buffer.write('\\n'.join(sys.path).encode())";
         let output = Command::new(python).args(["-c", script]).stdin(Stdio::null()).output();
@@ -160,12 +175,14 @@ fn wheels() -> Vec<PathBuf> {
     folders_under(roots, &["cu13/lib", "cu13/bin/x86_64", "cuda_nvrtc/lib", "cuda_nvrtc/bin"])
 }
 
-/// Relative roots are left out, so that no library is loaded from the working directory.
+/// Those of `folders` that exist under each root. Relative roots are left out, so that no library
+/// is loaded from the working directory.
 fn folders_under(roots: impl Iterator<Item = PathBuf>, folders: &[&str]) -> Vec<PathBuf> {
     let under = |root: PathBuf| folders.iter().map(move |folder| root.join(folder));
     roots.filter(|root| root.is_absolute()).flat_map(under).filter(|path| path.is_dir()).collect()
 }
 
+/// The paths in a folder, or none if it cannot be read.
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
