@@ -1,8 +1,10 @@
-// Transposes of up to three axes that are over in a few microseconds.
+// Transposes of up to three axes that are over in a few microseconds. src/copy/device/matrix.rs
+// plans the launches.
 //
-// Such a copy starts with cold caches, and waits for each line of its code and of its argument to
-// come from memory. So this kernel has no tables and no loop: a block turns one square of a matrix
-// in shared memory, and the grid's own three axes say which.
+// Such a copy starts with cold caches, and waits for each cache line of its code and of its
+// argument to come from memory. So this kernel has no tables and no loop. A thread block loads one
+// square of a matrix into shared memory along its rows, and stores it along its columns. The grid's
+// x and y say which square, and its z which matrix.
 #pragma once
 #include "copy/common.cuh"
 
@@ -13,7 +15,8 @@ struct MatrixStrides {
     int layer;
 };
 
-// Rows are closest in the destination, and columns in the source.
+// A step to the next row is the short one in the destination, and a step to the next column is the
+// short one in the source.
 struct MatrixPlan {
     u64 src;
     u64 dst;
@@ -23,7 +26,8 @@ struct MatrixPlan {
     MatrixStrides to;
 };
 
-// A block has a square of SIDE x SIDE words of W bytes, and a thread for each word of 8 of its rows.
+// A thread block has a square of SIDE x SIDE words of W bytes. It has 8 x SIDE threads, so it moves
+// 8 rows of the square at a time.
 template <u32 W, u32 SIDE> __device__ __forceinline__ void copy_matrix(const MatrixPlan& plan) {
     constexpr u32 STEP = 8, EACH = SIDE / STEP;
     // The padding puts the words of a column in different banks.

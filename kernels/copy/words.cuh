@@ -1,8 +1,9 @@
 // Large copies to a destination with a gap every few bytes, where no vector can be stored.
+// src/copy/device/words.rs plans the launches, and has an example.
 //
-// Neighbouring threads take neighbouring words, so that a warp still touches whole sectors. Finding
-// a word costs far more than moving it, so each thread finds one, and then also moves the words that
-// lie at equal steps from it along one long axis.
+// Neighbouring threads take neighbouring words, so that a warp still touches whole sectors. Working
+// out a word's addresses costs far more than moving it. So each thread does that once, and then
+// also moves the words that lie at equal steps from its first along one long axis.
 #pragma once
 #include "copy/common.cuh"
 
@@ -11,12 +12,12 @@ constexpr int WORDS_PER_THREAD = 8;
 struct WordsPlan {
     u64 src;
     u64 dst;
-    int src_step;  // between a thread's words
+    int src_step;  // bytes from one of a thread's words to the next
     int dst_step;
-    u32 threads;
+    u32 threads;  // how many have work
     u32 digit_count;
-    u32 long_digit;   // counts only the first step's worth of the long axis
-    u32 long_extent;  // the whole of that axis
+    u32 long_digit;   // which digit is the long axis; its extent is only that of one step
+    u32 long_extent;  // the true extent of the long axis
     Digit digits[MAX_DIGITS];
 };
 
@@ -30,7 +31,8 @@ template <u32 W> __device__ __forceinline__ void copy_words(const WordsPlan& pla
         const u32 found = plan.digits[digit].apply(index, at);
         if (digit == plan.long_digit) position = found;
     }
-    // A thread that has fewer words moves its last one again, which needs no branch.
+    // How many steps stay within the long axis. For any further ones, a thread moves its last word
+    // again, which needs no branch.
     const int last = plan.digits[plan.long_digit].extent.quotient(plan.long_extent - 1 - position);
     auto to = [&](int i) { return at.dst + i64(min(i, last)) * plan.dst_step; };
     Word<W> words[WORDS_PER_THREAD];

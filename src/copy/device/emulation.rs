@@ -1,5 +1,9 @@
-//! Checks of the GPU path that need no GPU: the kernels compile, and their own source, built for
-//! the CPU, gives the oracle's result under every kind of launch that the planner can make.
+//! Tests of the GPU's copies that need no GPU.
+//!
+//! One checks that NVRTC compiles the kernels. The others build the kernels' own source for the
+//! CPU, with `kernels/testing/emulate.cpp`, which runs the threads one after another and checks
+//! every access. They run each kind of launch that the planners can make, and compare the result
+//! with that of a plain copy, index by index.
 
 use std::{ffi::c_void, process::Command};
 
@@ -7,12 +11,12 @@ use libloading::Library;
 use rand::{RngExt, seq::IndexedRandom};
 
 use super::{
-    job::{AnyLaunch, Job},
-    kernels::{Kernel, with_source},
+    job::{AnyLaunch, CopyJob},
+    kernels::{CopyKernel, with_source},
     matrix, model,
     params::VECTOR,
     rows,
-    tiling::{Cut, Tiling},
+    tiling::{TileChoices, Tiling},
     words,
 };
 use crate::{
@@ -41,7 +45,7 @@ const TURING: Limits = Limits {
 fn offline_kernels_compile() {
     let check = |cast: Option<&Cast>, target| {
         let image = with_source(cast, |source| compile(source, target)).unwrap();
-        for name in Kernel::all(cast).map(Kernel::name) {
+        for name in CopyKernel::all(cast).map(CopyKernel::name) {
             assert!(
                 image.windows(name.len()).any(|bytes| bytes == name.as_bytes()),
                 "{name} for {target:?}"
@@ -59,6 +63,7 @@ fn offline_kernels_compile() {
     }
 }
 
+/// The kernels and `emulate.cpp`, built as a shared library.
 struct Emulator(Library);
 
 impl Emulator {
@@ -82,6 +87,8 @@ impl Emulator {
         Emulator(unsafe { Library::new(&library) }.unwrap())
     }
 
+    /// Runs the launch, and panics if it touches memory out of bounds or gives a wrong result.
+    /// `what` describes the launch in that message.
     fn check(&self, buffers: &mut Buffers, launch: &AnyLaunch, what: &dyn std::fmt::Debug) {
         type Bounds = [usize; 2];
         type Pointer = *const c_void;
@@ -107,7 +114,7 @@ impl Emulator {
             let emulate = self.0.get::<Emulate>(b"emulate").unwrap();
             emulate(
                 kernel,
-                launch.kernel.kind as u32,
+                launch.kernel.family as u32,
                 launch.argument(),
                 &geometry.grid,
                 &geometry.block,
@@ -125,7 +132,8 @@ impl Emulator {
     }
 }
 
-/// Like device allocations, these start and end on a vector.
+/// The two sides of a test case, in host memory. Like device allocations, they start and end on a
+/// vector.
 struct Buffers<'a> {
     case: &'a Case,
     expected: Vec<u8>,
@@ -143,10 +151,10 @@ impl<'a> Buffers<'a> {
         Buffers { case, expected: case.expected(), dst: buffer(case.dst_len()), src }
     }
 
-    fn job<'b>(&mut self, plan: &'b Plan, limits: &'b Limits) -> Job<'b> {
+    fn job<'b>(&mut self, plan: &'b Plan, limits: &'b Limits) -> CopyJob<'b> {
         let (to, from) = self.case.first_bytes();
         let dst = (self.dst.as_mut_ptr() as usize + to).wrapping_add_signed(plan.origin.dst);
-        Job {
+        CopyJob {
             plan,
             dst,
             src: (self.src.as_ptr() as usize + from).wrapping_add_signed(plan.origin.src),
@@ -179,14 +187,15 @@ fn offline_random_launches_cover_each_element_and_stay_in_bounds() {
             by_words += 1;
         }
         let mut candidates = Vec::new();
-        model::for_each_cut(job, |frame, cut, _| candidates.push((frame.clone(), cut)));
-        for (frame, cut) in candidates.sample(&mut rng, 4) {
+        model::for_each_tiling(job, |roles, choices, _| candidates.push((roles.clone(), choices)));
+        for (roles, choices) in candidates.sample(&mut rng, 4) {
             let threads = *[128, 256, 512].choose(&mut rng).unwrap();
-            let cut = Cut { threads, follows_source: rng.random(), ..*cut };
-            if let Some(tiling) = Tiling::new(job, frame, cut).filter(|tiling| tiling.blocks < 500)
+            let choices = TileChoices { threads, follows_source: rng.random(), ..*choices };
+            if let Some(tiling) =
+                Tiling::new(job, roles, choices).filter(|tiling| tiling.tile_count < 500)
             {
                 assert!(tiling.shared_bytes <= job.limits.shared_per_block);
-                emulator.check(&mut buffers, &tiling.launch(job, frame), &(frame, tiling));
+                emulator.check(&mut buffers, &tiling.launch(job, roles), &(roles, tiling));
                 tiled += 1;
             }
         }

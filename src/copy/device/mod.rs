@@ -1,20 +1,57 @@
-//! Copies by one GPU, between memory that it can reach.
+//! Copies that one GPU does by itself, within its own memory or to and from pinned memory.
 //!
-//! | Copy | Kernel |
+//! `transfer.rs` calls [`enqueue`] with a plan and two addresses. This module picks a kernel, works
+//! out its argument and its grid, and launches it on a stream. The kernels are in `kernels/copy/`.
+//! All of a copy's extents and strides travel in the argument, so a new shape compiles nothing.
+//!
+//! [`with_best_launch`] takes the first of these kernels that suits the copy:
+//!
+//! | Kernel | For | Example | Planned in |
+//! | --- | --- | --- | --- |
+//! | `matrix.cuh` | Small, simple transposes | 500 x 500 floats | `matrix.rs` |
+//! | `words.cuh` | A gap every few bytes of the destination | RGB to RGBA | `words.rs` |
+//! | `tiles.cuh` | Other transposes, and short rows | 5000 x 5000 floats, RGB to BGR | See below |
+//! | `rows.cuh` | Anything | The interior of a grid | `rows.rs` |
+//!
+//! # The way of a large transpose
+//!
+//! Read the top of `kernels/copy/tiles.cuh` first, which shows a tile and names its parts.
+//!
+//! 1. `recent.rs` looks whether this thread has planned the same copy lately. If so, skip to 5.
+//! 2. `roles.rs` lists the ways to choose the axes that a tile extends along.
+//! 3. `tiling.rs` works out a tile's sizes, for each of those and for several target lengths.
+//! 4. `model.rs` predicts which of these tilings is fastest, and `tiling.rs` writes its argument.
+//! 5. [`run`] launches the kernel, with one thread block for each tile.
+//!
+//! # Terms
+//!
+//! | Term | Meaning |
 //! | --- | --- |
-//! | A transpose of 500 x 500 floats | `matrix` |
-//! | One of 5000 x 5000, or RGB to BGR | The tile kernel, as `frame`, `tiling` and `model` lay it out |
-//! | RGB to RGBA | `words` |
-//! | The interior of a grid, and whatever no other suits | `rows` |
+//! | block | As in the plan: bytes that are contiguous on both sides. CUDA's is a *thread block* |
+//! | vector | 16 aligned bytes, the widest load or store of a thread |
+//! | sector | 32 aligned bytes, the unit in which the GPU's L2 cache reads and writes |
+//! | word | The widest unit, of 1 to 16 bytes, to which all of a copy's blocks are aligned |
+//! | slot | What a thread stores at once: one word, or a vector that it has joined from words |
+//! | phase | The remainder of an address by some power of two, such as a sector |
+//! | digit | An axis, in the form that a kernel uses to turn a flat index into offsets |
+//! | job | A plan with its addresses, small enough for one launch |
+//!
+//! # The other files
+//!
+//! `job.rs` has the input and the output of the planners above. `params.rs` mirrors the kernels'
+//! arguments, and `kernels.rs` names and loads the kernels. `weights.rs` is generated, and holds
+//! the model's numbers. Two are only for tests: `emulation.rs` runs the kernels on a CPU, and
+//! `sweep.rs` takes the timings that the model is fitted to.
 
 #[cfg(test)]
 mod emulation;
-mod frame;
 mod job;
 mod kernels;
 mod matrix;
 mod model;
 pub(crate) mod params;
+mod recent;
+mod roles;
 mod rows;
 #[cfg(test)]
 mod sweep;
@@ -23,13 +60,11 @@ mod tiling;
 mod weights;
 mod words;
 
-use std::cell::RefCell;
-
+pub(super) use self::job::widest_word;
 pub(crate) use self::params::Divisor;
 use self::{
-    job::{AnyLaunch, Job, Launch, MAX_JOB_BYTES, PHASES},
-    kernels::Kernels,
-    params::TilesPlan,
+    job::{AnyLaunch, CopyJob, MAX_JOB_BYTES},
+    kernels::LoadedKernels,
 };
 use super::{
     fill::DEVICE_PATTERN,
@@ -37,15 +72,17 @@ use super::{
 };
 use crate::{
     Result,
-    runtime::cuda::{DeviceMemory, Geometry, Gpu, Limits, Queue, Stream},
+    runtime::cuda::{DeviceMemory, Geometry, Gpu, Queue, Stream},
 };
 
-/// How many tilings each thread remembers.
-const REMEMBERED: usize = 64;
+/// When a copy is too large for one job, its parts keep runs of about this many bytes in the
+/// source.
+const SOURCE_RUN: usize = 4096;
 
-/// Compiles or loads the kernels now, so that a failure comes before any data has moved.
+/// Compiles or loads the kernels that this plan or its parts may need. A copy of several launches
+/// calls this first, so that a failure to compile comes before any data has moved.
 pub(super) fn prepare(gpu: &Gpu, plan: &Plan) -> Result<()> {
-    Kernels::of(gpu, None).and(Kernels::of(gpu, plan.cast)).map(drop)
+    LoadedKernels::of(gpu, None).and(LoadedKernels::of(gpu, plan.cast)).map(drop)
 }
 
 /// Enqueues the copy on `stream`.
@@ -70,13 +107,13 @@ pub(super) unsafe fn enqueue(
     }
     if plan.bytes() > MAX_JOB_BYTES {
         prepare(gpu, plan)?;
-        let chunks = Chunks::new(plan, Side::Dst, 4096, MAX_JOB_BYTES);
+        let chunks = Chunks::new(plan, Side::Dst, SOURCE_RUN, MAX_JOB_BYTES);
         // SAFETY: each chunk is a part of the plan.
         return (0..chunks.len())
             .try_for_each(|i| unsafe { enqueue(gpu, stream, &chunks.get(i), dst, src) });
     }
-    let kernels = Kernels::of(gpu, plan.cast)?;
-    let job = Job {
+    let kernels = LoadedKernels::of(gpu, plan.cast)?;
+    let job = CopyJob {
         plan,
         dst: first_dst.expose_provenance(),
         src: first_src.expose_provenance(),
@@ -86,21 +123,24 @@ pub(super) unsafe fn enqueue(
     with_best_launch(job, |launch| unsafe { run(kernels, stream, launch) })
 }
 
-fn with_best_launch<R>(job: Job, then: impl FnOnce(&AnyLaunch) -> R) -> R {
+/// Picks the kernel for a job, and calls `then` with its launch. The launch is lent and not
+/// returned because each kernel's argument has a type of its own.
+fn with_best_launch<R>(job: CopyJob, then: impl FnOnce(&AnyLaunch) -> R) -> R {
     if let Some(launch) = matrix::launch(job) {
         then(&launch)
     } else if words::suits(job)
         && let Some(launch) = words::launch(job)
     {
         then(&launch)
-    } else if let Some(launch) = remembered_tiles(job) {
+    } else if let Some(launch) = recent::tile_launch(job) {
         then(&launch)
     } else {
         then(&rows::launch(job))
     }
 }
 
-/// Puts a few bytes in device memory without waiting for the stream, as a kernel's argument.
+/// Puts a fill's pattern in new device memory. Up to `DEVICE_PATTERN` bytes travel as the argument
+/// of the kernel `deliver`, so the host does not wait. More take a copy and a fence.
 pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
     let memory = queue.gpu.scratch(&queue.stream, bytes.len())?;
     let mut message = [0u8; DEVICE_PATTERN];
@@ -111,7 +151,11 @@ pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
         let arguments = [(&raw const to).cast(), message.as_ptr().cast()];
         // SAFETY: these are the kernel's parameters, and allocations end on a whole vector.
         unsafe {
-            queue.stream.launch(Kernels::of(&queue.gpu, None)?.deliver(), geometry, &arguments)?
+            queue.stream.launch(
+                LoadedKernels::of(&queue.gpu, None)?.deliver(),
+                geometry,
+                &arguments,
+            )?
         };
     } else {
         // SAFETY: both sides are this long, and outlive the fence.
@@ -121,54 +165,12 @@ pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
     Ok(memory)
 }
 
+/// Enqueues the launch.
+///
 /// # Safety
 ///
 /// The launch does a job that is valid, as for `enqueue`.
-unsafe fn run(kernels: Kernels, stream: &Stream, launch: &AnyLaunch) -> Result<()> {
-    // SAFETY: the plan is of the kernel's type, and the caller vouches for the memory.
+unsafe fn run(kernels: LoadedKernels, stream: &Stream, launch: &AnyLaunch) -> Result<()> {
+    // SAFETY: the argument is of the kernel's type, and the caller vouches for the memory.
     unsafe { stream.launch(kernels.get(launch.kernel), launch.geometry, &[launch.argument()]) }
-}
-
-/// A choice of the model's, with all that it depended on.
-struct Remembered {
-    plan: Plan,
-    phases: (usize, usize),
-    limits: Limits,
-    tiles: Option<Launch<TilesPlan>>,
-}
-
-/// The launch of the tile kernel, or `None` if the row kernel suits the job better.
-fn remembered_tiles(job: Job) -> Option<Launch<TilesPlan>> {
-    thread_local! {
-        /// The most recently used first.
-        #[expect(clippy::vec_box, reason = "entries are large and move on each use")]
-        static RECENT: RefCell<Vec<Box<Remembered>>> = const { RefCell::new(Vec::new()) };
-    }
-    if !model::wants_tiles(job) {
-        return None;
-    }
-    let choose = || model::choose(job).map(|(frame, tiling)| tiling.launch(job, &frame));
-    let phases = (job.dst % PHASES, job.src % PHASES);
-    let recall = |recent: &RefCell<Vec<Box<Remembered>>>| {
-        let mut recent = recent.borrow_mut();
-        let found = recent.iter().position(|old| {
-            (old.phases, old.plan.block, old.plan.cast, &old.plan.axes, &old.limits)
-                == (phases, job.plan.block, job.plan.cast, &job.plan.axes, job.limits)
-        });
-        let index = found.unwrap_or_else(|| {
-            recent.truncate(REMEMBERED - 1);
-            recent.push(Box::new(Remembered {
-                plan: job.plan.clone(),
-                phases,
-                limits: *job.limits,
-                tiles: choose(),
-            }));
-            recent.len() - 1
-        });
-        recent[..=index].rotate_right(1);
-        recent[0].tiles
-    };
-    let mut tiles = RECENT.try_with(recall).unwrap_or_else(|_| choose())?;
-    (tiles.plan.dst, tiles.plan.src) = (job.dst as u64, job.src as u64);
-    Some(tiles)
 }

@@ -1,18 +1,31 @@
-//! The kernels' arguments, mirrored field by field from kernels/copy/, where they are explained.
+//! The kernels' arguments. Each struct mirrors, field by field, the one of the same name in
+//! `kernels/copy/`, where the fields are explained. A change to one must be made to both.
+//!
+//! A `RowsPlan`, `WordsPlan`, `MatrixPlan` or `TilesPlan` is a `Plan` as one kernel wants it: with
+//! the addresses filled in, and with every division prepared.
 
 pub(super) use crate::runtime::cuda::VECTOR;
 use bytemuck::{Pod, Zeroable};
 
 use crate::copy::plan::Axis;
 
-/// The unit in which L2 reads and writes.
+/// The bytes that the GPU's L2 cache reads and writes as a unit.
 pub(super) const SECTOR: usize = 32;
+/// The bytes in a line of the GPU's caches: four sectors, or the vectors of eight threads.
+pub(super) const CACHE_LINE: usize = 128;
+/// The most axes in a kernel's argument. A job cannot have more, since each at least doubles its
+/// size.
 pub(super) const MAX_DIGITS: usize = 32;
+/// The most axes that a line of the tile kernel can have below X.
 pub(super) const MAX_LINE_AXES: usize = 12;
-/// The row kernel for so few axes takes only the start of a `RowsPlan`.
+/// With up to this many axes, the row kernel takes only the start of a `RowsPlan`. The shorter
+/// argument makes the launch quicker.
 pub(super) const FEW_DIGITS: usize = 4;
+/// How many words each thread of the word kernel moves.
 pub(super) const WORDS_PER_THREAD: usize = 8;
 
+/// A divisor, prepared so that a kernel can divide by it with a multiplication and a shift. A GPU
+/// has no instruction for integer division. `kernels/stridekit/numbers.cuh` has the other half.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Divisor {
@@ -28,6 +41,7 @@ impl Divisor {
     }
 }
 
+/// An axis as one digit of a flat index: its extent is the digit's base. See `common.cuh`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Digit {

@@ -1,4 +1,10 @@
-//! Times many tilings of many random shapes, for the cost model to be fitted to.
+//! The Rust side of fitting the tile model. `tools/tile_model/README.md` has the commands.
+//!
+//! The first two are tools, written as ignored tests because they need the crate's private parts:
+//!
+//! 1. [`record`] times many tilings of many random shapes on a GPU, and writes the *record*.
+//! 2. [`export_features`] turns the record into the table that `fit.py` fits the weights to.
+//! 3. The last test checks the weights on the recorded shapes that were left out of the fit.
 
 use std::{fmt::Write, time::Instant};
 
@@ -8,11 +14,12 @@ use rand::{
 };
 
 use super::{
-    frame::Frame,
-    job::Job,
-    kernels::Kernels,
-    model, rows, run,
-    tiling::{Cut, Tiling},
+    job::CopyJob,
+    kernels::LoadedKernels,
+    model,
+    roles::AxisRoles,
+    rows, run,
+    tiling::{TileChoices, Tiling},
 };
 use crate::{
     Device,
@@ -20,12 +27,13 @@ use crate::{
     support::{self, Case, Flat, GpuTimer},
 };
 
+/// The number in an environment variable.
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }
 
-/// Sizes from 300 KB to 1 GB. Most have round extents and no offsets or padding, as the arrays
-/// of many programs do.
+/// A random copy of 300 KB to 1 GB. Two in three have round extents and no offsets or padding, as
+/// the arrays of many programs do.
 fn shape(seed: u64) -> Case {
     let mut rng = support::seeded(seed);
     let sizes = [0.3..30.0, 50.0..200.0, 50.0..200.0, 200.0..1000.0f64].choose(&mut rng).unwrap();
@@ -67,7 +75,7 @@ fn record() {
     let gpu = support::gpu();
     let (queue, large_timer, small_timer) =
         (&gpu.queue, GpuTimer::new(&gpu, 2), GpuTimer::new(&gpu, 9));
-    let kernels = Kernels::of(&queue.gpu, None).unwrap();
+    let kernels = LoadedKernels::of(&queue.gpu, None).unwrap();
     let [dst, src] = [0, 1].map(|_| Flat::<u8, Device>::zeros_in([3 << 30], &gpu).unwrap());
     let listed = std::env::var("SWEEP_CASES")
         .map(|path| support::read_cases(std::fs::File::open(path).unwrap()).unwrap());
@@ -97,20 +105,24 @@ fn record() {
             .unwrap();
 
         let mut candidates = Vec::new();
-        model::for_each_candidate(job, |frame, cut, tiling| {
+        model::for_each_candidate(job, |roles, choices, tiling| {
             candidates.push((
-                model::cost(job, frame, tiling),
-                frame.depths,
-                cut,
-                tiling.launch(job, frame),
+                model::cost(job, roles, tiling),
+                roles.depths,
+                choices,
+                tiling.launch(job, roles),
             ));
         });
         // Half are the model's favourites, and half are there to find what it misjudges.
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
         let wanted = candidates.len().min(setting("SWEEP_TILINGS", 60) as usize);
         candidates[wanted / 2..].shuffle(&mut rng);
-        for (_, (line_depth, row_depth), Cut { window, row, threads, follows_source }, launch) in
-            &candidates[..wanted]
+        for (
+            _,
+            (line_depth, row_depth),
+            TileChoices { window, row, threads, follows_source },
+            launch,
+        ) in &candidates[..wanted]
         {
             // SAFETY: as above.
             let time =
@@ -127,15 +139,16 @@ fn record() {
     std::fs::write(std::env::var("SWEEP_FILE").expect("SWEEP_FILE"), record).unwrap();
 }
 
+/// The job for a case whose two buffers start at these addresses.
 fn job_at<'a>(
     case: &Case,
     plan: &'a Plan,
     dst: usize,
     src: usize,
     limits: &'a crate::runtime::cuda::Limits,
-) -> Job<'a> {
+) -> CopyJob<'a> {
     let (to, from) = case.first_bytes();
-    Job {
+    CopyJob {
         plan,
         dst: (dst + to).wrapping_add_signed(plan.origin.dst),
         src: (src + from).wrapping_add_signed(plan.origin.src),
@@ -145,8 +158,8 @@ fn job_at<'a>(
 
 const RECORD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/tile_model/h100.txt");
 
-/// Calls `visit` with each recorded case, and its timed tilings.
-fn replay(path: &str, mut visit: impl FnMut(&Case, Job, &[(f32, Frame, Tiling)])) {
+/// Calls `visit` with each case of a record, and with the nanoseconds of each of its tilings.
+fn replay(path: &str, mut visit: impl FnMut(&Case, CopyJob, &[(f32, AxisRoles, Tiling)])) {
     for block in std::fs::read_to_string(path).unwrap().split("case ").skip(1) {
         let mut lines = block.lines();
         let row = lines.next().unwrap().splitn(3, ' ').last().unwrap();
@@ -159,20 +172,21 @@ fn replay(path: &str, mut visit: impl FnMut(&Case, Job, &[(f32, Frame, Tiling)])
             let [time, line_depth, row_depth, window, row, threads, follows] = numbers[..] else {
                 panic!("{line}")
             };
-            let frame = Frame::at(job, (line_depth, row_depth)).unwrap();
+            let roles = AxisRoles::at(job, (line_depth, row_depth)).unwrap();
             let tiling = Tiling::new(
                 job,
-                &frame,
-                Cut { window, row, threads, follows_source: follows == 1 },
+                &roles,
+                TileChoices { window, row, threads, follows_source: follows == 1 },
             )
             .unwrap();
-            (time as f32, frame, tiling)
+            (time as f32, roles, tiling)
         };
         visit(&case, job, &lines.map(timed).collect::<Vec<_>>());
     }
 }
 
-/// The cases that fit.py leaves out.
+/// Whether the fit leaves this case out, to check the model on: every fifth random shape, and all
+/// named cases.
 fn is_held_out(case: &Case) -> bool {
     case.name
         .strip_prefix('s')
@@ -186,9 +200,9 @@ fn is_held_out(case: &Case) -> bool {
 fn export_features() {
     let mut table = String::new();
     replay(&std::env::var("SWEEP_FILE").unwrap_or(RECORD.into()), |case, job, tilings| {
-        for (time, frame, tiling) in tilings {
+        for (time, roles, tiling) in tilings {
             let features =
-                model::features(job, frame, tiling).map(|feature| feature.to_string()).join(" ");
+                model::features(job, roles, tiling).map(|feature| feature.to_string()).join(" ");
             writeln!(table, "{} {} {time} {features}", case.name, is_held_out(case) as u8).unwrap();
         }
     });
@@ -202,7 +216,7 @@ fn offline_the_model_picks_nearly_the_best_recorded_tiling_of_shapes_it_was_not_
     let mut losses = Vec::new();
     replay(RECORD, |case, job, tilings| {
         let costs =
-            tilings.iter().map(|(time, frame, tiling)| (model::cost(job, frame, tiling), *time));
+            tilings.iter().map(|(time, roles, tiling)| (model::cost(job, roles, tiling), *time));
         let picked = costs.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| is_held_out(case));
         let best = tilings.iter().map(|timed| timed.0).fold(f32::INFINITY, f32::min);
         losses.extend(picked.map(|(_, time)| f64::from(time / best)));
