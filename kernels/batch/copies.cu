@@ -1,12 +1,15 @@
-// Many small copies in one launch. src/copy/batch/table.rs writes the table that lists them.
+// Many small copies in one launch. src/copy/batch/table.rs writes the table that lists them, and
+// shows its layout.
 //
-// Each copy gets as many blocks as its words need. A block finds its copy by bisection, and each
-// thread then turns the numbers of a few words into addresses, one axis at a time.
+// Each copy gets as many thread blocks as its words need. A block finds its copy by a binary search
+// of the table, and each thread then turns the numbers of four words into addresses, one axis at a
+// time. Neighbouring threads take neighbouring words of the destination.
 #include "copy/common.cuh"
 
 constexpr u32 THREADS = 256;
 constexpr u32 WORDS_PER_THREAD = 4;
 
+// Mirrors `CopyRecord` in table.rs.
 struct Copy {
     Offsets start;  // the addresses of the first word
     u32 words;
@@ -15,7 +18,8 @@ struct Copy {
     u32 digit_count;
 };
 
-// All the loads start before the first store waits for one.
+// Moves a thread's first `count` words, or all of them if `count` is larger. All the loads start
+// before the first store waits for one.
 template <u32 W> __device__ __forceinline__ void move_words(const Offsets* at, u32 count) {
     Word<W> words[WORDS_PER_THREAD];
 #pragma unroll
@@ -28,7 +32,7 @@ template <u32 W> __device__ __forceinline__ void move_words(const Offsets* at, u
     }
 }
 
-// `block` counts from the copy's first.
+// Does one thread block's share of a copy. `block` counts from that copy's first thread block.
 __device__ __forceinline__ void copy_block(const Copy copy, const u64* table, u32 block) {
     const u32 first = block * THREADS * WORDS_PER_THREAD + threadIdx.x;
     if (first >= copy.words) return;
@@ -55,7 +59,8 @@ __device__ __forceinline__ void copy_block(const Copy copy, const u64* table, u3
     }
 }
 
-// The table holds the number of each copy's first block, then the copies, then their digits.
+// Finds this thread block's copy, and does its share. The table holds the number of each copy's
+// first thread block, then the copies, then their digits.
 __device__ __forceinline__ void copy_listed(const u64* table, u32 copies) {
     const u32* first_blocks = reinterpret_cast<const u32*>(table);
     u32 low = 0, high = copies;
@@ -79,13 +84,16 @@ template <u32 BYTES> struct alignas(VECTOR) Bytes {
 
 KERNEL copies_in_memory(const u64* __restrict__ table, u32 copies) { copy_listed(table, copies); }
 
-// A short table travels as the argument, and needs no upload. The size is `IN_ARGUMENT`.
+// A short table travels as the argument, and needs no upload. Its size is `IN_ARGUMENT` in
+// src/copy/batch/device.rs.
 KERNEL copies_in_argument(const __grid_constant__ Bytes<4000> table, u32 copies) {
     copy_listed(table.words, copies);
 }
 
-// One copy, whose source is a pattern in the argument. The sizes are those of fill.rs.
+// One copy, whose source is a pattern in the argument. The sizes are those of
+// src/copy/batch/fill.rs.
 KERNEL fill(const __grid_constant__ Bytes<256> pattern, const __grid_constant__ Bytes<256> table) {
+    // The record follows the list of first thread blocks, which for one copy takes 8 bytes.
     Copy copy = *reinterpret_cast<const Copy*>(table.words + 1);
     copy.start.src = reinterpret_cast<i64>(pattern.words);
     copy_block(copy, table.words, blockIdx.x);

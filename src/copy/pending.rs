@@ -1,4 +1,9 @@
-//! Transfers that run while the host goes on.
+//! Transfers that run while the host goes on. This is what stands behind `transfer_scope`.
+//!
+//! Each transfer goes to one of the `Queue`'s two side streams, one for uploads and one for
+//! downloads. It therefore overlaps with transfers the other way, and with later kernels on the
+//! home stream. The host side must be pinned, since no thread stays behind to pack it. [`Pending`]
+//! remembers the streams, so that the scope can wait for them before its borrows of the views end.
 
 use super::{
     Memory,
@@ -74,7 +79,8 @@ impl Pending {
 #[cfg(feature = "cuda")]
 impl Drop for Pending {
     fn drop(&mut self) {
-        // A loop's failure stays with its own stream, for a fence that can return it.
+        // `wait`, not `fence`: a drop cannot return a loop's failure, so it leaves that for a later
+        // fence.
         self.streams.drain(..).for_each(|stream| _ = stream.wait());
     }
 }

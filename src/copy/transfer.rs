@@ -1,10 +1,42 @@
-//! Copies between the host and a GPU, and between two GPUs.
+//! Copies between the host and a GPU, and between two GPUs. `copy` calls [`with_host`] and
+//! [`between_devices`], and these call `host` and `device` for the work on each side.
 //!
-//! The host only packs the bytes that belong to the view, in its own order. Any change of layout
-//! happens on the GPU, where it costs a small fraction of the link's time.
+//! The *link*, PCIe as a rule, is far slower than the GPU's memory. So only the view's own bytes
+//! cross it, packed without gaps in the host's order. The GPU makes any change of layout or type,
+//! which there costs a small fraction of the link's time.
 //!
-//! To upload 16 MB, threads pack 2 MB into one pinned buffer while the link empties another. Those
-//! two, and a buffer on the GPU, are a *lane*.
+//! # An upload
+//!
+//! Take 2048 x 1024 doubles, 16 MiB, from a row-major host view to a column-major device view.
+//! [`Teams`] picks two *teams* of up to 8 threads, and `Chunks` cuts the copy into 8 *chunks* of
+//! 256 rows. Each team borrows a [`Lane`], which has two pinned buffers, a device buffer and a
+//! stream. It then claims chunks one at a time, and takes each through three stages:
+//!
+//! ```text
+//! host view --pack--> pinned buffer --DMA--> device buffer --unpack--> device view
+//!           (threads)   0 or 1                              (a kernel, which transposes)
+//!
+//! time ->
+//! threads:  pack to 0 | pack to 1     | pack to 0     | pack to 1     |
+//! stream:             | DMA 0, unpack | DMA 1, unpack | DMA 0, unpack | DMA 1, unpack
+//! ```
+//!
+//! If a chunk is contiguous in the device view and needs no change, the DMA writes it there
+//! directly. A download runs the same stages backwards: a kernel packs, and the host unpacks.
+//!
+//! # Which way a copy takes
+//!
+//! | Copy | Way |
+//! | --- | --- |
+//! | Ordinary host memory, flat and up to 256 KiB | One call of the driver |
+//! | Other ordinary host memory | *Staged* through lanes, as above |
+//! | Pinned, and up to 256 KiB or in long runs | The GPU reaches it itself: [`enqueue_unstaged`] |
+//! | Other pinned memory | Staged, since short runs would waste the link |
+//! | Within one GPU | `device::enqueue`, in order with both home streams |
+//! | Between two GPUs | Packed on one, sent by a peer copy, and unpacked on the other |
+//!
+//! A *run* is a stretch of contiguous bytes on one side of the copy. A *flat* copy is one run on
+//! both.
 
 use std::{
     iter,
@@ -26,34 +58,45 @@ use crate::{
     space::Place,
 };
 
-/// Up to this size, a single call to the driver is the quickest way.
+/// Up to this many bytes, a flat or pinned copy is quickest as a single call to the driver. Larger
+/// ones gain more from the lanes than it costs to set those up.
 const SMALL: usize = 256 << 10;
-/// Smaller chunks cost more in driver calls than they gain in overlap.
+/// Up to this many bytes, a kernel transposes or converts straight across the link, with no
+/// scratch.
+const MAX_DIRECT: usize = SMALL / 4;
+/// The bytes that make a chunk of a download worth while, and a further thread too. Smaller chunks
+/// cost more in driver calls than they gain in overlap.
 const SMALLEST_CHUNK: usize = 512 << 10;
-/// Enough that the link seldom waits for a thread's first chunk, or the thread for its last.
+/// How many chunks each thread of a download should get. A thread idles until its first chunk
+/// arrives, and the link idles while it unpacks its last, so with few chunks little overlaps.
 const CHUNKS_PER_THREAD: usize = 7;
-/// A chunk keeps device runs of this many bytes, so that its kernel moves whole sectors.
+/// Chunks are cut so that their runs on the device side have about this many bytes, or more. With
+/// shorter runs, many of the 32-byte sectors that the kernel touches would be only partly used.
 const DEVICE_RUN: usize = 256;
-/// A kernel reaches pinned memory at link speed if its runs are this long.
+/// A kernel reaches pinned memory at the link's full speed if the runs there have this many bytes.
 const LINK_RUN: usize = 256;
-/// The device memory in which a pinned or peer copy changes its layout, chunk by chunk.
-const SCRATCH: usize = 64 << 20;
+/// The size of the device buffer in which a pinned or peer copy changes its layout, chunk by chunk.
+/// It bounds the memory that such a copy needs beside its views.
+const SCRATCH_BYTES: usize = 64 << 20;
 
-/// How the host's threads share a transfer. Each team has a lane, and works on one chunk at a time.
+/// How the host's threads share a staged transfer. Each team has one lane, and its threads work
+/// together on one chunk at a time.
 struct Teams {
     count: usize,
-    /// How a team copies a chunk to or from the lane's pinned buffer.
+    /// How a team copies a chunk to or from a pinned buffer, and with how many threads.
     way: Way,
     chunk_bytes: usize,
 }
 
 impl Teams {
     fn new(plan: &Plan, host_side: Side) -> Teams {
-        /// Less is not worth a thread, or the fence after its streaming stores.
+        /// The bytes that each thread of a team should have. Less is not worth waking it, or the
+        /// memory fence after its streaming stores.
         const PER_THREAD: usize = 64 << 10;
         let (bytes, footprint) = (plan.bytes(), plan.footprint(host_side));
         if host_side == Side::Dst || bytes <= SMALL {
-            // A thread waits for each chunk that arrives, so each has a lane to itself.
+            // A downloading thread must wait for each chunk to arrive, so each thread is a team
+            // with a lane of its own. A small upload goes the same way.
             let count = threads::worth_using(footprint, SMALLEST_CHUNK).min(MAX_LANES);
             let chunk_bytes = (bytes / (CHUNKS_PER_THREAD * count))
                 .clamp(SMALLEST_CHUNK.min(bytes.div_ceil(count)), LANE_BUFFER);
@@ -74,7 +117,7 @@ impl Teams {
     }
 }
 
-/// Copies between a GPU and host memory, and waits until that is done.
+/// Copies between a GPU and ordinary or pinned host memory, and waits until that is done.
 ///
 /// # Safety
 ///
@@ -85,12 +128,13 @@ pub(super) unsafe fn with_host(queue: &Queue, plan: &Plan, dst: Memory, src: Mem
     let pinned = [dst.place, src.place].iter().any(|place| matches!(place, Place::Pinned));
     let (dst, src) = (dst.start, src.start.cast_const());
     let (bytes, flat) = (plan.bytes(), plan.is_flat());
-    let is_quickest = match pinned {
+    let skips_lanes = match pinned {
         true => bytes <= SMALL || plan.run(host_side, 0).span >= LINK_RUN,
         false => bytes <= SMALL && flat,
     };
-    // The first lane is taken before anything moves, so that running out of memory changes nothing.
-    let first_lane = match (!is_quickest).then(|| gpu.lanes.take()) {
+    // The first lane is taken before anything moves, so that running out of memory leaves the
+    // destination unchanged. Flat and pinned copies can then still go without a lane.
+    let first_lane = match (!skips_lanes).then(|| gpu.lanes.take()) {
         Some(Ok(lane)) => Mutex::new(Some(lane)),
         Some(Err(error)) if !pinned && !flat => return Err(error),
         _ => {
@@ -103,27 +147,32 @@ pub(super) unsafe fn with_host(queue: &Queue, plan: &Plan, dst: Memory, src: Mem
     if !flat {
         device::prepare(gpu, plan)?;
     }
-    let Teams { count: threads, way, chunk_bytes } = Teams::new(plan, host_side);
+    let Teams { count: teams, way, chunk_bytes } = Teams::new(plan, host_side);
     let chunks = Chunks::new(plan, host_side, DEVICE_RUN, chunk_bytes);
     let (dst, src) = (Shared(dst), Shared(src));
-    threads::try_share(chunks.len(), threads, &|claims| {
+    // The closure runs once for each team, on the thread that leads it.
+    threads::try_share(chunks.len(), teams, &|claims| {
         let first = lock(&first_lane).take();
+        // A team that gets no lane claims no chunks, and so leaves them to the others.
         let Some(lane) = first.or_else(|| gpu.lanes.take_spare()) else { return Ok(()) };
-        let stream = if threads == 1 { home } else { &lane.stream };
-        let pipe = Pipe { gpu, stream, lane: &lane, way, dst: dst.get(), src: src.get() };
+        // A single team has nothing to overlap with, and saves the wait between two streams.
+        let stream = if teams == 1 { home } else { &lane.stream };
+        let team = TeamTransfer { gpu, stream, lane: &lane, way, dst: dst.get(), src: src.get() };
         let chunks = claims.map(|index| chunks.get(index));
-        // SAFETY: the caller's promise, which lasts until the fence, and each chunk is one thread's.
+        // SAFETY: the caller's promise, which lasts until the fence, and each chunk is one
+        // thread's.
         let moved = stream.wait_for(home).and_then(|()| unsafe {
             match host_side {
-                Side::Src => pipe.upload(chunks),
-                Side::Dst => pipe.download(chunks),
+                Side::Src => team.upload(chunks),
+                Side::Dst => team.download(chunks),
             }
         });
         stream.fence().and(moved)
     })
 }
 
-/// Enqueues a transfer that needs no help from the host's threads.
+/// Enqueues a transfer that needs no help from the host's threads, because the GPU reads or writes
+/// the host's memory itself. `host_side` says which side of the plan that memory is.
 ///
 /// # Safety
 ///
@@ -137,11 +186,12 @@ pub(super) unsafe fn enqueue_unstaged(
     dst: *mut u8,
     src: *const u8,
 ) -> Result<()> {
-    // The short accesses of a transpose or a cast would waste the link, so those work on a copy in
-    // device memory, if there is room for one.
+    // A transpose or a cast makes short accesses, which would waste the link. So it is split in
+    // two: a plain copy between the host and scratch memory on the GPU, and the transpose or cast
+    // between that and the device view. With no room for scratch, it goes directly all the same.
     let is_plain_rows = plan.strategy() != Strategy::Tiles && plan.cast.is_none();
-    let chunk_bytes = plan.bytes().min(SCRATCH);
-    let is_direct = plan.bytes() <= SMALL / 4 || is_plain_rows;
+    let chunk_bytes = plan.bytes().min(SCRATCH_BYTES);
+    let is_direct = plan.bytes() <= MAX_DIRECT || is_plain_rows;
     let Some(Ok(scratch)) = (!is_direct).then(|| gpu.padded_scratch(stream, chunk_bytes)) else {
         // SAFETY: the caller's promise.
         return unsafe { device::enqueue(gpu, stream, plan, dst, src) };
@@ -158,9 +208,10 @@ pub(super) unsafe fn enqueue_unstaged(
     })
 }
 
-/// One thread's part in a transfer.
-struct Pipe<'a> {
+/// One team's part in a staged transfer.
+struct TeamTransfer<'a> {
     gpu: &'a Gpu,
+    /// The lane's stream, or the device view's home if there is only one team.
     stream: &'a Stream,
     lane: &'a Lane,
     way: Way,
@@ -168,12 +219,16 @@ struct Pipe<'a> {
     src: *const u8,
 }
 
-impl Pipe<'_> {
+impl TeamTransfer<'_> {
+    /// Packs each chunk into one of the pinned buffers, in turns, and enqueues its way from there.
+    /// The last chunks are still in flight when this returns.
+    ///
     /// # Safety
     ///
-    /// The chunks are valid at the pipe's pointers until its stream is fenced, and fit a lane.
+    /// The chunks are valid at `self.dst` and `self.src` until the stream is fenced, and each fits
+    /// a lane's buffer.
     unsafe fn upload(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
-        let &Pipe { gpu, stream, lane, way, dst, src } = self;
+        let &TeamTransfer { gpu, stream, lane, way, dst, src } = self;
         for (chunk, which) in chunks.zip([0, 1].into_iter().cycle()) {
             let (pack, unpack) = chunk.through_buffer(Side::Src, Side::Src);
             let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
@@ -194,11 +249,14 @@ impl Pipe<'_> {
         Ok(())
     }
 
+    /// In each turn, asks the GPU for one chunk, and meanwhile unpacks the chunk before it from the
+    /// other pinned buffer.
+    ///
     /// # Safety
     ///
     /// As for `upload`.
     unsafe fn download(&self, chunks: impl Iterator<Item = Plan>) -> Result<()> {
-        let &Pipe { gpu, stream, lane, way, dst, src } = self;
+        let &TeamTransfer { gpu, stream, lane, way, dst, src } = self;
         let mut in_flight: Option<(Plan, usize)> = None;
         // One turn more than there are chunks, to unpack the last.
         for (chunk, which) in chunks.map(Some).chain([None]).zip([0, 1].into_iter().cycle()) {
@@ -206,8 +264,8 @@ impl Pipe<'_> {
             if let Some(chunk) = chunk {
                 let (pack, unpack) = chunk.through_buffer(Side::Dst, Side::Dst);
                 let (pinned, on_device) = (lane.pinned(which), lane.on_device.as_ptr());
-                // SAFETY: the chunk fits the lane's buffers. The host emptied this pinned one a turn
-                // ago, and the stream orders the uses of the device one.
+                // SAFETY: the chunk fits the lane's buffers. The host emptied this pinned one a
+                // turn ago, and the stream orders the uses of the device one.
                 unsafe {
                     if pack.is_flat() {
                         device::enqueue(gpu, stream, &pack, pinned, src)?;
@@ -229,7 +287,8 @@ impl Pipe<'_> {
     }
 }
 
-/// Enqueues a copy between device memory whose homes are `to` and `from`.
+/// Enqueues a copy within one GPU or between two. `to` is the destination's home, and `from` the
+/// source's.
 ///
 /// # Safety
 ///
@@ -258,9 +317,11 @@ pub(super) unsafe fn between_devices(
             (dst.wrapping_offset(plan.origin.dst), src.wrapping_offset(plan.origin.src));
         return cross(dst, src, plan.block);
     }
+    // Only flat ranges can cross between GPUs. So the source's GPU packs each chunk into `outbox`,
+    // that crosses to `inbox`, and the destination's GPU unpacks it.
     device::prepare(&to.gpu, plan)?;
     device::prepare(&from.gpu, &plan.through_buffer(Side::Src, Side::Src).0)?;
-    let buffer_bytes = plan.bytes().min(SCRATCH);
+    let buffer_bytes = plan.bytes().min(SCRATCH_BYTES);
     let (outbox, inbox) = (
         from.gpu.scratch(&from.stream, buffer_bytes)?,
         to.gpu.padded_scratch(&to.stream, buffer_bytes)?,

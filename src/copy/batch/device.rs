@@ -1,10 +1,18 @@
-//! A batch on a GPU: one launch, whose table lists the copies with their addresses.
+//! A batch on a GPU: one launch, whose kernel reads the copies from a table.
+//!
+//! The table holds absolute addresses, so it serves only one set of memories.
+//! [`RecentLaunches::run`] looks for a [`PreparedLaunch`] with the addresses of this run, and makes
+//! one if there is none. A time loop that swaps two views thus builds two tables, and from then on
+//! only launches.
+//!
+//! A table of up to 4,000 bytes, which holds 47 two-dimensional copies, travels as the kernel's
+//! argument. A longer one is uploaded once, and stays in device memory.
 
 use std::{ptr, sync::Arc};
 
 use super::{
     Copies,
-    table::{Kernel, Placed, Table},
+    table::{BatchKernel, PlacedCopy, Table},
 };
 use crate::{
     Result,
@@ -13,28 +21,33 @@ use crate::{
     space::Place,
 };
 
-/// The longest table that travels as an argument. Any GPU takes 4096 bytes of arguments.
+/// The bytes of the longest table that travels as an argument. Any GPU takes 4096 bytes of
+/// arguments. `copies_in_argument` in `kernels/batch/copies.cu` has the same number.
 const IN_ARGUMENT: usize = 4000;
-/// A copy of more words takes longer than a launch, and goes alone.
+/// A copy of more words goes alone. It takes longer than a launch, so a batch saves it little.
 const MAX_WORDS: usize = 1 << 20;
-/// The kernel reads a transpose word by word, so one of more bytes than this goes alone.
+/// A transpose of more bytes goes alone. The batch kernel has no tiles, and so reads a transpose's
+/// source by scattered words.
 const MAX_TRANSPOSE: usize = 1 << 20;
-/// Such reads cost far more where they cross the link to pinned memory.
+/// The same limit for a batch with pinned memory, where scattered words cross the link.
 const MAX_PINNED_TRANSPOSE: usize = 64 << 10;
-/// A program that swaps its views, as between the stages of a step, has a table for each set.
-const KEPT: usize = 4;
+/// How many sets of addresses a batch keeps a table for. A program that cycles through more sets
+/// than this builds a table on every run.
+const KEPT_LAUNCHES: usize = 4;
 
-/// The streams of memories that one GPU can all reach.
-pub(super) struct Reach<'a> {
-    /// The home that does the work.
+/// The home streams of a batch's memories, if one GPU can reach them all.
+pub(super) struct Homes<'a> {
+    /// The home of the first device memory. The kernel is launched there.
     queue: &'a Queue,
+    /// The other homes, with whose work the launch must be put in order.
     others: Vec<&'a Stream>,
     has_pinned: bool,
 }
 
-impl<'a> Reach<'a> {
-    /// `None` if there is no such GPU.
-    pub fn of(memories: &[Memory<'a>]) -> Option<Reach<'a>> {
+impl<'a> Homes<'a> {
+    /// `None` if a memory is in ordinary host memory, if they are on two GPUs, or if none is on a
+    /// GPU.
+    pub fn of(memories: &[Memory<'a>]) -> Option<Homes<'a>> {
         let (mut first, mut others, mut has_pinned) = (None, Vec::<&Stream>::new(), false);
         for memory in memories {
             match memory.place {
@@ -51,28 +64,30 @@ impl<'a> Reach<'a> {
                 }
             }
         }
-        Some(Reach { queue: first?, others, has_pinned })
+        Some(Homes { queue: first?, others, has_pinned })
     }
 }
 
 /// A batch's launch for one set of addresses.
-struct Launch {
+struct PreparedLaunch {
+    /// The address of each memory. With `stream`, this is what a later run must match.
     starts: Vec<usize>,
     stream: Arc<Stream>,
     table: Table,
     /// The table, if it is too long for an argument.
     uploaded: Option<DeviceMemory>,
+    /// The entries that are too large for the table.
     alone: Vec<usize>,
 }
 
-impl Launch {
-    fn new(copies: &Copies, memories: &[Memory], reach: &Reach) -> Result<Launch> {
-        let Queue { gpu, stream, .. } = reach.queue;
+impl PreparedLaunch {
+    fn new(copies: &Copies, memories: &[Memory], homes: &Homes) -> Result<PreparedLaunch> {
+        let Queue { gpu, stream, .. } = homes.queue;
         let starts: Vec<_> = memories.iter().map(|each| each.start.expose_provenance()).collect();
-        let max_transpose = if reach.has_pinned { MAX_PINNED_TRANSPOSE } else { MAX_TRANSPOSE };
+        let max_transpose = if homes.has_pinned { MAX_PINNED_TRANSPOSE } else { MAX_TRANSPOSE };
         let (mut together, mut alone) = (Vec::with_capacity(copies.entries.len()), Vec::new());
         for (number, entry) in copies.entries.iter().enumerate() {
-            let copy = Placed {
+            let copy = PlacedCopy {
                 dst: starts[entry.dst].wrapping_add_signed(entry.origin.dst),
                 src: starts[entry.src].wrapping_add_signed(entry.origin.src),
                 block: entry.block,
@@ -82,7 +97,7 @@ impl Launch {
             if bytes > MAX_WORDS * copy.word()
                 || (bytes > max_transpose && copies.plan(entry).strategy() == Strategy::Tiles)
             {
-                // Its kernels must not fail to compile once others have written.
+                // Compile its kernels now, so that a failure comes before any copy has written.
                 device::prepare(gpu, &copies.plan(entry))?;
                 alone.push(number);
             } else {
@@ -93,9 +108,9 @@ impl Launch {
         if table.bytes() > IN_ARGUMENT {
             let memory = uploaded.insert(gpu.scratch(stream, table.bytes())?);
             // SAFETY: both are this long. The driver has read pageable memory when it returns.
-            unsafe { stream.copy(memory.as_ptr(), table.words.as_ptr().cast(), table.bytes()) }?;
+            unsafe { stream.copy(memory.as_ptr(), table.data.as_ptr().cast(), table.bytes()) }?;
         }
-        Ok(Launch { starts, stream: stream.clone(), table, uploaded, alone })
+        Ok(PreparedLaunch { starts, stream: stream.clone(), table, uploaded, alone })
     }
 
     fn suits(&self, memories: &[Memory], queue: &Queue) -> bool {
@@ -103,18 +118,20 @@ impl Launch {
             && self.starts.iter().copied().eq(memories.iter().map(|each| each.start.addr()))
     }
 
+    /// Launches the kernel for the copies in the table.
+    ///
     /// # Safety
     ///
     /// The table's copies are valid until the stream has done them.
     unsafe fn enqueue(&self, queue: &Queue) -> Result<()> {
-        let Table { words, copies, geometry } = &self.table;
+        let Table { data, copies, geometry } = &self.table;
         if *copies == 0 {
             return Ok(());
         }
         let address = self.uploaded.as_ref().map(DeviceMemory::as_ptr);
         let (kernel, table) = match &address {
-            Some(address) => (Kernel::InMemory, ptr::from_ref(address).cast()),
-            None => (Kernel::InArgument, words.as_ptr().cast()),
+            Some(address) => (BatchKernel::InMemory, ptr::from_ref(address).cast()),
+            None => (BatchKernel::InArgument, data.as_ptr().cast()),
         };
         let arguments = [table, ptr::from_ref(copies).cast()];
         // SAFETY: the caller's promise. These are the kernel's parameters, and an uploaded table is
@@ -125,39 +142,43 @@ impl Launch {
 
 /// A batch's most recent launches, the latest first.
 #[derive(Default)]
-pub(super) struct Launches(Vec<Launch>);
+pub(super) struct RecentLaunches(Vec<PreparedLaunch>);
 
-impl Launches {
+impl RecentLaunches {
     #[inline]
     pub fn clear(&mut self) {
         self.0.clear();
     }
 
+    /// Enqueues the table's copies and then those that go alone. It waits only if a memory is
+    /// pinned.
+    ///
     /// # Safety
     ///
-    /// As for `Batch::run`. Any earlier run had the same copies, and `reach` is that of `memories`.
+    /// As for `Batch::run`. Any earlier run had the same copies, and `homes` are those of
+    /// `memories`.
     pub unsafe fn run(
         &mut self,
         copies: &Copies,
         memories: &[Memory],
-        reach: &Reach,
+        homes: &Homes,
     ) -> Result<()> {
-        let queue = reach.queue;
+        let queue = homes.queue;
         match self.0.iter().position(|launch| launch.suits(memories, queue)) {
             Some(found) => self.0[..=found].rotate_right(1),
             None => {
-                self.0.truncate(KEPT - 1);
-                self.0.insert(0, Launch::new(copies, memories, reach)?);
+                self.0.truncate(KEPT_LAUNCHES - 1);
+                self.0.insert(0, PreparedLaunch::new(copies, memories, homes)?);
             }
         }
         let launch = &self.0[0];
-        // SAFETY: the caller's promise. `visiting` puts the launch in order with every home, and the
-        // fence below ends its use of pinned memory.
+        // SAFETY: the caller's promise. `visiting` puts the launch in order with every home, and
+        // the fence below ends its use of pinned memory.
         let enqueued = unsafe {
             let together =
-                queue.stream.visiting(reach.others.iter().copied(), || launch.enqueue(queue));
+                queue.stream.visiting(homes.others.iter().copied(), || launch.enqueue(queue));
             together.and_then(|()| copies.run_alone(launch.alone.iter().copied(), memories))
         };
-        if reach.has_pinned { queue.fence().and(enqueued) } else { enqueued }
+        if homes.has_pinned { queue.fence().and(enqueued) } else { enqueued }
     }
 }

@@ -1,19 +1,27 @@
-//! A small fill on a GPU in one launch: a batch of one copy, whose source is in the argument.
+//! A small fill on a GPU, in one launch. `copy/fill.rs` tries this before its general way, which
+//! needs one launch to send a pattern and at least one more to copy it.
+//!
+//! The fill becomes a batch of one copy. Its source is a short pattern in the kernel's argument,
+//! and all its source strides are 0. To fill aligned rows of 64 RGB pixels, 192 bytes each, the
+//! kernel moves words of 16 bytes. The pattern is then 48 bytes, the shortest that is both whole
+//! pixels and whole words, and each row takes it 4 times.
 
-use super::table::{Kernel, Placed, Table};
+use super::table::{BatchKernel, PlacedCopy, Table};
 use crate::{
     Result,
     copy::plan::{Axis, PerAxis, Plan},
     runtime::cuda::Queue,
 };
 
-/// The sizes of the kernel's two parameters.
-const PATTERN: usize = 256;
-const TABLE: usize = 256;
-/// With more words, the copy kernels' wider stores are worth their further launches.
+/// The sizes of the two parameters of the kernel `fill`, in `kernels/batch/copies.cu`.
+const PATTERN_BYTES: usize = 256;
+const TABLE_BYTES: usize = 256;
+/// A fill of more words takes the general way, whose wider stores are then worth its extra
+/// launches.
 const MAX_WORDS: usize = 1 << 23;
 
-/// Enqueues the fill, or returns `None` if it is too large or has too many axes.
+/// Enqueues the fill. Returns `None`, with nothing done, if the fill has too many words, or if its
+/// pattern or its table does not fit the kernel's argument.
 ///
 /// # Safety
 ///
@@ -27,22 +35,22 @@ pub(in crate::copy) unsafe fn in_one_launch(
 ) -> Option<Result<()>> {
     let mut axes: PerAxis<Axis> = plan.axes.iter().map(|&axis| Axis { src: 0, ..axis }).collect();
     let dst = dst.wrapping_offset(plan.origin.dst).expose_provenance();
-    let word = Placed { dst, src: 0, block: plan.block, axes: &axes }.word();
-    // The shortest stretch that is both whole elements and whole words. It divides the block.
+    let word = PlacedCopy { dst, src: 0, block: plan.block, axes: &axes }.word();
+    // The least common multiple of the element's size and the word's. It divides the block.
     let period = element.len() << word.ilog2().saturating_sub(element.len().trailing_zeros());
-    if period > PATTERN || plan.bytes() / word > MAX_WORDS {
+    if period > PATTERN_BYTES || plan.bytes() / word > MAX_WORDS {
         return None;
     }
     axes.try_insert(0, Axis { extent: plan.block / period, src: 0, dst: period as isize }).ok()?;
-    let table = Table::new(&[Placed { dst, src: 0, block: period, axes: &axes }], TABLE);
-    if table.bytes() > TABLE {
+    let table = Table::new(&[PlacedCopy { dst, src: 0, block: period, axes: &axes }], TABLE_BYTES);
+    if table.bytes() > TABLE_BYTES {
         return None;
     }
-    let mut pattern = [0u8; PATTERN];
+    let mut pattern = [0u8; PATTERN_BYTES];
     pattern[..period].chunks_mut(element.len()).for_each(|slot| slot.copy_from_slice(element));
-    let arguments = [pattern.as_ptr().cast(), table.words.as_ptr().cast()];
+    let arguments = [pattern.as_ptr().cast(), table.data.as_ptr().cast()];
     // SAFETY: the caller's promise. These are the kernel's parameters, and it reads only `period`
     // bytes of the pattern.
     let launch = |kernel| unsafe { home.stream.launch(kernel, table.geometry, &arguments) };
-    Some(Kernel::Fill.on(&home.gpu).and_then(launch))
+    Some(BatchKernel::Fill.on(&home.gpu).and_then(launch))
 }

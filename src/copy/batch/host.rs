@@ -1,4 +1,9 @@
-//! A batch on the host: its copies, cut into pieces of like size, are shared between threads once.
+//! A batch on the host. Its copies are cut into pieces of similar size, and the threads are woken
+//! once to share them all.
+//!
+//! The size of a piece is its *footprint*: the bytes of the cache lines that it touches on both
+//! sides. Take a batch of 100 copies with a footprint of 8 KiB each, and one with 512 KiB. Each
+//! small copy is one piece, and the large one is cut along its slowest axis into 4.
 
 use std::ops::Range;
 
@@ -9,29 +14,35 @@ use crate::{
     runtime::threads::{self, Shared},
 };
 
-/// A longer copy goes alone, and shares itself between threads.
+/// A copy of more bytes goes alone. From this size on, an ordinary copy can use threads itself.
 const MAX_BYTES: usize = (512 << 10) - 1;
-/// About the most bytes of cache lines that a piece touches, so that threads end together.
-const PIECE: usize = 128 << 10;
-/// The bytes of cache lines that make it worth waking one more thread.
+/// The footprint above which a copy is cut. With larger pieces, one thread could be left working
+/// long after the others. With smaller ones, the set-up of each piece would count for more.
+const PIECE_BYTES: usize = 128 << 10;
+/// The footprint that makes it worth waking one more thread.
 const PER_THREAD: usize = 512 << 10;
 
+/// What one thread copies at a time.
 struct Piece {
+    /// An index into `Copies::entries`.
     entry: usize,
-    /// Its part of the entry's slowest axis, or `None` for the whole copy.
+    /// The positions that it covers along the entry's slowest axis, or `None` for the whole copy.
     layers: Option<Range<usize>>,
 }
 
-pub(super) struct Pass {
+/// How a batch is divided on the host. It depends on no address, so it serves every run.
+pub(super) struct HostPass {
     pieces: Vec<Piece>,
+    /// The entries that are too large to be pieces.
     alone: Vec<usize>,
+    /// The footprint of all the pieces together.
     touched: usize,
 }
 
-impl Pass {
-    pub fn new(copies: &Copies) -> Pass {
+impl HostPass {
+    pub fn new(copies: &Copies) -> HostPass {
         let pieces = Vec::with_capacity(copies.entries.len());
-        let mut pass = Pass { pieces, alone: Vec::new(), touched: 0 };
+        let mut pass = HostPass { pieces, alone: Vec::new(), touched: 0 };
         for (number, entry) in copies.entries.iter().enumerate() {
             let plan = copies.plan(entry);
             if plan.bytes() > MAX_BYTES {
@@ -40,16 +51,18 @@ impl Pass {
             }
             let touched = plan.footprint(Side::Src) + plan.footprint(Side::Dst);
             pass.touched += touched;
-            // A cut across the source's faster axes would make each piece read the same lines.
+            // The last axis is the destination's slowest. It is cut only if it is the source's
+            // slowest too, or the pieces would all read the same cache lines.
             let slowest = plan.axes.last().filter(|last| {
-                touched > PIECE && plan.axes.iter().all(|axis| axis.src.abs() <= last.src.abs())
+                touched > PIECE_BYTES
+                    && plan.axes.iter().all(|axis| axis.src.abs() <= last.src.abs())
             });
             let Some(&slowest) = slowest else {
                 pass.pieces.push(Piece { entry: number, layers: None });
                 continue;
             };
-            // With two layers or more in each piece, its plan keeps the axis.
-            let count = touched.div_ceil(PIECE).min(slowest.extent / 2);
+            // Each piece gets two layers or more, because a plan must not have an axis of extent 1.
+            let count = touched.div_ceil(PIECE_BYTES).min(slowest.extent / 2);
             let edge = |piece: usize| slowest.extent * piece / count;
             let piece = |piece| Piece { entry: number, layers: Some(edge(piece)..edge(piece + 1)) };
             pass.pieces.extend((0..count).map(piece));

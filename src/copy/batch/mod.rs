@@ -1,11 +1,29 @@
 //! Many copies as one piece of work: one threaded pass on the host, or one launch on a GPU.
+//! `CopyBatch`, `deep_copy_many` and MPI's packing stand on this.
 //!
-//! A [`Batch`] lists plans, and names the two sides of each by their places in a list of memories
-//! that each run supplies. To pack the 26 ghost regions of a field, that list is the buffer and the
-//! field, and all 26 plans go from memory 1 to memory 0, each with an origin of its own.
+//! A small copy takes less time than launching a kernel or waking a thread, so a [`Batch`] pays
+//! that cost once for a whole list of plans. The plans hold no addresses. Each names its two sides
+//! by their positions in a list of memories, which every run supplies anew. To pack the 26 ghost
+//! regions of a field into one buffer:
 //!
-//! A copy that is large enough to keep the machine busy goes *alone*, through [`copy`], whose
-//! kernels are faster at that size.
+//! ```text
+//! memories, given to each run:   0: the buffer    1: the field
+//! entries, pushed once:          26 plans from memory 1 to memory 0, each with its own origin
+//! ```
+//!
+//! [`Batch::run`] picks one of three ways by where the memories are:
+//!
+//! | The memories are | Way |
+//! | --- | --- |
+//! | All on the host | `host.rs` cuts the copies into pieces, and shares those between threads |
+//! | On one GPU, and perhaps pinned | `device.rs` launches one kernel, on a table from `table.rs` |
+//! | Anywhere else | One copy after another |
+//!
+//! The first two keep what they have worked out for the next run. Both leave out any copy that is
+//! large enough to keep the machine busy by itself. Such a copy goes *alone*, through [`copy`],
+//! whose kernels are faster at that size.
+//!
+//! `fill.rs` uses the same GPU kernel for small fills.
 
 #[cfg(feature = "cuda")]
 mod device;
@@ -23,8 +41,10 @@ use super::{
 };
 use crate::{Result, space::Place};
 
-/// A plan in a fraction of a `Plan`'s room, with the numbers of its two memories.
+/// One copy of a batch. A `Plan` has room for the most axes that a view can have, so this is far
+/// smaller.
 struct Entry {
+    /// The positions of the destination and the source in the list of memories.
     dst: usize,
     src: usize,
     block: usize,
@@ -33,6 +53,7 @@ struct Entry {
     axes: Range<usize>,
 }
 
+/// The copies of a batch, with the axes of all in one list.
 #[derive(Default)]
 struct Copies {
     entries: Vec<Entry>,
@@ -44,13 +65,14 @@ impl Copies {
         &self.axes[entry.axes.clone()]
     }
 
+    /// Turns an entry back into the plan that was pushed.
     #[inline]
     fn plan(&self, entry: &Entry) -> Plan {
         let axes = self.axes(entry).iter().copied().collect();
         Plan { block: entry.block, cast: None, origin: entry.origin, axes }
     }
 
-    /// Does the entries with these numbers one after another.
+    /// Does the entries with these indices one after another, each as an ordinary copy.
     ///
     /// # Safety
     ///
@@ -71,9 +93,9 @@ impl Copies {
 #[derive(Default)]
 pub(crate) struct Batch {
     copies: Copies,
-    on_host: Option<host::Pass>,
+    on_host: Option<host::HostPass>,
     #[cfg(feature = "cuda")]
-    on_device: device::Launches,
+    on_device: device::RecentLaunches,
 }
 
 impl Batch {
@@ -82,8 +104,8 @@ impl Batch {
         Batch { copies: Copies { entries, axes }, ..Batch::default() }
     }
 
-    /// Adds a copy with no cast from memory `src` to memory `dst`, whose plan is for pointers that
-    /// lie `shift` bytes from their starts.
+    /// Adds a copy from the memory at position `src` to that at `dst`. The plan has no cast, and is
+    /// for pointers that lie `shift` bytes past the memories' starts. An empty copy is left out.
     #[inline]
     pub fn push(&mut self, plan: &Plan, (dst, src): (usize, usize), shift: Offsets) {
         debug_assert!(plan.cast.is_none());
@@ -103,6 +125,7 @@ impl Batch {
         self.forget_runs();
     }
 
+    /// Drops what earlier runs have worked out, which no longer fits once the list changes.
     #[inline]
     fn forget_runs(&mut self) {
         self.on_host = None;
@@ -115,7 +138,8 @@ impl Batch {
         self.copies.entries.len()
     }
 
-    /// Does all the copies, in any order. Like [`copy`], it returns once any host side is done with.
+    /// Does all the copies, in any order. Like [`copy`], it returns once all host memory has been
+    /// read or written, while work within a GPU may only be enqueued.
     ///
     /// # Safety
     ///
@@ -126,12 +150,12 @@ impl Batch {
         // SAFETY: the caller's promise, and each executor gets only memory that it can reach.
         unsafe {
             if are_many && !memories.iter().any(|memory| matches!(memory.place, Place::Device(_))) {
-                let pass = self.on_host.get_or_insert_with(|| host::Pass::new(copies));
+                let pass = self.on_host.get_or_insert_with(|| host::HostPass::new(copies));
                 return pass.run(copies, memories);
             }
             #[cfg(feature = "cuda")]
-            if are_many && let Some(reach) = device::Reach::of(memories) {
-                return self.on_device.run(copies, memories, &reach);
+            if are_many && let Some(homes) = device::Homes::of(memories) {
+                return self.on_device.run(copies, memories, &homes);
             }
             copies.run_alone(0..copies.entries.len(), memories)
         }
