@@ -46,7 +46,9 @@
 //   line_in_shared[line]   how far along the rows this line's words lie
 //   columns[column]        where in shared memory the first line has this column's word
 //
-// Any word of the tile is then at `line_in_shared[line] + columns[column]`.
+// Any word of the tile is then at `line_in_shared[line] + columns[column]`. Where X runs along the
+// row, as from RGB to BGR, the columns repeat with each position of X. The table then holds just
+// one such period, and the kernel adds the stride of X for each period that it has passed.
 #pragma once
 #include "copy/common.cuh"
 
