@@ -1,44 +1,56 @@
 //! Memory traffic spread evenly over the work on a tile: prefetching the next tile, and streaming
-//! out the last.
+//! out the previous one.
 //!
-//! A core can have only some twenty lines in flight. Asking for a whole tile at once would stall it,
-//! and memory would then sit idle while it computes.
+//! A core can have only some twenty lines in flight. Asking for a whole tile at once would stall
+//! it, and memory would then sit idle while it computes. So the kernel reports its progress to a
+//! [`Background`], which takes a *turn* after each kilobyte, and moves a matching share of the
+//! lines. No other thread is involved.
+//!
+//! With tiles of 64 KiB there are 64 turns. Each prefetches some 16 lines of the next tile, and
+//! streams out 16 of the previous one.
 
 use super::{
     simd::{LINE, prefetch},
     stream::Drain,
 };
 
-/// Work between two turns of the background: enough to pay for one, and too little for a burst.
-pub(super) const REPORT: usize = 1024;
+/// The bytes that a kernel copies between two turns of its background. With fewer, the turns' own
+/// overhead would show. With more, each would ask for more lines than can be in flight.
+pub(super) const BYTES_PER_TURN: usize = 1024;
 
 /// One line, in the fixed-point unit of a `Pace`.
 const ONE_LINE: usize = 1 << 16;
 
-/// Stretches of `span` bytes at `base + starts[i]`. A span of 0 stands for the line that an address
-/// falls inside, and for nothing if the address starts a line.
+/// Runs to prefetch: `span` bytes at each `base + starts[i]`.
+///
+/// With a span of 0, it is just the line that each address falls inside, or nothing if the address
+/// starts a line. Those are the partial lines at the ends of streamed runs.
 #[derive(Clone, Copy)]
-pub(super) struct Region<'a> {
+pub(super) struct PrefetchRegion<'a> {
     pub base: *const u8,
     pub starts: &'a [isize],
     pub span: usize,
 }
 
-impl Region<'_> {
-    pub const NONE: Self = Region { base: std::ptr::null(), starts: &[], span: 0 };
+impl PrefetchRegion<'_> {
+    pub const NONE: Self = PrefetchRegion { base: std::ptr::null(), starts: &[], span: 0 };
 }
 
-/// Turns bytes of work into lines that are due.
+/// Converts a kernel's progress, in bytes, into the number of lines that are due.
 struct Pace {
+    /// Lines for each byte of progress, in units of `1 / ONE_LINE`.
     rate: usize,
+    /// The fraction of a line left over from earlier turns, in the same unit.
     credit: usize,
 }
 
 impl Pace {
+    /// A pace that gets through `bytes` of traffic during `work` bytes of progress.
     fn new(bytes: usize, work: usize) -> Pace {
         Pace { rate: (bytes * (ONE_LINE / LINE)).div_ceil(work), credit: 0 }
     }
 
+    /// The lines that are due after `work` more bytes of progress.
     fn lines(&mut self, work: usize) -> usize {
         let due = self.credit + work * self.rate;
         self.credit = due % ONE_LINE;
@@ -46,14 +58,18 @@ impl Pace {
     }
 }
 
+/// A position in a list of regions.
 struct Prefetcher<'a> {
+    /// What is left of the current run.
     next: *const u8,
     end: *const u8,
-    current: Region<'a>,
-    later: &'a [Region<'a>],
+    /// The runs that are left in the current region.
+    current: PrefetchRegion<'a>,
+    later: &'a [PrefetchRegion<'a>],
 }
 
 impl Prefetcher<'_> {
+    /// Prefetches the next `lines` lines, or as many as are left.
     #[inline(always)]
     fn fetch(&mut self, mut lines: usize) {
         let (mut next, mut end) = (self.next, self.end);
@@ -76,29 +92,31 @@ impl Prefetcher<'_> {
     }
 }
 
+/// The prefetching and streaming to do during one tile.
 pub(super) struct Background<'a> {
-    /// Work reported since the last turn.
+    /// The bytes of progress since the last turn.
     reported: usize,
     prefetcher: (Prefetcher<'a>, Pace),
     drain: Option<(Pace, Drain<'a>)>,
 }
 
 impl<'a> Background<'a> {
-    /// Is through `regions` and `drain` by the time that `work` bytes have been reported.
-    pub fn new(regions: &'a [Region<'a>], drain: Option<Drain<'a>>, work: usize) -> Self {
+    /// Paces `regions` and `drain` to be done by the time that `work` bytes have been reported.
+    pub fn new(regions: &'a [PrefetchRegion<'a>], drain: Option<Drain<'a>>, work: usize) -> Self {
         let bytes: usize = regions.iter().map(|r| r.starts.len() * (r.span + LINE)).sum();
         let null = std::ptr::null();
         let prefetcher =
-            Prefetcher { next: null, end: null, current: Region::NONE, later: regions };
+            Prefetcher { next: null, end: null, current: PrefetchRegion::NONE, later: regions };
         let drain = drain.map(|drain| (Pace::new(drain.bytes(), work), drain));
         Background { reported: 0, prefetcher: (prefetcher, Pace::new(bytes, work)), drain }
     }
 
-    /// Reports `bytes` of work: at most `REPORT` at a time, if the kernel can.
+    /// Reports `bytes` of progress, and takes a turn if one is due. Kernels should report no more
+    /// than [`BYTES_PER_TURN`] at a time.
     #[inline(always)]
     pub fn advance(&mut self, bytes: usize) {
         self.reported += bytes;
-        if self.reported >= REPORT {
+        if self.reported >= BYTES_PER_TURN {
             self.take_turn();
         }
     }
@@ -113,7 +131,7 @@ impl<'a> Background<'a> {
         }
     }
 
-    /// Streams out what is left.
+    /// Streams out what is left. Prefetches that are left are dropped, being only hints.
     pub fn finish(self) {
         if let Some((_, mut drain)) = self.drain {
             drain.write(usize::MAX);
@@ -121,8 +139,8 @@ impl<'a> Background<'a> {
     }
 }
 
-/// How many of `left` items of `size` bytes a kernel does next: all of them if there is no
-/// background, or else at most `most`, which this reports.
+/// Tells a kernel how many of its `left` pieces of `size` bytes to do next. With no background that
+/// is all of them. With one it is at most `most`, which this reports as progress.
 #[inline(always)]
 pub(super) fn report(
     background: &mut Option<&mut Background>,

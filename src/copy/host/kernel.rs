@@ -1,24 +1,32 @@
-//! Picks the cheapest kernel for a plan that fits in cache.
+//! Picks the cheapest kernel for a small plan, or for one tile of a large one.
 //!
-//! Each kernel estimates its cycles. For 100 x 100 floats the transpose wins, for RGB to BGR the
-//! masked kernel or the shuffle, and for one column of a wide matrix, plain moves.
+//! Each kernel estimates its cycles. For a transpose of 100 x 100 floats `transpose` wins, for RGB
+//! to BGR `masked` or `shuffle`, and for one column of a wide matrix `moves`.
+//!
+//! There are two entrances. [`run_once`] builds the winner on the stack and runs it.
+//! [`CopyKernel::choose`] boxes it, for tiles and `CopyPlan`s, which run it many times.
+//!
+//! Some kernels first build tables of masks. So the estimates take `uses`, the number of times that
+//! the kernel will run, over which that cost is spread, and `to_beat`, the cycles of the best
+//! kernel so far.
 
 use super::{
     background::Background,
     convert::Convert,
-    masked::{Cut, Masked},
+    masked::{CellChoice, Masked},
     moves::Moves,
     shuffle::{Shuffle, ShuffleFn},
-    simd::{Level, PLAIN},
-    transpose::{Choice, Transpose},
+    simd::{PLAIN, SimdLevel},
+    transpose::{MatrixChoice, Transpose},
 };
 use crate::copy::plan::Plan;
 
-/// A transpose this fast, in bytes a cycle, is taken without looking at the other kernels.
+/// A transpose that is estimated to copy this many bytes a cycle is not compared with `moves` and
+/// `masked`, which saves the time to estimate those.
 const FAST_ENOUGH: usize = 10;
 
-/// A kernel with its tables, to be run many times.
-pub(super) enum Kernel {
+/// A kernel with its tables, made for one plan and ready to run at any pointers.
+pub(super) enum CopyKernel {
     Transpose(Box<Transpose>),
     Shuffle(Box<Shuffle>),
     Masked(Box<Masked>),
@@ -26,23 +34,24 @@ pub(super) enum Kernel {
     Convert(Box<Convert>),
 }
 
-/// A kernel whose cost is known without building its tables, which is any but the shuffle.
+/// A kernel whose cost is known before its tables are built. The shuffle's is not, so it is tried
+/// last, against the best of these.
 #[derive(Clone, Copy)]
 enum Candidate {
-    Transpose(Choice),
-    Masked(Cut),
+    Transpose(MatrixChoice),
+    Masked(CellChoice),
     Moves,
 }
 
-/// The cheapest candidate over `uses` runs, and the cycles that one should take.
+/// The cheapest candidate, and its cycles for one use. `may_mask` lets the masked kernel compete.
 #[inline(always)]
 fn best_candidate(
     plan: &Plan,
-    level: &'static Level,
+    level: &'static SimdLevel,
     uses: usize,
     may_mask: bool,
 ) -> (Candidate, usize) {
-    let (best, cycles) = match Choice::find(plan, level) {
+    let (best, cycles) = match MatrixChoice::find(plan, level) {
         Some(choice) if choice.cycles * FAST_ENOUGH <= plan.bytes() => {
             return (Candidate::Transpose(choice), choice.cycles);
         }
@@ -54,9 +63,9 @@ fn best_candidate(
         },
     };
     may_mask
-        .then(|| Cut::find(plan, level, cycles, uses))
+        .then(|| CellChoice::find(plan, level, cycles, uses))
         .flatten()
-        .map_or((best, cycles), |cut| (Candidate::Masked(cut), cut.cycles))
+        .map_or((best, cycles), |cells| (Candidate::Masked(cells), cells.cycles))
 }
 
 /// Out of line, so that a large kernel is on the stack for only a moment.
@@ -65,71 +74,79 @@ fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
     Box::new(make())
 }
 
-impl Kernel {
-    /// The kernel that is cheapest over `uses` runs, and the cycles that one should take.
+impl CopyKernel {
+    /// The kernel that is cheapest if it runs `uses` times, and its cycles for one use.
     ///
-    /// `is_paced` if it will run with a background. Memory then sets the speed, and was measured to
-    /// serve narrow loads better than whole lines, so wide moves and masks must gain a lot to be used.
+    /// `is_paced` says that it will run with a [`Background`]. Memory then sets the speed, and was
+    /// measured to serve narrow loads better than loads of whole lines. So `moves` keeps to the
+    /// narrowest instruction set, and `masked` must be twice as fast as the others to be chosen.
     pub fn choose(
         plan: &Plan,
-        level: &'static Level,
+        level: &'static SimdLevel,
         uses: usize,
         is_paced: bool,
-    ) -> (Kernel, usize) {
+    ) -> (CopyKernel, usize) {
         if let Some(convert) = plan.cast.map(|cast| Convert::prepare(plan, cast)) {
             let cycles = convert.cycles();
-            return (Kernel::Convert(Box::new(convert)), cycles);
+            return (CopyKernel::Convert(Box::new(convert)), cycles);
         }
         let (mut candidate, cycles) = best_candidate(plan, level, uses, !is_paced);
         if let Some(kernel) = Shuffle::kernel_for(plan, level, cycles, uses) {
             let mut shuffle = boxed(|| Shuffle::new(kernel));
             if shuffle.prepare(plan, cycles, uses).is_some() {
                 let cycles = shuffle.cycles();
-                return (Kernel::Shuffle(shuffle), cycles);
+                return (CopyKernel::Shuffle(shuffle), cycles);
             }
         }
-        if is_paced && let Some(cut) = Cut::find(plan, level, cycles / 2, uses) {
-            candidate = Candidate::Masked(cut);
+        if is_paced && let Some(cells) = CellChoice::find(plan, level, cycles / 2, uses) {
+            candidate = Candidate::Masked(cells);
         }
         let kernel = match candidate {
             Candidate::Transpose(choice) => {
                 let mut transpose = boxed(|| Transpose::new(&choice));
                 transpose.prepare(plan, &choice);
-                Kernel::Transpose(transpose)
+                CopyKernel::Transpose(transpose)
             }
-            Candidate::Masked(cut) => Kernel::Masked(Box::new(Masked::new(plan, cut))),
+            Candidate::Masked(cells) => CopyKernel::Masked(Box::new(Masked::new(plan, cells))),
             Candidate::Moves => {
-                Kernel::Moves(Box::new(Moves::new(plan, if is_paced { &PLAIN } else { level })))
+                CopyKernel::Moves(Box::new(Moves::new(plan, if is_paced { &PLAIN } else { level })))
             }
         };
         (kernel, cycles)
     }
 
+    /// Does the copy, and reports its progress to `background` if there is one.
+    ///
     /// # Safety
     ///
-    /// The plan is valid at these pointers.
+    /// The plan that this kernel was chosen for is valid at these pointers.
     #[inline]
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8, background: Option<&mut Background>) {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Kernel::Transpose(transpose) => transpose.run(dst, src, background),
-                Kernel::Shuffle(shuffle) => shuffle.run(dst, src, background),
-                Kernel::Convert(convert) => convert.run(dst, src, background),
-                Kernel::Masked(masked) => masked.run(dst, src, background),
-                Kernel::Moves(moves) => moves.run(dst, src, background),
+                CopyKernel::Transpose(transpose) => transpose.run(dst, src, background),
+                CopyKernel::Shuffle(shuffle) => shuffle.run(dst, src, background),
+                CopyKernel::Convert(convert) => convert.run(dst, src, background),
+                CopyKernel::Masked(masked) => masked.run(dst, src, background),
+                CopyKernel::Moves(moves) => moves.run(dst, src, background),
             }
         }
     }
 }
 
-/// Chooses and runs in one go, with the tables on the stack.
+/// Chooses a kernel and runs it, with its tables on the stack. The plan has no cast.
 ///
 /// # Safety
 ///
 /// The plan is valid at these pointers, and the processor has the level.
 #[inline]
-pub(super) unsafe fn run_once(plan: &Plan, level: &'static Level, dst: *mut u8, src: *const u8) {
+pub(super) unsafe fn run_once(
+    plan: &Plan,
+    level: &'static SimdLevel,
+    dst: *mut u8,
+    src: *const u8,
+) {
     let (candidate, cycles) = best_candidate(plan, level, 1, true);
     // SAFETY: the caller's promise.
     unsafe {
@@ -140,7 +157,7 @@ pub(super) unsafe fn run_once(plan: &Plan, level: &'static Level, dst: *mut u8, 
         }
         match candidate {
             Candidate::Transpose(choice) => transpose_once(plan, &choice, dst, src),
-            Candidate::Masked(cut) => Masked::new(plan, cut).run(dst, src, None),
+            Candidate::Masked(cells) => Masked::new(plan, cells).run(dst, src, None),
             Candidate::Moves => Moves::new(plan, level).run(dst, src, None),
         }
     }
@@ -148,29 +165,30 @@ pub(super) unsafe fn run_once(plan: &Plan, level: &'static Level, dst: *mut u8, 
 
 /// # Safety
 ///
-/// As for `run_once`.
+/// The plan is valid at these pointers, and `choice` was found for it and for this processor.
 #[inline]
-unsafe fn transpose_once(plan: &Plan, choice: &Choice, dst: *mut u8, src: *const u8) {
+unsafe fn transpose_once(plan: &Plan, choice: &MatrixChoice, dst: *mut u8, src: *const u8) {
     let mut transpose = Transpose::new(choice);
     transpose.prepare(plan, choice);
     // SAFETY: the caller's promise.
     unsafe { transpose.run(dst, src, None) }
 }
 
-/// Kept out of line, so that only copies that try it pay for its large stack frame.
+/// Runs the shuffle if it takes fewer cycles than `to_beat`, and says whether it did. Out of line,
+/// so that only copies that try it pay for its large stack frame.
 ///
 /// # Safety
 ///
-/// As for `run_once`.
+/// The plan is valid at these pointers, and the processor has the kernel's instruction set.
 #[inline(never)]
 unsafe fn try_shuffle(
     plan: &Plan,
     kernel: ShuffleFn,
-    rival: usize,
+    to_beat: usize,
     dst: *mut u8,
     src: *const u8,
 ) -> bool {
     let mut shuffle = Shuffle::new(kernel);
     // SAFETY: the caller promises that the plan is valid at these pointers.
-    shuffle.prepare(plan, rival, 1).map(|()| unsafe { shuffle.run(dst, src, None) }).is_some()
+    shuffle.prepare(plan, to_beat, 1).map(|()| unsafe { shuffle.run(dst, src, None) }).is_some()
 }

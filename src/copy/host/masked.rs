@@ -1,73 +1,92 @@
 //! The kernel for small steps, on processors that can load and store any chosen bytes of a vector.
+//! That takes AVX-512 VBMI.
 //!
-//! A *cell* is as much of the plan as lies within one cache line's length on both sides. A masked
-//! load takes its bytes and no others, one permutation reorders them, and a masked store puts them
-//! down. For every third byte of a row, a cell is 22 bytes: bytes 0, 3, .., 63 go to 0, 1, .., 21.
+//! An ordinary vector would touch the gaps between elements, which may be another thread's. A mask
+//! leaves them out. A *cell* is as much of the plan as lies within 64 bytes on both sides, and
+//! takes one masked load, one permutation and one masked store. For every third byte of a row, a
+//! cell is 22 bytes:
 //!
-//! A cell holds the plan's first few axes whole, which makes an *item*, and some items along the
-//! next axis. From RGB to BGR an item is a pixel, and a cell has 21.
+//! ```text
+//! source         a . . b . . c . .  ..  v      bytes 0, 3, 6, .., 63 are loaded
+//! destination    a b c .. v                    bytes 0, 1, 2, .., 21 are stored
+//! ```
+//!
+//! A cell holds the plan's first few axes whole, which makes a *group*, and as many groups along
+//! the next axis as fit. Above, a group is one byte. From RGB to BGR it is a pixel, and a cell has
+//! 21.
+//!
+//! [`CellChoice::find`] sizes the cell for `kernel.rs`, [`Masked::new`] works out its masks, and
+//! the loops of `moves` call [`kernel`].
 
 use super::{
     background::Background,
-    moves::Loops,
-    simd::{LINE, Level, MaskedBytes},
+    moves::PlaneLoops,
+    simd::{LINE, MaskedBytes, SimdLevel},
 };
 use crate::copy::plan::{Axis, Offsets, Plan, Walk};
 
-/// Cycles to work out a cell.
-const SETUP: usize = 300;
+/// About how many cycles it takes to work out a cell's masks.
+const SETUP_CYCLES: usize = 300;
 
-/// Copies an item for each index of an inner and a middle axis. The inner one has the strides that
-/// the cell was made for.
+/// Copies a group for each index of an inner and a middle axis. The inner one has the strides that
+/// the masks were made for.
 ///
 /// # Safety
 ///
-/// The processor has the kernel's instruction set, and each item is valid on both sides.
-pub(super) type MaskedFn = unsafe fn(*mut u8, *const u8, &Cell, &[Axis; 2]);
+/// The processor has the kernel's instruction set, and each group is valid on both sides.
+pub(super) type MaskedFn = unsafe fn(*mut u8, *const u8, &CellMasks, &[Axis; 2]);
 
-pub(super) struct Cell {
-    items: usize,
-    /// Of the lowest byte in the source, from the first item's first element. In the destination
-    /// that element is the lowest, since a plan's strides are positive there.
+/// The masks and the permutation that copy one cell, wherever it lies.
+pub(super) struct CellMasks {
+    /// The groups in a cell.
+    groups: usize,
+    /// The offset of the cell's lowest source byte from its first element, which is negative if an
+    /// axis is reversed. The destination needs none, since a plan's strides are positive there.
     lowest: isize,
-    /// One bit for each byte that is loaded, and that is stored.
+    /// Bit `i` is set if byte `i` of the source's 64 is loaded.
     loaded: u64,
+    /// Bit `i` is set if byte `i` of the destination's 64 is stored.
     stored: u64,
-    /// For each byte that is stored, the one that was loaded for it.
+    /// For each byte that is stored, the index of the loaded byte that goes there.
     picks: [u8; LINE],
 }
 
-/// A way to cut a plan into cells, with its cost.
+/// A size of cell for a plan, and what the plan would cost with it.
 #[derive(Clone, Copy)]
-pub(super) struct Cut {
+pub(super) struct CellChoice {
     kernel: MaskedFn,
-    /// The axes in an item.
+    /// How many of the plan's axes lie within a group.
     depth: usize,
-    items: usize,
+    /// The groups in a cell.
+    groups: usize,
     pub cycles: usize,
 }
 
-impl Cut {
-    /// The cheapest, if `uses` runs of it save on `rival` cycles each.
+impl CellChoice {
+    /// The cheapest size of cell, if it takes fewer cycles than `to_beat` with its setup spread
+    /// over `uses`. `None` also if the instruction set has no masked kernel.
     #[inline]
-    pub fn find(plan: &Plan, level: &Level, rival: usize, uses: usize) -> Option<Cut> {
-        let kernel = level.masked.filter(|_| plan.block <= LINE / 4 && rival * uses > 2 * SETUP)?;
+    pub fn find(plan: &Plan, level: &SimdLevel, to_beat: usize, uses: usize) -> Option<CellChoice> {
+        let kernel =
+            level.masked.filter(|_| plan.block <= LINE / 4 && to_beat * uses > 2 * SETUP_CYCLES)?;
+        // Try groups of no axis, of one, and so on, while the bytes that one spans fit a vector.
         let (mut src_span, mut dst_span) = (plan.block, plan.block);
         let mut rows: usize = plan.axes.iter().map(|axis| axis.extent).product();
-        let mut best: Option<Cut> = None;
+        let mut best: Option<CellChoice> = None;
         for (depth, axis) in plan.axes.iter().enumerate() {
             let (src, dst) = (axis.src.unsigned_abs(), axis.dst as usize);
-            let items = match src {
+            let groups = match src {
                 0 => (LINE - dst_span) / dst + 1,
-                // A short last cell is cut off a whole one, so items must not overlap.
+                // The masks of a short last cell are cut from those of a whole one, which works
+                // only if the groups do not interleave in the source.
                 _ if src < src_span => 1,
                 _ => ((LINE - dst_span) / dst).min((LINE - src_span) / src) + 1,
             };
-            let items = items.min(axis.extent);
+            let groups = groups.min(axis.extent);
             rows /= axis.extent;
-            let cycles = rows * (3 + 4 * axis.extent.div_ceil(items));
+            let cycles = rows * (3 + 4 * axis.extent.div_ceil(groups));
             if best.is_none_or(|best| cycles < best.cycles) {
-                best = Some(Cut { kernel, depth, items, cycles });
+                best = Some(CellChoice { kernel, depth, groups, cycles });
             }
             src_span += src * (axis.extent - 1);
             dst_span += dst * (axis.extent - 1);
@@ -75,46 +94,48 @@ impl Cut {
                 break;
             }
         }
-        best.filter(|cut| cut.cycles + SETUP / uses < rival)
+        best.filter(|choice| choice.cycles + SETUP_CYCLES / uses < to_beat)
     }
 }
 
 /// A plan made ready for the kernel.
 pub(super) struct Masked {
     kernel: MaskedFn,
-    cell: Cell,
-    loops: Loops,
+    cell: CellMasks,
+    loops: PlaneLoops,
 }
 
 impl Masked {
-    pub fn new(plan: &Plan, Cut { kernel, depth, items, .. }: Cut) -> Masked {
-        let (item, outside) = plan.axes.split_at(depth);
+    pub fn new(plan: &Plan, CellChoice { kernel, depth, groups, .. }: CellChoice) -> Masked {
+        let (group, outside) = plan.axes.split_at(depth);
         let mut axes = plan.axes.clone();
         axes.truncate(depth + 1);
-        axes[depth].extent = items;
+        axes[depth].extent = groups;
         let lowest = axes.iter().map(|axis| axis.at(axis.extent - 1).src.min(0)).sum();
-        let mut cell = Cell { items, lowest, loaded: 0, stored: 0, picks: [0; LINE] };
+        let mut cell = CellMasks { groups, lowest, loaded: 0, stored: 0, picks: [0; LINE] };
         for at in Walk::new(&axes, Offsets { src: -lowest, dst: 0 }) {
             for (from, to) in (at.src as usize..).zip(at.dst as usize..).take(plan.block) {
                 (cell.loaded, cell.stored) = (cell.loaded | 1 << from, cell.stored | 1 << to);
                 cell.picks[to] = from as u8;
             }
         }
-        let bytes = item.iter().fold(plan.block, |bytes, axis| bytes * axis.extent);
-        Masked { kernel, cell, loops: Loops::new(bytes, plan.origin, outside, Some(0)) }
+        let bytes = group.iter().fold(plan.block, |bytes, axis| bytes * axis.extent);
+        Masked { kernel, cell, loops: PlaneLoops::new(bytes, plan.origin, outside, Some(0)) }
     }
 
     /// # Safety
     ///
     /// The plan is valid at these pointers.
     pub unsafe fn run(&self, dst: *mut u8, src: *const u8, background: Option<&mut Background>) {
-        // SAFETY: these items are the plan's, and the level was the processor's.
+        // SAFETY: these groups are the plan's, and the level was the processor's.
         self.loops.for_each_plane(background, |at, axes| unsafe {
             (self.kernel)(dst.offset(at.dst), src.offset(at.src), &self.cell, axes)
         });
     }
 }
 
+/// The body of every [`MaskedFn`].
+///
 /// # Safety
 ///
 /// As for [`MaskedFn`].
@@ -123,21 +144,23 @@ impl Masked {
 pub(super) unsafe fn kernel<V: MaskedBytes>(
     dst: *mut u8,
     src: *const u8,
-    cell: &Cell,
+    cell: &CellMasks,
     &[inner, middle]: &[Axis; 2],
 ) {
-    let (whole, rest) = (inner.extent / cell.items, inner.extent % cell.items);
-    // The bytes of so many items. If there are any, they are fewer than a cell's.
-    let low = |items: usize, stride: isize| !(u64::MAX << (items * stride.unsigned_abs()));
+    let (whole, rest) = (inner.extent / cell.groups, inner.extent % cell.groups);
+    // Each row ends in a short cell of `rest` groups. `low` is the mask of the bytes that so many
+    // groups span. They are fewer than a whole cell's, or none, so the shift is by less than 64.
+    let low = |groups: usize, stride: isize| !(u64::MAX << (groups * stride.unsigned_abs()));
     let rest_stored = cell.stored & low(rest, inner.dst);
     let rest_loaded = match inner.src {
         _ if rest == 0 => 0,
         1.. => cell.loaded & low(rest, inner.src),
         0 => cell.loaded,
-        _ => cell.loaded & !low(cell.items - rest, inner.src),
+        // The source runs backwards, so the first groups are the highest bytes.
+        _ => cell.loaded & !low(cell.groups - rest, inner.src),
     };
-    let (step, loaded, stored) = (inner.at(cell.items), cell.loaded, cell.stored);
-    // SAFETY: the caller's promise. The masks leave out every byte that is not an item's.
+    let (step, loaded, stored) = (inner.at(cell.groups), cell.loaded, cell.stored);
+    // SAFETY: the caller's promise. The masks leave out every byte that is not a group's.
     unsafe {
         let picks = V::load(cell.picks.as_ptr());
         for row in (0..middle.extent).map(|row| middle.at(row)) {

@@ -1,18 +1,59 @@
 //! Copies within host memory.
 //!
-//! A plan is *valid* at two pointers when each of its source bytes can be read, each of its
-//! destination bytes can be written, the two sets are disjoint, and nothing else touches the
-//! destination or writes the source meanwhile. No other byte is read or written. With a cast,
-//! each element is also aligned.
+//! `copy::copy` calls [`copy`] with a plan, and a `CopyPlan` keeps a [`Prepared`]. This file
+//! decides whether the copy is *small*, which means one call of a kernel on the calling thread, or
+//! *large*, which means tiles or pieces of rows that threads share.
 //!
-//! A transpose of doubles takes these ways, as it grows:
+//! # Following a transpose
 //!
-//! | Extents | Way |
+//! Here is a square matrix of doubles as it grows, with 1 MiB of L2 and 32 MiB of L3. Every path
+//! ends in `transpose/micro_tiles.rs`, whose vector instructions are in `simd/`.
+//!
+//! ```text
+//! 20 x 20: no plan
+//!     unplanned::two_axes -> transpose::try_unplanned -> micro_tiles::plain
+//!
+//! 200 x 200: small
+//!     copy_on -> kernel::run_once -> Transpose::run -> CacheRoute::follow -> micro_tiles::plain
+//!
+//! 1000 x 1000: large, but the caches hold it
+//!     copy_on -> copy_large -> Tiles::copy -> threads::share, and then for each tile:
+//!     Stages::run -> Transpose::run -> CacheRoute::follow -> micro_tiles::plain
+//!
+//! 4800 x 4800: larger than the caches
+//!     the same as far as the tiles, which are smaller and are transposed into scratch memory:
+//!     Stages::run -> Transpose::run -> route::with_background -> micro_tiles::paced
+//!     Meanwhile `Background` prefetches the next tile and streams out the previous one.
+//! ```
+//!
+//! # Terms
+//!
+//! `plan/mod.rs` defines *side*, *block*, *run* and *tile*. Besides those:
+//!
+//! - A plan is *valid* at two pointers when each of its source bytes can be read, each of its
+//!   destination bytes can be written, the two sets are disjoint, and nothing else touches the
+//!   destination or writes the source meanwhile. With a cast, each element is also aligned. No code
+//!   here reads or writes any other byte of either side.
+//! - A *kernel* is an inner loop that copies a whole plan, or one tile, on one thread.
+//! - A *word* is a block of 1, 2, 4, 8 or 16 bytes, which one instruction can move.
+//! - A *line* is a cache line of 64 bytes, and a *lane* is 16 bytes of a vector register.
+//! - A *streaming* store is a non-temporal one: it writes to memory past the caches.
+//! - The *background* is the prefetching and streaming that a kernel does on the side, on its own
+//!   thread. A kernel that has one is *paced*.
+//!
+//! # Files
+//!
+//! | Module | Job |
 //! | --- | --- |
-//! | 20 x 20 | `unplanned` hands the two axes straight to a kernel |
-//! | 200 x 200 | `kernel` picks the cheapest for the plan, and runs it once |
-//! | 1000 x 1000 | `tiles` shares large tiles between threads |
-//! | 5000 x 5000 | Smaller tiles, with `background` prefetching and `stream` writing past the caches |
+//! | `unplanned` | Copies up to three short axes with no plan |
+//! | `small_cast` | Picks the steps of a small copy that changes the number type |
+//! | `kernel` | Picks the cheapest kernel for a plan |
+//! | `transpose`, `masked`, `shuffle`, `moves`, `convert` | The kernels |
+//! | `rows` | Shares a large copy of long blocks between threads |
+//! | `tiles` | Cuts any other large copy into tiles, and shares those |
+//! | `stages` | Takes one tile through scratch memory to the destination |
+//! | `background`, `stream` | Prefetching and streaming stores |
+//! | `machine`, `simd` | The processor's cache sizes and instruction sets |
 
 mod background;
 mod convert;
@@ -23,6 +64,7 @@ mod moves;
 mod rows;
 mod shuffle;
 mod simd;
+mod small_cast;
 mod stages;
 mod stream;
 #[cfg(test)]
@@ -31,32 +73,33 @@ mod tiles;
 mod transpose;
 pub(crate) mod unplanned;
 
-use std::{mem::MaybeUninit, ptr};
+use std::ptr;
 
-use self::{convert::Convert, kernel::Kernel, machine::Machine, moves::Moves, tiles::Tiles};
-use super::{
-    cast::Cast,
-    plan::{Plan, Side},
-};
+use self::{convert::Convert, kernel::CopyKernel, machine::Machine, moves::Moves, tiles::Tiles};
+use super::plan::{Plan, Side};
 use crate::runtime::threads;
 
-/// How a large copy uses the machine.
+/// How a large copy uses the machine: on how many threads, and with what help for the caches.
 #[derive(Clone, Copy)]
 pub(crate) struct Way {
-    /// As many as the work is worth, whether or not the pool has them.
+    /// As many threads as the work is worth, whether or not the pool has them.
     pub threads: usize,
-    /// Whether to write past the caches.
+    /// Whether to write with streaming stores, which spare reading each line before it is
+    /// overwritten, but leave the result out of the caches.
     pub streams: bool,
+    /// Whether to prefetch each tile while the one before it is copied.
     pub prefetches: bool,
 }
 
 impl Way {
+    /// Decides by how the memory that the plan touches compares with the last-level cache.
     pub fn for_plan(plan: &Plan) -> Way {
         let machine = Machine::get();
         let touched = plan.footprint(Side::Src).saturating_add(plan.footprint(Side::Dst));
         let cache = (machine.caches)().shared;
         Way {
-            threads: (touched / 2 / machine.per_thread).max(1),
+            threads: (touched / 2 / machine.bytes_per_thread).max(1),
+            // A destination that is small beside the cache is better left in it.
             streams: touched > cache && plan.footprint(Side::Dst) > cache / 8,
             prefetches: touched > cache * 3 / 4,
         }
@@ -68,19 +111,23 @@ impl Way {
     }
 }
 
-/// All that can be decided about a plan before its pointers are known, kept for many runs.
+/// All that can be decided about a plan before its pointers are known, kept for many copies.
 pub(crate) struct Prepared(Method);
 
 enum Method {
-    /// Nothing is worth keeping.
+    /// The plan is a small memcpy or a small cast, which is decided anew each time.
     Afresh,
-    Kernel(Kernel),
+    /// The plan is small, and this kernel does all of it.
+    CopyKernel(CopyKernel),
+    /// The plan is large, and its blocks are long.
     Rows(Way),
+    /// The plan is large, and needs tiles.
     Tiles(Box<Tiles>),
 }
 
 impl Prepared {
-    /// Whether the plan is one that `copy` would pass to this module.
+    /// Whether `copy::copy` would pass this plan to the host executor. It deals with empty plans
+    /// and fills itself, and those must not be prepared.
     #[inline]
     pub fn suits(plan: &Plan) -> bool {
         plan.block > 0 && !super::fill::is_broadcast(plan)
@@ -90,21 +137,24 @@ impl Prepared {
         Self::on(Machine::get(), plan, None)
     }
 
+    /// [`Self::new`] for a given machine, which tests make up. A `way` overrides [`Way::for_plan`].
     fn on(machine: &Machine, plan: &Plan, way: Option<Way>) -> Prepared {
-        /// Enough runs to pay for any kernel's tables.
+        /// How often a prepared plan is assumed to run: enough to pay for any kernel's tables.
         const MANY: usize = 1000;
-        Prepared(match Self::large_way(machine, plan, way) {
+        Prepared(match Self::way_if_large(machine, plan, way) {
             Some(way) if plan.cast.is_none() && rows::suits(plan) => Method::Rows(way),
             Some(way) => Method::Tiles(Box::new(Tiles::new(plan, machine, way))),
             None if plan.axes.is_empty() || plan.cast.is_some() => Method::Afresh,
-            None => Method::Kernel(Kernel::choose(plan, machine.level, MANY, false).0),
+            None => Method::CopyKernel(CopyKernel::choose(plan, machine.level, MANY, false).0),
         })
     }
 
-    /// `None` if the copy is best left to one call of a kernel, on the calling thread.
+    /// The way to do a large copy, or `None` if the copy is best left to one call of a kernel on
+    /// the calling thread. A given `way` that streams makes any copy large, as only those can
+    /// stream.
     #[inline]
-    fn large_way(machine: &Machine, plan: &Plan, way: Option<Way>) -> Option<Way> {
-        if plan.bytes() <= machine.small && !way.is_some_and(|way| way.streams) {
+    fn way_if_large(machine: &Machine, plan: &Plan, way: Option<Way>) -> Option<Way> {
+        if plan.bytes() <= machine.small_bytes && !way.is_some_and(|way| way.streams) {
             return None;
         }
         let way = way.unwrap_or_else(|| Way::for_plan(plan));
@@ -112,27 +162,31 @@ impl Prepared {
         (way.prefetches || plan.cast.is_some() || !is_one_tile).then_some(way)
     }
 
+    /// Does the copy.
+    ///
     /// # Safety
     ///
-    /// This was made for the plan, which is valid at these pointers.
+    /// `self` was made for this plan, and the plan is valid at these pointers.
     #[inline]
     pub unsafe fn run(&self, plan: &Plan, dst: *mut u8, src: *const u8) {
         // SAFETY: the caller's promise.
         unsafe { self.run_on(Machine::get(), plan, dst, src) }
     }
 
+    /// [`Self::run`] for a given machine.
+    ///
     /// # Safety
     ///
-    /// As for `run`.
+    /// `self` was made for this plan and machine, and the plan is valid at these pointers.
     unsafe fn run_on(&self, machine: &Machine, plan: &Plan, dst: *mut u8, src: *const u8) {
         // SAFETY: the caller's promise.
         unsafe {
             match &self.0 {
                 Method::Afresh => copy_on(machine, plan, None, dst, src),
-                Method::Kernel(kernel) => kernel.run(dst, src, None),
+                Method::CopyKernel(kernel) => kernel.run(dst, src, None),
                 Method::Rows(way) => rows::copy(plan, machine, *way, dst, src),
                 Method::Tiles(tiles) if tiles.copy(dst, src) => {}
-                // With no memory for scratch, the kernels that need none are slow but sure.
+                // No thread could allocate scratch memory. These kernels are slow, but need none.
                 Method::Tiles(_) => match plan.cast {
                     Some(cast) => Convert::prepare(plan, cast).run(dst, src, None),
                     None => Moves::new(plan, machine.level).run(dst, src, None),
@@ -142,6 +196,8 @@ impl Prepared {
     }
 }
 
+/// Does a copy within host memory, and keeps nothing for the next time.
+///
 /// # Safety
 ///
 /// The plan is valid at these pointers.
@@ -151,7 +207,8 @@ pub(crate) unsafe fn copy(plan: &Plan, dst: *mut u8, src: *const u8) {
     unsafe { copy_on(Machine::get(), plan, None, dst, src) }
 }
 
-/// Copies one part of a larger job, in the way that suits the job.
+/// Copies one chunk of a transfer to or from a GPU. The caller gives the `way`, since that depends
+/// on the whole transfer and not on the chunk.
 ///
 /// # Safety
 ///
@@ -162,16 +219,18 @@ pub(crate) unsafe fn copy_part(plan: &Plan, way: Way, dst: *mut u8, src: *const 
     unsafe { copy_on(Machine::get(), plan, Some(way), dst, src) }
 }
 
+/// Sends a plan to the code for its size. A `way` overrides [`Way::for_plan`].
+///
 /// # Safety
 ///
 /// The plan is valid at these pointers.
 unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8, src: *const u8) {
     // SAFETY: the caller's promise.
     unsafe {
-        if let way @ Some(_) = Prepared::large_way(machine, plan, way) {
+        if let way @ Some(_) = Prepared::way_if_large(machine, plan, way) {
             copy_large(machine, plan, way, dst, src);
         } else if let Some(cast) = plan.cast {
-            convert(machine, plan, cast, dst, src);
+            small_cast::copy(machine, plan, cast, dst, src);
         } else if plan.axes.is_empty() {
             ptr::copy_nonoverlapping(
                 src.offset(plan.origin.src),
@@ -184,6 +243,9 @@ unsafe fn copy_on(machine: &Machine, plan: &Plan, way: Option<Way>, dst: *mut u8
     }
 }
 
+/// Prepares a large copy and runs it once. Out of line, so that small copies do without its stack
+/// frame.
+///
 /// # Safety
 ///
 /// The plan is valid at these pointers.
@@ -197,53 +259,4 @@ unsafe fn copy_large(
 ) {
     // SAFETY: the caller's promise.
     unsafe { Prepared::on(machine, plan, way).run_on(machine, plan, dst, src) }
-}
-
-/// So little that a transpose into it needs no buffer of its own: stacks may be small.
-const ON_STACK: usize = transpose::FITS_L1;
-
-/// Lends `ON_STACK` unwritten bytes. Out of line, so that other ways do without its stack frame.
-#[inline(never)]
-fn with_stack_buffer(then: impl FnOnce(*mut u8)) {
-    let mut buffer = MaybeUninit::<[u128; ON_STACK / 16]>::uninit();
-    then(buffer.as_mut_ptr().cast())
-}
-
-/// A small copy with a cast.
-///
-/// # Safety
-///
-/// The plan is valid at these pointers.
-#[inline(never)]
-unsafe fn convert(
-    machine: &Machine,
-    plan: &Plan,
-    cast: &'static Cast,
-    dst: *mut u8,
-    src: *const u8,
-) {
-    /// About what preparing the tiles costs.
-    const FEW_CYCLES: usize = 5000;
-    let is_quick = |kernel: &Convert| kernel.cycles() <= FEW_CYCLES + plan.bytes() / plan.block;
-    // SAFETY: the caller promises that the plan is valid at these pointers. The buffer holds its
-    // source, is aligned for any number, and is written before it is read.
-    unsafe {
-        let direct = Convert::prepare(plan, cast);
-        if Convert::row(plan).is_some() && is_quick(&direct) {
-            return direct.run(dst, src, None);
-        }
-        if plan.bytes() <= ON_STACK {
-            let (gather, rest) = plan.through_buffer(Side::Src, Side::Dst);
-            let kernel = Convert::prepare(&rest, cast);
-            if is_quick(&kernel) {
-                return with_stack_buffer(|buffer| {
-                    copy_on(machine, &gather, None, buffer, src);
-                    kernel.run(dst, buffer, None);
-                });
-            }
-        }
-        if !Tiles::new(plan, machine, Way::for_plan(plan)).copy(dst, src) {
-            direct.run(dst, src, None);
-        }
-    }
 }

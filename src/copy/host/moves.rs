@@ -1,24 +1,33 @@
-//! The kernel that can do any plan: one block at a time.
+//! The kernel that can do any plan, by loading and storing one block at a time.
 //!
-//! Its two innermost loops make a *plane*. For every third column of a matrix of floats, the block
-//! is 4 bytes, the inner loop steps by 12 in the source, and the middle loop goes from row to row.
+//! Its two innermost loops, *inner* and *middle*, make a *plane*, which is one call of [`kernel`].
+//! For every third column of a matrix of floats, the block is 4 bytes, the inner loop steps by 12
+//! in the source, and the middle loop goes from row to row.
+//!
+//! [`PlaneLoops`] chooses those loops and walks the other axes, for `masked` too. [`kernel`] picks
+//! a loop that is compiled for the size of the block, so that a short block is one or two moves and
+//! not a call of `memcpy`.
 
 use std::ptr;
 
 use super::{
-    background::{Background, REPORT},
-    simd::{LINE, Level, opaque},
+    background::{BYTES_PER_TURN, Background},
+    simd::{LINE, SimdLevel, opaque},
 };
 use crate::copy::plan::{Axis, Offsets, PerAxis, Plan, Walk};
 
-/// Blocks from this size on go to the C library's `memcpy`.
-const LONG_BLOCK: usize = 1024;
-/// Blocks in one pass of the inner loop, so that the lines they touch stay in L1 for the next.
-const BAND: usize = 128;
-/// A call of the kernel takes about as long as moving this many words.
+/// Blocks of at least this many bytes go to the C library's `memcpy`. For shorter ones, the call
+/// would cost too large a share.
+const MEMCPY_FROM: usize = 1024;
+/// The most cache lines that one sweep of the inner loop should touch, if the middle loop comes
+/// back to them. Many more would not stay in L1 until then.
+const SWEEP: usize = 128;
+/// A call of the kernel takes about as long as moving this many words, so a plane should have at
+/// least as many blocks.
 const FEW_BLOCKS: usize = 32;
 
-/// Copies a block of so many bytes for each index of an inner and a middle axis.
+/// Called as `(dst, src, block, [inner, middle])`, it copies `block` bytes for each index of the
+/// two axes.
 ///
 /// # Safety
 ///
@@ -28,11 +37,11 @@ pub(super) type MovesFn = unsafe fn(*mut u8, *const u8, usize, &[Axis; 2]);
 /// A plan made ready for the kernel.
 pub(super) struct Moves {
     kernel: MovesFn,
-    loops: Loops,
+    loops: PlaneLoops,
 }
 
-/// The order in which blocks are visited.
-pub(super) struct Loops {
+/// The order in which blocks are visited: a plane of two axes, for each index of the others.
+pub(super) struct PlaneLoops {
     block: usize,
     origin: Offsets,
     inner: Axis,
@@ -40,7 +49,7 @@ pub(super) struct Loops {
     outer: PerAxis<Axis>,
 }
 
-/// Whether an axis is worth a loop of its own.
+/// Whether an axis is long enough to repay the overhead of being the inner loop.
 #[inline(always)]
 pub(super) fn is_long(axis: &Axis, block: usize) -> bool {
     axis.extent * block >= LINE || axis.extent >= 8
@@ -54,7 +63,8 @@ fn repeats_word(axis: &Axis, block: usize) -> bool {
         && axis.extent * block >= 16
 }
 
-/// The inner loop follows the destination, unless that would make it very short.
+/// The index of the inner loop's axis: the fastest in the destination that is long enough, or else
+/// the longest. `None` if the plan has no axes.
 #[inline]
 fn inner_axis(plan: &Plan) -> Option<usize> {
     let suits = |axis: &Axis| is_long(axis, plan.block) || repeats_word(axis, plan.block);
@@ -63,12 +73,14 @@ fn inner_axis(plan: &Plan) -> Option<usize> {
 }
 
 impl Moves {
+    /// A rough count of the cycles that this kernel would take for the plan.
     #[inline]
     pub fn cycles(plan: &Plan) -> usize {
         let inner = inner_axis(plan);
         let outer = plan.axes.iter().enumerate().filter(|&(index, _)| Some(index) != inner);
         let loops: usize = outer.map(|(_, axis)| axis.extent).product();
         let inner = inner.map_or(Axis::UNIT, |index| plan.axes[index]);
+        // The cost of one block.
         let quarter_cycles = match plan.block {
             block if repeats_word(&inner, block) => return loops * (4 + inner.extent * block / 32),
             1 | 2 | 4 | 8 | 16 => 3,
@@ -79,10 +91,10 @@ impl Moves {
     }
 
     #[inline(always)]
-    pub fn new(plan: &Plan, level: &Level) -> Moves {
+    pub fn new(plan: &Plan, level: &SimdLevel) -> Moves {
         Moves {
             kernel: level.moves,
-            loops: Loops::new(plan.block, plan.origin, &plan.axes, inner_axis(plan)),
+            loops: PlaneLoops::new(plan.block, plan.origin, &plan.axes, inner_axis(plan)),
         }
     }
 
@@ -98,19 +110,20 @@ impl Moves {
     }
 }
 
-impl Loops {
-    /// `inner` is the place among `axes` of the innermost loop's.
+impl PlaneLoops {
+    /// `inner` is the index in `axes` of the inner loop's axis.
     #[inline(always)]
-    pub fn new(block: usize, origin: Offsets, axes: &[Axis], inner: Option<usize>) -> Loops {
+    pub fn new(block: usize, origin: Offsets, axes: &[Axis], inner: Option<usize>) -> PlaneLoops {
         let axis = |index: Option<usize>| index.map_or(Axis::UNIT, |index| axes[index]);
-        // The middle loop is the one most likely to reuse the inner loop's lines, among those that
-        // make a plane worth a call.
+        // For the middle loop, prefer an axis that makes the plane worth a call. Among those, take
+        // the one with the smallest stride, which is the most likely to reuse the inner loop's
+        // lines.
         let demerit = |&index: &usize| {
             let Axis { extent, src, dst } = axes[index];
             (FEW_BLOCKS.saturating_sub(extent * axis(inner).extent), src.abs().min(dst))
         };
         let middle = (0..axes.len()).filter(|&index| Some(index) != inner).min_by_key(demerit);
-        let mut this = Loops {
+        let mut this = PlaneLoops {
             block,
             origin,
             inner: axis(inner),
@@ -133,26 +146,29 @@ impl Loops {
         mut background: Option<&mut Background>,
         kernel: impl Fn(Offsets, &[Axis; 2]),
     ) {
-        let &Loops { block, inner, middle, .. } = self;
+        let &PlaneLoops { block, inner, middle, .. } = self;
         let step = inner.src.abs().max(inner.dst) as usize;
         let shares_lines = middle.src.abs().min(middle.dst) < LINE as isize && middle.extent > 1;
-        let mut band = match step {
+        // How many blocks of the inner axis go into one call.
+        let mut sweep = match step {
             _ if !shares_lines => inner.extent,
-            // Lines that are a multiple of 4096 bytes apart evict one another, eight or so at a time.
-            LINE.. => BAND.min((BAND * 256) >> step.trailing_zeros().min(12)),
-            _ => BAND * LINE / step.next_power_of_two(),
+            // Each block has a line of its own. The rounder the step, the fewer sets of L1 those
+            // lines fall in, down to one set of some 8 lines for a multiple of 4096 bytes.
+            LINE.. => SWEEP.min((SWEEP * 256) >> step.trailing_zeros().min(12)),
+            _ => SWEEP * LINE / step.next_power_of_two(),
         };
         let mut rows = middle.extent;
         if background.is_some() {
-            // Blocks that lie apart cost a line each.
-            let blocks = (REPORT / block.max(step.min(LINE) / 4)).max(1);
-            band = band.min(blocks).min(inner.extent);
-            rows = blocks / band;
+            // Limit a call to about one turn's work. Blocks that lie far apart count for more than
+            // their size, since each takes a line.
+            let blocks = (BYTES_PER_TURN / block.max(step.min(LINE) / 4)).max(1);
+            sweep = sweep.min(blocks).min(inner.extent);
+            rows = blocks / sweep;
         }
         for plane in Walk::new(&self.outer, self.origin) {
             let mut first = 0;
             while first < inner.extent {
-                let inner = Axis { extent: band.min(inner.extent - first), ..inner };
+                let inner = Axis { extent: sweep.min(inner.extent - first), ..inner };
                 let mut row = 0;
                 while row < middle.extent {
                     let middle = Axis { extent: rows.min(middle.extent - row), ..middle };
@@ -162,12 +178,14 @@ impl Loops {
                     kernel(plane + inner.at(first) + middle.at(row), &[inner, middle]);
                     row += rows;
                 }
-                first += band;
+                first += sweep;
             }
         }
     }
 }
 
+/// The body of every [`MovesFn`]. A block has `n` bytes.
+///
 /// # Safety
 ///
 /// As for [`MovesFn`].
@@ -193,13 +211,13 @@ pub(super) unsafe fn kernel(dst: *mut u8, src: *const u8, n: usize, axes: &[Axis
             17..32 => by_fours(dst, src, axes, |d, s| both_ends::<16>(d, s, n)),
             33..=64 => by_fours(dst, src, axes, |d, s| both_ends::<32>(d, s, n)),
             65..=128 => one_by_one(dst, src, axes, |d, s| both_ends::<64>(d, s, n)),
-            129..LONG_BLOCK => one_by_one(dst, src, axes, |d, s| lines(d, s, n)),
+            129..MEMCPY_FROM => one_by_one(dst, src, axes, |d, s| lines(d, s, n)),
             _ => one_by_one(dst, src, axes, |d, s| ptr::copy_nonoverlapping(s, d, n)),
         }
     }
 }
 
-/// Calls `row` with the start of each run of the inner loop.
+/// Calls `row` with the pointers for each index of `axis`.
 #[inline(always)]
 fn each_row(mut dst: *mut u8, mut src: *const u8, axis: Axis, row: impl Fn(*mut u8, *const u8)) {
     for _ in 0..axis.extent {
@@ -208,6 +226,7 @@ fn each_row(mut dst: *mut u8, mut src: *const u8, axis: Axis, row: impl Fn(*mut 
     }
 }
 
+/// Calls `copy` for each block of a plane. This is for blocks so long that the loop costs little.
 #[inline(always)]
 fn one_by_one(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut u8, *const u8)) {
     let [inner, middle] = *axes;
@@ -220,8 +239,8 @@ fn one_by_one(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut
     );
 }
 
-/// Copies four blocks for each step of the pointers. Each step must wait for the one before, which
-/// would otherwise hold the loop to one block a cycle.
+/// Calls `copy` for each block of a plane, four times for each step of the pointers. Each step must
+/// wait for the one before, which would otherwise hold the loop to one block a cycle.
 #[inline(always)]
 fn by_fours(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut u8, *const u8)) {
     let [inner, middle] = *axes;
@@ -254,6 +273,8 @@ fn by_fours(dst: *mut u8, src: *const u8, axes: &[Axis; 2], copy: impl Fn(*mut u
     );
 }
 
+/// Copies a plane of words. Rows that repeat one word are written by vectors.
+///
 /// # Safety
 ///
 /// As for [`MovesFn`], with blocks of `N` bytes.
@@ -301,6 +322,8 @@ unsafe fn repeat<const N: usize, const STORE: usize>(dst: *mut u8, src: *const u
     }
 }
 
+/// Copies `N` bytes. The size is a constant, so this compiles to plain moves.
+///
 /// # Safety
 ///
 /// Both sides have `N` valid bytes.
@@ -310,7 +333,8 @@ unsafe fn word<const N: usize>(dst: *mut u8, src: *const u8) {
     unsafe { ptr::copy_nonoverlapping(src, dst, N) }
 }
 
-/// Copies `N` to `2 * N` bytes as two words that overlap.
+/// Copies `N` to `2 * N` bytes as two pieces of `N` that may overlap. For 7 bytes, those are `0..4`
+/// and `3..7`.
 ///
 /// # Safety
 ///
@@ -324,7 +348,8 @@ unsafe fn both_ends<const N: usize>(dst: *mut u8, src: *const u8, len: usize) {
     }
 }
 
-/// Copies a line or more without a call. All stores but the first and last are aligned.
+/// Copies a cache line's worth or more without calling `memcpy`. All stores but the first and the
+/// last are aligned.
 ///
 /// # Safety
 ///

@@ -1,17 +1,27 @@
-//! Writing runs past the caches, in whole lines wherever they start and end.
+//! Writing runs with streaming stores, in whole cache lines wherever the runs start and end.
 //!
-//! A part of a line costs a read of that line from memory. So the bytes that a run leaves short of
-//! a line boundary wait in a [`Carry`] for the run that continues it.
+//! An ordinary store first reads its line from memory. A streaming store spares that read, but only
+//! if the whole line is written. So the bytes that a run leaves after its last line boundary wait
+//! in a [`Carry`] for the run that continues it. Here are two runs of 200 bytes:
 //!
-//! A run of 200 bytes from a line boundary, for example, streams three lines and carries 8 bytes.
-//! The next run's first 56 bytes complete that line.
+//! ```text
+//! lines    |    64    |    64    |    64    | 8 +  56  |    64    |    64    | 16
+//! runs     <------------ first ---------------><------------- second ----------->
+//! ```
+//!
+//! The first streams three lines and carries 8 bytes. The second joins those to its first 56 and
+//! streams that line, then two more, and carries 16. Bytes that no run continues get ordinary
+//! stores in the end.
+//!
+//! `tiles` and `rows` wrap their runs in a [`Drain`], which a `Background` writes a few lines at a
+//! time. Each thread calls [`finish`] when it has no more work.
 
 use std::ptr;
 
 use super::simd::{LINE, Vector, stream_fence};
 
 /// Runs of `len` bytes: run `i` goes from `src + i * pitch` to `dst + starts[i]`.
-pub(super) struct Runs<'a> {
+pub(super) struct StreamedRuns<'a> {
     pub dst: *mut u8,
     pub starts: &'a [isize],
     pub src: *const u8,
@@ -21,7 +31,7 @@ pub(super) struct Runs<'a> {
     pub continued: bool,
 }
 
-/// Goes on with a drain for so many lines.
+/// Writes up to so many more lines of a drain.
 ///
 /// # Safety
 ///
@@ -31,10 +41,11 @@ pub(super) type StreamFn = unsafe fn(&mut Drain, usize);
 /// Runs on their way to the destination, a few lines at a time.
 pub(super) struct Drain<'a> {
     kernel: StreamFn,
-    /// Those not yet finished, and a carry for each.
-    runs: Runs<'a>,
+    /// The runs that are not yet finished.
+    runs: StreamedRuns<'a>,
+    /// One for each of those runs.
     carries: &'a mut [Carry],
-    /// The bytes of the first run that are dealt with, once it has been started.
+    /// How many bytes of the first run have been written, or `None` if it has not been started.
     done: Option<usize>,
 }
 
@@ -43,7 +54,7 @@ impl<'a> Drain<'a> {
     ///
     /// The processor has the kernel's instruction set. The runs are valid while the drain lives,
     /// and no other thread touches their destination until the carries are passed to [`finish`].
-    pub unsafe fn new(kernel: StreamFn, runs: Runs<'a>, carries: &'a mut [Carry]) -> Self {
+    pub unsafe fn new(kernel: StreamFn, runs: StreamedRuns<'a>, carries: &'a mut [Carry]) -> Self {
         assert!(carries.len() >= runs.starts.len());
         Drain { kernel, runs, carries, done: None }
     }
@@ -52,6 +63,7 @@ impl<'a> Drain<'a> {
         self.runs.starts.len() * self.runs.len
     }
 
+    /// Writes the next `lines` lines, or as many as are left.
     #[inline]
     pub fn write(&mut self, lines: usize) {
         // SAFETY: the promise made to `new`.
@@ -59,18 +71,20 @@ impl<'a> Drain<'a> {
     }
 }
 
-/// The end of a run, not yet written.
+/// The end of a run that stops inside a cache line, not yet written.
 #[derive(Clone, Copy)]
 pub(super) struct Carry {
-    /// The last line's worth of the run. The bytes due are those after the last line boundary.
+    /// The run's last 64 bytes. Only those after the last line boundary are still to be written.
     tail: [u8; LINE],
-    /// Just past the run in the destination. Null if nothing is due.
+    /// The address just past the run in the destination, or null if the carry is empty.
     end: *mut u8,
 }
 
 impl Carry {
     pub const EMPTY: Carry = Carry { tail: [0; LINE], end: ptr::null_mut() };
 
+    /// Writes what the carry holds with ordinary stores, and empties it.
+    ///
     /// # Safety
     ///
     /// The run's destination is still this thread's to write.
@@ -100,6 +114,9 @@ pub(super) unsafe fn finish(carries: &mut [Carry]) {
     stream_fence();
 }
 
+/// The body of every [`StreamFn`]. A run has a head up to its first line boundary, whole lines, and
+/// a tail.
+///
 /// # Safety
 ///
 /// As for [`StreamFn`].
@@ -112,6 +129,8 @@ pub(super) unsafe fn kernel<V: Vector>(drain: &mut Drain, mut lines: usize) {
         unsafe {
             let (dst, src) = (drain.runs.dst.offset(*start), drain.runs.src);
             let head = if len < LINE { len } else { dst.addr().wrapping_neg() % LINE };
+            // The head completes the carry's line if it follows on from it. Otherwise it gets
+            // ordinary stores.
             if drain.done.is_none() && head > 0 {
                 lines -= 1;
                 if carry.end == dst && len >= LINE {
@@ -129,6 +148,7 @@ pub(super) unsafe fn kernel<V: Vector>(drain: &mut Drain, mut lines: usize) {
                 stream_line::<V>(dst.add(done), src.add(done));
                 done += LINE;
             }
+            // Stop here if this turn's lines are used up. Otherwise only the tail is left.
             if done + LINE <= len {
                 drain.done = Some(done);
                 return;

@@ -4,6 +4,7 @@ use rand::{RngExt, seq::IndexedRandom};
 
 use super::{machine::Caches, *};
 use crate::{
+    copy::cast::Cast,
     element::NumberType,
     runtime::threads::Shared,
     support::{Case, Choices, Guarded, POISON, explore, wild_case},
@@ -43,12 +44,12 @@ fn any_machine(choices: &mut Choices) -> (Machine, Option<Way>) {
     if choices.random() {
         return (Machine { level, ..real }, None);
     }
-    let tile = *[256, 2048, 4096, 16384].choose(choices).unwrap();
+    let tile_bytes = *[256, 2048, 4096, 16384].choose(choices).unwrap();
     let caches = || Caches { core: 8 << 10, shared: 0 };
     let streams = choices.random();
     let (threads, prefetches) = (choices.random_range(1..=3), streams || choices.random());
     let way = Way { threads, streams, prefetches };
-    (Machine { level, small: 0, per_thread: 1, tile, caches }, Some(way))
+    (Machine { level, small_bytes: 0, bytes_per_thread: 1, tile_bytes, caches }, Some(way))
 }
 
 fn check(choices: &mut Choices, case: &Case) {
@@ -89,7 +90,7 @@ fn check(choices: &mut Choices, case: &Case) {
         run()
     }
     let level = machine.level.name;
-    assert!(*dst.elements::<u8>() == expected, "{level}, tile {}: {case:?}", machine.tile);
+    assert!(*dst.elements::<u8>() == expected, "{level}, tile {}: {case:?}", machine.tile_bytes);
 }
 
 #[test]

@@ -1,7 +1,16 @@
-//! Small copies of up to three axes, which go to a kernel with no plan.
+//! Small copies of up to three axes, which `view/copy.rs` sends here before it makes any plan.
 //!
-//! A matrix of 12 x 12 doubles is transposed in less time than it takes to sort its axes in memory
-//! and weigh the kernels. With so few axes there is little to decide, and it all fits in registers.
+//! A matrix of 12 x 12 doubles is transposed in less time than it takes to build a plan and weigh
+//! the kernels. With so few axes there is little to decide, and it all fits in registers. The axes
+//! are sorted by their destination strides, and then:
+//!
+//! | If | The copy is |
+//! | --- | --- |
+//! | The fastest axis is contiguous on both sides | One memcpy, or `moves` a row at a time |
+//! | Each side is contiguous along a different axis | `transpose::try_unplanned` |
+//! | Neither, but the elements are few | `moves`, an element at a time |
+//!
+//! A copy that is too large for these is handed back, and the caller plans it.
 
 use std::ptr;
 
@@ -13,32 +22,35 @@ use super::{
 };
 use crate::{copy::plan::Axis, traverse::continues};
 
-/// From about this many single words on, the planner may find a way that is worth its time.
-const FEW_WORDS: usize = 1024;
-/// And from this many words on for three axes, of which it can make one matrix.
+/// The most elements to move one by one. For more, a plan may find a vector kernel that repays the
+/// planning.
+const FEW_ELEMENTS: usize = 1024;
+/// The most elements to copy as a stack of matrices. For more, it pays to let a plan join two of
+/// the three axes into one side of a single larger matrix.
 const FEW_IN_LAYERS: usize = 512;
 
-/// Copies a word of `word` bytes for each index of two axes. Returns false, with nothing written, if
-/// a plan would do better.
+/// Copies an element of `size` bytes for each index of two axes, given in any order. Returns false,
+/// with nothing written, if a plan would do better.
 ///
 /// # Safety
 ///
-/// No extent is 0, and the words are valid at these pointers, as a plan's would be.
+/// No extent is 0. Each element can be read at `src` and written at `dst`, the two sets are
+/// disjoint, and nothing else touches the destination or writes the source meanwhile.
 #[inline(never)]
-pub(crate) unsafe fn two_axes(word: usize, axes: &[Axis; 2], dst: *mut u8, src: *const u8) -> bool {
+pub(crate) unsafe fn two_axes(size: usize, axes: &[Axis; 2], dst: *mut u8, src: *const u8) -> bool {
     let (inner, outer) = in_order(axes[0], axes[1]);
     // SAFETY: the caller's promise.
-    unsafe { try_copy(word, [inner, outer, Axis::UNIT], dst, src) }
+    unsafe { try_copy(size, [inner, outer, Axis::UNIT], dst, src) }
 }
 
-/// The same for three axes.
+/// [`two_axes`] for three axes.
 ///
 /// # Safety
 ///
 /// As for `two_axes`.
 #[inline(never)]
 pub(crate) unsafe fn three_axes(
-    word: usize,
+    size: usize,
     axes: &[Axis; 3],
     dst: *mut u8,
     src: *const u8,
@@ -51,51 +63,57 @@ pub(crate) unsafe fn three_axes(
             && continues(inner.dst, inner.extent, outer.dst))
         .then_some(Axis { extent: inner.extent * outer.extent, ..inner })
     };
-    // SAFETY: the caller's promise. Each list of axes has the same words.
+    // SAFETY: the caller's promise. Each list of axes has the same elements.
     unsafe {
+        // If no axes merge, the one that is contiguous in the source goes second, since a transpose
+        // takes its matrix from the first two.
         if let Some(both) = merged(inner, middle) {
-            two_axes(word, &[both, outer], dst, src)
+            two_axes(size, &[both, outer], dst, src)
         } else if let Some(both) = merged(middle, outer) {
-            two_axes(word, &[inner, both], dst, src)
-        } else if outer.src == word as isize {
-            try_copy(word, [inner, outer, middle], dst, src)
+            two_axes(size, &[inner, both], dst, src)
+        } else if outer.src == size as isize {
+            try_copy(size, [inner, outer, middle], dst, src)
         } else {
-            try_copy(word, [inner, middle, outer], dst, src)
+            try_copy(size, [inner, middle, outer], dst, src)
         }
     }
 }
 
-/// The one that is faster in the destination first, and a unit axis last.
+/// Puts the axis that is faster in the destination first. An axis of extent 1 counts as slowest.
 #[inline(always)]
 fn in_order(a: Axis, b: Axis) -> (Axis, Axis) {
     let slowness = |axis: Axis| if axis.extent > 1 { axis.dst.unsigned_abs() } else { usize::MAX };
     if slowness(a) <= slowness(b) { (a, b) } else { (b, a) }
 }
 
+/// Picks a row of the module's table. The first of `axes` is the destination's fastest.
+///
 /// # Safety
 ///
 /// As for `two_axes`.
 #[inline(always)]
-unsafe fn try_copy(word: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -> bool {
+unsafe fn try_copy(size: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -> bool {
     let [inner, middle, layers] = axes;
-    let (machine, words) = (Machine::get(), inner.extent * middle.extent * layers.extent);
+    let (machine, elements) = (Machine::get(), inner.extent * middle.extent * layers.extent);
     let (level, has_rows) =
-        (machine.level, (inner.src, inner.dst) == (word as isize, word as isize));
+        (machine.level, (inner.src, inner.dst) == (size as isize, size as isize));
     // A plan would add nothing to long rows, until there is work for several threads.
-    if words * word > if has_rows && inner.extent * word >= LINE { machine.small } else { FITS_L1 }
-    {
+    let has_long_rows = has_rows && inner.extent * size >= LINE;
+    if elements * size > if has_long_rows { machine.small_bytes } else { FITS_L1 } {
         return false;
     }
-    let is_few = layers.extent == 1 || words <= FEW_IN_LAYERS;
-    // SAFETY: the caller's promise. Each way copies just these words.
+    let is_few = layers.extent == 1 || elements <= FEW_IN_LAYERS;
+    // SAFETY: the caller's promise. Each branch copies just these elements.
     unsafe {
         if has_rows {
-            let row = inner.extent * word;
+            let row = inner.extent * size;
             let is_flat =
                 middle.extent == 1 || (middle.src, middle.dst) == (row as isize, row as isize);
             if is_flat && layers.extent == 1 {
-                ptr::copy_nonoverlapping(src, dst, words * word);
-            } else if row >= LANE || middle.extent * layers.extent <= FEW_WORDS / 2 {
+                ptr::copy_nonoverlapping(src, dst, elements * size);
+            } else if row >= LANE || middle.extent * layers.extent <= FEW_ELEMENTS / 2 {
+                // Rows are the blocks here. The longer of the other axes makes the inner loop,
+                // unless `middle` is long enough as it is.
                 let keeps_order = moves::is_long(&middle, row) || middle.extent >= layers.extent;
                 (level.moves)(
                     dst,
@@ -106,18 +124,18 @@ unsafe fn try_copy(word: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -
             } else {
                 return false;
             }
-        } else if !(is_few && transpose::try_unplanned(level, word, axes, dst, src)) {
-            if words > FEW_WORDS || !is_few {
+        } else if !(is_few && transpose::try_unplanned(level, size, axes, dst, src)) {
+            if elements > FEW_ELEMENTS || !is_few {
                 return false;
             }
             // The longest axis is the inner loop, unless the destination's own is long enough.
             let [inner, middle, layers] = match axes.map(|axis| axis.extent) {
-                [a, b, c] if moves::is_long(&inner, word) || a >= b.max(c) => axes,
+                [a, b, c] if moves::is_long(&inner, size) || a >= b.max(c) => axes,
                 [_, b, c] if b >= c => [middle, inner, layers],
                 _ => [layers, inner, middle],
             };
             for at in (0..layers.extent).map(|layer| layers.at(layer)) {
-                (level.moves)(dst.offset(at.dst), src.offset(at.src), word, &[inner, middle]);
+                (level.moves)(dst.offset(at.dst), src.offset(at.src), size, &[inner, middle]);
             }
         }
     }

@@ -1,12 +1,12 @@
-//! NEON.
+//! The level and the vector operations for 64-bit Arm. A NEON vector is a single lane.
 
 use std::arch::{aarch64::*, asm, is_aarch64_feature_detected};
 
-use super::{ByteShuffle, Level, PLAIN, Vector, build};
+use super::{ByteShuffle, PLAIN, SimdLevel, Vector, build};
 
-pub static LEVELS: &[Level] = &[PLAIN, NEON];
+pub static LEVELS: &[SimdLevel] = &[PLAIN, NEON];
 
-const NEON: Level = Level {
+const NEON: SimdLevel = SimdLevel {
     name: "neon",
     detect: || is_aarch64_feature_detected!("neon"),
     transpose: [
@@ -34,6 +34,7 @@ pub fn prefetch(address: *const u8) {
 #[inline]
 pub fn stream_fence() {}
 
+/// Zips two vectors of bytes as wider words: it reinterprets them, zips, and reinterprets back.
 macro_rules! zip_as {
     ($a:expr, $b:expr, $widen:ident, $narrow:ident, $low:ident, $high:ident) => {{
         let (a, b) = ($widen($a), $widen($b));

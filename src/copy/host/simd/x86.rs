@@ -1,13 +1,16 @@
-//! SSE2, AVX2 and AVX-512.
+//! The levels and the vector operations for x86-64: SSE2, AVX2 and AVX-512.
+//!
+//! Each level takes over the kernels of the one before, and replaces those that its wider vectors
+//! can do better. A micro-tile 16 bytes high, for example, uses SSE2 at every level.
 
 use std::arch::x86_64::*;
 
-use super::{ByteShuffle, Level, MaskedBytes, PLAIN, Vector, build};
+use super::{ByteShuffle, MaskedBytes, PLAIN, SimdLevel, Vector, build};
 
 /// From narrowest to widest. A processor that has one has all before it.
-pub static LEVELS: &[Level] = &[PLAIN, SSE2, AVX2, AVX512, AVX512_VBMI];
+pub static LEVELS: &[SimdLevel] = &[PLAIN, SSE2, AVX2, AVX512, AVX512_VBMI];
 
-const SSE2: Level = Level {
+const SSE2: SimdLevel = SimdLevel {
     name: "sse2",
     transpose: [
         build!("sse2", transposes<__m128i, 4>: 1),
@@ -20,7 +23,7 @@ const SSE2: Level = Level {
     ..PLAIN
 };
 
-const AVX2: Level = Level {
+const AVX2: SimdLevel = SimdLevel {
     name: "avx2",
     detect: || is_x86_feature_detected!("avx2"),
     lanes: 2,
@@ -36,7 +39,7 @@ const AVX2: Level = Level {
     stream: Some(build!("avx2", stream<__m256i>)),
 };
 
-const AVX512: Level = Level {
+const AVX512: SimdLevel = SimdLevel {
     name: "avx512",
     detect: || is_x86_feature_detected!("avx512bw"),
     lanes: 4,
@@ -50,8 +53,9 @@ const AVX512: Level = Level {
     ..AVX2
 };
 
-/// Ice Lake, Zen 4 and later can permute bytes across a whole vector.
-const AVX512_VBMI: Level = Level {
+/// Ice Lake, Zen 4 and later can permute bytes across a whole vector, which the masked kernel
+/// needs. This level keeps the name `avx512`.
+const AVX512_VBMI: SimdLevel = SimdLevel {
     detect: || is_x86_feature_detected!("avx512vbmi"),
     masked: Some(build!("avx512vbmi", masked<__m512i>)),
     ..AVX512
@@ -71,6 +75,9 @@ pub fn stream_fence() {
     unsafe { _mm_sfence() }
 }
 
+/// Implements [`Vector`] for a register type, from its number of lanes and its intrinsics. `zip`
+/// lists the low and the high interleave for each size of word, and `lanes` is the body of
+/// `load_lanes`.
 macro_rules! vector {
     (
         $vector:ty, $lanes:literal, $load:ident, $store:ident, $stream:ident,

@@ -1,9 +1,17 @@
-//! Where each row of a matrix starts in the source, and each column in the destination. Rows and
-//! columns alike are called *runs* here.
+//! Where each row of a matrix starts in the source, and each column in the destination. Both are
+//! runs on their own side, and this file treats them alike.
 //!
-//! A side that is one axis needs only a stride. A side made of several axes needs a table. Take
-//! rows from an axis of 3 with a stride of 100, inside an axis with a stride of 7. They start at
-//! 0, 100, 200, 7, 107, 207, 14 and so on: a *period* of 3 offsets, each time 7 further on.
+//! Runs that one axis counts need only its stride. Runs that several axes count need a table. Take
+//! rows from an axis of 3 with a stride of 100, inside an axis with a stride of 7:
+//!
+//! ```text
+//! row      0    1    2  |  3    4    5  |  6  ..
+//! start    0  100  200  |  7  107  207  | 14  ..
+//! ```
+//!
+//! The starts repeat with a *period* of 3, each time 7 further on. So a table need not list them
+//! all, however long the slowest axis is. The vector code reads either form through a
+//! [`RunCursor`].
 
 use std::{mem::MaybeUninit, ptr, slice};
 
@@ -11,23 +19,27 @@ use arrayvec::ArrayVec;
 
 use crate::copy::host::simd::opaque;
 
-/// The most offsets in a period.
+/// The most offsets in a period. With [`CURSOR_REACH`] it sets the size of a table, which may be on
+/// the stack. `choice` joins no further axis to a side that is longer than this.
 pub const LONGEST_PERIOD: usize = 512;
-/// The most runs that a cursor can cover in a table.
-pub const REACH: usize = 256;
+/// How many runs a cursor can cover in a table, and so the most rows or columns in a pass that uses
+/// one.
+pub const CURSOR_REACH: usize = 256;
 
-/// The offsets of one period, and enough of the next that any cursor finds its own side by side.
-pub struct Table {
+/// The starts of the runs of one period, and of up to [`CURSOR_REACH`] runs more. A cursor that
+/// begins anywhere in the period can thus read on without wrapping around.
+pub struct StartTable {
+    /// The runs in a period: the product of the extents of all axes but the slowest.
     period: usize,
-    /// From one period to the next.
+    /// The bytes from one period to the next.
     stride: isize,
-    offsets: ArrayVec<isize, { LONGEST_PERIOD + REACH }>,
+    offsets: ArrayVec<isize, { LONGEST_PERIOD + CURSOR_REACH }>,
 }
 
-impl Table {
+impl StartTable {
     #[inline]
-    pub fn empty() -> Table {
-        Table { period: 1, stride: 0, offsets: ArrayVec::new() }
+    pub fn empty() -> StartTable {
+        StartTable { period: 1, stride: 0, offsets: ArrayVec::new() }
     }
 
     /// Adds an axis, which is slower than those before it. `is_last` for the slowest.
@@ -37,7 +49,7 @@ impl Table {
             self.offsets.push(0);
         }
         let period = self.offsets.len();
-        let len = (period * extent).min(if is_last { period + REACH } else { usize::MAX });
+        let len = (period * extent).min(if is_last { period + CURSOR_REACH } else { usize::MAX });
         assert!(len <= self.offsets.capacity());
         (self.period, self.stride) = (period, stride);
         // Doubling what is there makes long loops, which the compiler vectorises.
@@ -46,7 +58,8 @@ impl Table {
             // SAFETY: the first `done` offsets are written, and there is room for `len`.
             let known = unsafe { slice::from_raw_parts(start, done.min(len - done)) };
             for (index, offset) in known.iter().enumerate() {
-                // SAFETY: as above.
+                // SAFETY: `done + index` is below `len`, which fits the capacity, and lies past
+                // `known`.
                 unsafe { start.add(done + index).write(offset + shift) };
             }
             (done, shift) = (2 * done, shift.wrapping_mul(2));
@@ -56,29 +69,29 @@ impl Table {
     }
 }
 
-/// The starts of one side's runs.
+/// Where all rows start, or all columns, in bytes from the first.
 #[derive(Clone, Copy)]
-pub struct Starts<'a> {
+pub struct RunStarts<'a> {
     /// Used if there is no table.
     pub stride: isize,
-    pub table: Option<&'a Table>,
+    pub table: Option<&'a StartTable>,
 }
 
-impl Starts<'_> {
+impl RunStarts<'_> {
     /// A cursor on run `index`, if run 0 starts at `origin`.
     #[inline(always)]
-    pub fn seek(self, origin: *mut u8, index: usize) -> Cursor {
-        let Some(&Table { period, stride, ref offsets }) = self.table else {
+    pub fn seek(self, origin: *mut u8, index: usize) -> RunCursor {
+        let Some(&StartTable { period, stride, ref offsets }) = self.table else {
             let base = origin.wrapping_offset(index as isize * self.stride);
-            return Cursor { base, stride: self.stride, entry: ptr::null() };
+            return RunCursor { base, stride: self.stride, entry: ptr::null() };
         };
         let (periods, rest) =
             if index < period { (0, index) } else { (index / period, index % period) };
         let base = origin.wrapping_offset(periods as isize * stride);
-        Cursor { base, stride: 0, entry: offsets.as_ptr().wrapping_add(rest) }
+        RunCursor { base, stride: 0, entry: offsets.as_ptr().wrapping_add(rest) }
     }
 
-    /// The offset of run 1.
+    /// The offset of run 1, which stands for the stride whether or not there is a table.
     #[inline(always)]
     pub fn second(self) -> isize {
         self.table.map_or(self.stride, |table| table.offsets[1])
@@ -95,26 +108,34 @@ impl Starts<'_> {
     }
 }
 
-/// A place in one run, which can move on to the same place in later runs. The methods are told
-/// whether it came from a table, so that kernels need not test for one.
+/// A place in one run, which can move along that run or on to the same place in later runs.
+///
+/// Its methods take `TABLE`, which says whether it came from a table, as a constant. So the vector
+/// code is compiled for each case, and never tests for one.
 #[derive(Clone, Copy)]
-pub struct Cursor {
+pub struct RunCursor {
+    /// With no table, the place itself. With one, what the table's offsets are added to.
     base: *mut u8,
+    /// The bytes from run to run, if there is no table.
     stride: isize,
+    /// The current run's offset in the table, if there is one.
     entry: *const isize,
 }
 
-impl Cursor {
-    /// A cursor on runs at equal steps, for kernels of both kinds: `offsets` lists the same steps.
+impl RunCursor {
+    /// A cursor that works with either value of `TABLE`, for the runs in a route's buffer.
+    /// `offsets` must start at 0 and go up in equal steps.
     #[inline(always)]
-    pub fn of_either_kind(base: *mut u8, offsets: &'static [isize]) -> Cursor {
-        Cursor { base, stride: offsets[1], entry: offsets.as_ptr() }
+    pub fn of_either_kind(base: *mut u8, offsets: &'static [isize]) -> RunCursor {
+        RunCursor { base, stride: offsets[1], entry: offsets.as_ptr() }
     }
 
+    /// The address of the place.
+    ///
     /// # Safety
     ///
-    /// `TABLE` is true to the cursor. If there is a table, it is alive, the run exists, and the
-    /// cursor has moved by less than [`REACH`] since `seek`.
+    /// `TABLE` says truly whether the cursor has a table. If it has, the table is alive, the run
+    /// exists, and the cursor has moved by fewer than [`CURSOR_REACH`] runs since `seek`.
     #[inline(always)]
     pub unsafe fn get<const TABLE: bool>(self) -> *mut u8 {
         // SAFETY: the caller's promise.
@@ -124,13 +145,14 @@ impl Cursor {
     /// So many bytes further in the same run.
     #[inline(always)]
     pub fn along(self, bytes: isize) -> Self {
-        Cursor { base: self.base.wrapping_offset(bytes), ..self }
+        RunCursor { base: self.base.wrapping_offset(bytes), ..self }
     }
 
+    /// The same place, so many runs further on.
     #[inline(always)]
     pub fn skip<const TABLE: bool>(self, runs: usize) -> Self {
         match TABLE {
-            true => Cursor { entry: self.entry.wrapping_add(runs), ..self },
+            true => RunCursor { entry: self.entry.wrapping_add(runs), ..self },
             false => self.along(self.stride * runs as isize),
         }
     }
@@ -149,7 +171,7 @@ impl Cursor {
         let entry = own.as_mut_ptr().cast::<isize>();
         // SAFETY: the caller's promise.
         unsafe { entry.copy_from_nonoverlapping(self.entry, own.len()) };
-        Cursor { entry, ..self }
+        RunCursor { entry, ..self }
     }
 
     /// Moves to the next run.
