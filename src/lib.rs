@@ -82,6 +82,7 @@ pub use num_complex;
 /// assert_eq!(y.to_vec()?, [0.0, 3.0, 5.0]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias = "KOKKOS_LAMBDA")]
 pub use stridekit_macros::body;
 /// Lets a [`body!`] use a function, a struct, an enum, a trait or the methods of an `impl` block. The
 /// item stays ordinary Rust for all other code. The [`algorithm`] module says what it may hold.
@@ -99,6 +100,7 @@ pub use stridekit_macros::body;
 /// assert_eq!(a.to_vec()?, [leaky(-4.0), 3.0]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias = "KOKKOS_FUNCTION", alias = "KOKKOS_INLINE_FUNCTION")]
 pub use stridekit_macros::portable;
 
 #[doc(hidden)]

@@ -82,6 +82,7 @@ pub struct LayoutLeft;
 
 /// Any strides: permuted, padded, stepped, reversed or, in a shared view, repeating.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(alias = "LayoutStride")]
 pub struct Strided;
 
 impl sealed::Layout for LayoutRight {

@@ -24,6 +24,7 @@ const DRIVER_ALIGNMENT: usize = 256;
 /// # Ok::<(), stridekit::Error>(())
 /// ```
 #[derive(Clone)]
+#[doc(alias = "CudaSpace", alias = "Cuda")]
 pub struct Device {
     pub(crate) queue: Arc<Queue>,
 }
@@ -51,6 +52,7 @@ impl Device {
     /// deep_copy(&mut a, &b)?; // runs after both
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "partition_space")]
     pub fn new_stream(&self) -> Result<Device> {
         Ok(Device { queue: Arc::new(self.queue.sibling()?) })
     }
@@ -136,6 +138,7 @@ impl sealed::MemSpace for Device {
 /// # Ok::<(), stridekit::Error>(())
 /// ```
 #[derive(Clone)]
+#[doc(alias = "CudaHostPinnedSpace", alias = "SharedHostPinnedSpace")]
 pub struct Pinned {
     device: Device,
 }

@@ -25,6 +25,7 @@ const ALWAYS_MAPPED_FROM: usize = 32 << 20;
 
 /// Ordinary, pageable memory. The default space.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(alias = "HostSpace")]
 pub struct Host;
 
 impl Host {

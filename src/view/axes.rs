@@ -18,6 +18,7 @@ in_four_forms! {
     /// assert_eq!(t[[2, 1]], 12);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "t", alias = "transpose")]
     fn transposed, transposed_mut, into_transposed
     (view) -> Borrow<'a, T, R, L::Transposed, M> {
         view.raw.remapped(view.raw.mapping.transposed(), 0)
@@ -36,6 +37,7 @@ in_four_forms! {
     /// # Panics
     ///
     /// Unless `axes` names each axis once. [`try_permuted`](Self::try_permuted) returns an error.
+    #[doc(alias = "permuted_axes", alias = "swap_axes")]
     fn permuted, permuted_mut, into_permuted
     (view, axes: [usize; R]) -> Borrow<'a, T, R, Strided, M> {
         view.raw.remapped(or_panic(view.raw.mapping.permuted(axes)), 0)

@@ -17,6 +17,7 @@ use crate::{Element, Host, Layout, LayoutRight, MemSpace};
 /// assert_eq!(first[[0]] + again[[2]], 10);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias = "ArrayView", alias = "Unmanaged")]
 pub struct Subview<'a, T, const R: usize, L = LayoutRight, M = Host> {
     stored: Stored<T, R, L, M>,
     borrow: PhantomData<&'a ()>,
@@ -31,6 +32,7 @@ pub struct Subview<'a, T, const R: usize, L = LayoutRight, M = Host> {
 /// assert_eq!(a.to_vec()?, [1, 2, 3, 4, 0, 0]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias = "ArrayViewMut")]
 pub struct SubviewMut<'a, T, const R: usize, L = LayoutRight, M = Host> {
     stored: Stored<T, R, L, M>,
     borrow: PhantomData<&'a mut ()>,

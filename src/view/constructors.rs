@@ -23,6 +23,7 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
     /// assert_eq!(a.to_vec()?, [0.0; 6]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "view_alloc")]
     pub fn zeros_in(extents: [usize; R], space: &M) -> Result<Self> {
         let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
         // SAFETY: the mapping is `L`'s.
@@ -49,6 +50,7 @@ impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     /// assert_eq!(identity.to_vec()?, [1.0, 0.0, 0.0, 1.0]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "from_shape_fn")]
     pub fn from_fn(extents: [usize; R], element: impl FnMut([usize; R]) -> T) -> Result<Self> {
         let fill = |all: &mut [MaybeUninit<T>]| initialise::<T, R, L>(all, 0, extents, element);
         // SAFETY: `fill` writes every element.

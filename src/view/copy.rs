@@ -35,6 +35,7 @@ use crate::{
 /// If the extents differ, staging memory runs out or the kernels cannot be compiled, with `dst` as
 /// it was. Also if the GPU reports a fault.
 #[inline]
+#[doc(alias = "assign", alias = "copyto")]
 pub fn deep_copy<T: Element, const R: usize>(
     dst: &mut ViewRef<T, R, impl Layout, impl MemSpace>,
     src: &ViewRef<T, R, impl Layout, impl MemSpace>,

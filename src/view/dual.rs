@@ -74,6 +74,7 @@ impl<T: Element, const R: usize, LH: Layout, LD: Layout, M: MemSpace> DualView<T
     }
 
     /// The host side, up to date.
+    #[doc(alias = "sync_host", alias = "view_host")]
     pub fn host(&mut self) -> Result<&ViewRef<T, R, LH>> {
         if self.stale == Stale::Host {
             deep_copy(&mut self.host, &self.device)?;
@@ -83,6 +84,7 @@ impl<T: Element, const R: usize, LH: Layout, LD: Layout, M: MemSpace> DualView<T
     }
 
     /// The device side, up to date.
+    #[doc(alias = "sync_device", alias = "view_device")]
     pub fn device(&mut self) -> Result<&ViewRef<T, R, LD, M>> {
         if self.stale == Stale::Device {
             deep_copy(&mut self.device, &self.host)?;
@@ -92,12 +94,14 @@ impl<T: Element, const R: usize, LH: Layout, LD: Layout, M: MemSpace> DualView<T
     }
 
     /// The host side, up to date, for writing.
+    #[doc(alias = "modify_host")]
     pub fn host_mut(&mut self) -> Result<&mut ViewRef<T, R, LH>> {
         self.host()?;
         Ok(self.overwrite_host())
     }
 
     /// The device side, up to date, for writing.
+    #[doc(alias = "modify_device")]
     pub fn device_mut(&mut self) -> Result<&mut ViewRef<T, R, LD, M>> {
         self.device()?;
         Ok(self.overwrite_device())

@@ -11,6 +11,7 @@ use crate::{
 
 /// A read-only view that may own what it shows, or hold a claim on it. Its methods are
 /// [`ViewRef`]'s.
+#[doc(alias = "CowArray")]
 pub struct ViewGuard<'a, T, const R: usize, L = LayoutRight, M = Host> {
     view: Subview<'a, T, R, L, M>,
     _claim: Option<Box<dyn Send + Sync + 'a>>,
@@ -108,6 +109,7 @@ impl<T: Element, const R: usize, M: MemSpace> View<T, R, Strided, M> {
     /// # Errors
     ///
     /// If `first` is null or misaligned, the size overflows or the strides do not nest.
+    #[doc(alias = "from_shape_ptr")]
     pub unsafe fn from_raw_parts(
         first: *mut T,
         extents: [usize; R],

@@ -33,6 +33,7 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
     ///
     /// Each part of `index` is less than that axis' extent.
     #[inline(always)]
+    #[doc(alias = "uget")]
     pub unsafe fn get_unchecked(&self, index: [usize; R]) -> &T {
         debug_assert!(self.contains(index));
         // SAFETY: the caller's promise, and invariants 1, 2 and 5.
@@ -45,6 +46,7 @@ impl<T: Element, const R: usize, L: Layout, M: HostSpace> ViewRef<T, R, L, M> {
     ///
     /// Each part of `index` is less than that axis' extent.
     #[inline(always)]
+    #[doc(alias = "uget_mut")]
     pub unsafe fn get_unchecked_mut(&mut self, index: [usize; R]) -> &mut T {
         debug_assert!(self.contains(index));
         // SAFETY: the caller's promise, and invariants 1, 2, 3 and 5.

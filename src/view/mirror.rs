@@ -19,6 +19,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// assert_eq!((twin.extents(), twin[[1, 2]]), ([2, 3], 0));
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "create_mirror", alias = "zeros_like")]
     pub fn mirror<M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L, M2>> {
         self.mirror_as(space)
     }
@@ -52,6 +53,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// assert_eq!(columns.as_slice().unwrap(), [1, 3, 2, 4]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "as_standard_layout")]
     pub fn copy_as<L2: Layout, M2: MemSpace>(&self, space: &M2) -> Result<View<T, R, L2, M2>> {
         let mapping = self.raw.mapping.twin::<L2>(size_of::<T>())?;
         // SAFETY: the mapping is `L2`'s.
@@ -89,6 +91,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// print(&View::<f64, 2>::zeros([2, 2])?)?;
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "create_mirror_view", alias = "create_mirror_view_and_copy")]
     pub fn borrow_or_copy<L2: Layout, M2: MemSpace>(
         &self,
         space: &M2,

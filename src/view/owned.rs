@@ -31,6 +31,7 @@ use crate::{
 /// ```
 ///
 /// Every constructor returns an error if the size overflows or memory runs out.
+#[doc(alias = "Array")]
 pub struct View<T, const R: usize, L = LayoutRight, M = Host> {
     stored: Stored<T, R, L, M>,
     /// Frees the memory, and the home that `stored` points to.

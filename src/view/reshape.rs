@@ -19,6 +19,7 @@ in_four_forms! {
     /// # Errors
     ///
     /// If the number of elements differs, or if it would take a copy.
+    #[doc(alias = "to_shape", alias = "flatten")]
     fn reshape, reshape_mut, into_reshape
     generics [const K: usize]
     (view, extents: [usize; K], order: Order) -> Result<Borrow<'a, T, K, Strided, M>> {

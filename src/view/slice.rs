@@ -60,6 +60,7 @@ in_four_forms! {
     /// # Panics
     ///
     /// If a slice is out of range. [`try_subview`](Self::try_subview) returns an error instead.
+    #[doc(alias = "slice")]
     fn subview, subview_mut, into_subview
     generics [S: Slices<R, Rank = Rank<K>>, const K: usize]
     (view, slices: S) -> Borrow<'a, T, K, S::Layout<L>, M> {
@@ -88,6 +89,7 @@ in_four_forms! {
     /// # Panics
     ///
     /// If the axis or range is out of range. [`try_narrow`](Self::try_narrow) returns an error.
+    #[doc(alias = "slice_axis")]
     fn narrow, narrow_mut, into_narrow
     (view, axis: usize, range: impl RangeBounds<usize>) -> Borrow<'a, T, R, Strided, M> {
         or_panic(view.cut_axis(axis, Cut::range(range, 1)))

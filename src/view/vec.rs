@@ -25,6 +25,7 @@ impl<T: Element, const R: usize> View<T, R> {
     /// # Errors
     ///
     /// If the vector's length is not the product of the extents.
+    #[doc(alias = "from_shape_vec")]
     pub fn from_vec(extents: [usize; R], elements: Vec<T>) -> Result<Self> {
         Self::from_vec_memory_order(extents, elements)
     }
@@ -126,6 +127,7 @@ impl<T: Element, const R: usize> View<T, R> {
 
 impl<T: Element, const R: usize, L: DenseLayout> View<T, R, L> {
     /// [`into_vec`](View::into_vec) in the layout's own order: column-major for `LayoutLeft`.
+    #[doc(alias = "into_raw_vec", alias = "into_raw_vec_and_offset")]
     pub fn into_vec_memory_order(mut self) -> Result<Vec<T>> {
         self.take_vec().map_or_else(|| self.to_vec_in::<L>(), Ok)
     }

@@ -22,6 +22,7 @@ use crate::{Described, Element, Error, Host, Layout, LayoutRight, MemSpace, copy
 ///
 /// `Tail` is not for you to name. It makes the type unsized, so that `&mut ViewRef` can change the
 /// elements but never swap the memory from under its owner.
+#[doc(alias = "ArrayRef")]
 pub struct ViewRef<T, const R: usize, L = LayoutRight, M = Host, Tail: ?Sized = [()]> {
     pub(crate) raw: RawView<T, R, L, M>,
     _unsized: Tail,
@@ -40,6 +41,7 @@ impl<T, const R: usize, L, M> Stored<T, R, L, M> {
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// The number of elements along each axis.
     #[inline]
+    #[doc(alias = "shape", alias = "dim")]
     pub fn extents(&self) -> [usize; R] {
         self.raw.mapping.extents
     }
@@ -51,6 +53,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// If there is no such axis.
     #[inline]
     #[track_caller]
+    #[doc(alias = "len_of")]
     pub fn extent(&self, axis: usize) -> usize {
         self.raw.mapping.extents[axis]
     }
@@ -71,6 +74,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
 
     /// The number of elements. A view of rank 0 has one.
     #[inline]
+    #[doc(alias = "size")]
     pub fn len(&self) -> usize {
         self.raw.mapping.len()
     }
@@ -82,6 +86,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     }
 
     /// Whether the elements fill a stretch of memory, in any order, with no gap or repeat.
+    #[doc(alias = "span_is_contiguous")]
     pub fn is_contiguous(&self) -> bool {
         self.raw.mapping.gapless_range::<L>().is_some()
     }
@@ -102,6 +107,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
     /// The address of element `[0, 0, ..]`, in this view's space. With negative strides that is not
     /// the lowest address.
     #[inline]
+    #[doc(alias = "data")]
     pub fn as_ptr(&self) -> *const T {
         self.raw.start
     }
@@ -170,6 +176,7 @@ impl<T: Element, const R: usize, L: Layout> ViewRef<T, R, L, Host> {
 
     /// [`as_slice`](Self::as_slice), for writing.
     #[inline]
+    #[doc(alias = "as_slice_mut")]
     pub fn as_mut_slice(&mut self) -> Option<&mut [T]> {
         self.lies_in_named_order().then(|| self.as_slice_memory_order_mut())?
     }
