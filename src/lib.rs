@@ -15,10 +15,12 @@
 //! - The layout is [`LayoutRight`], [`LayoutLeft`] or [`Strided`], and the space is [`Host`],
 //!   [`Pinned`] or [`Device`].
 //! - [`deep_copy`] and [`convert_copy`] move data between any two views.
+//! - [`assign`] and [`to_standard_layout`] do such copies on ndarray's own arrays.
 //! - [`body!`] and [`algorithm`] run loops in plain Rust on the host or on a GPU.
 //! - [`deep_copy_many`], [`CopyBatch`] and [`step_scope`] make [small operations](small_steps) cheap.
 //!
-//! The [`guide`] tells more, and [`from_kokkos`] sets each Kokkos spelling beside ours.
+//! The [`guide`] tells more, such as [which calls panic](guide#errors-and-panics). [`from_kokkos`] and
+//! [`from_ndarray`] set those libraries' spellings beside ours.
 
 #[cfg(doc)]
 #[doc = include_str!("../docs/guide.md")]
@@ -27,6 +29,10 @@ pub mod guide {}
 #[cfg(doc)]
 #[doc = include_str!("../docs/from-kokkos.md")]
 pub mod from_kokkos {}
+
+#[cfg(doc)]
+#[doc = include_str!("../docs/from-ndarray.md")]
+pub mod from_ndarray {}
 
 #[cfg(doc)]
 #[doc = include_str!("../docs/small-steps.md")]
