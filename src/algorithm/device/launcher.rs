@@ -201,13 +201,9 @@ impl Launcher<'_> {
                 let modules = &queue.gpu.modules;
                 let load = || {
                     let unit = write()?;
-                    let module = modules.load(unit::source(&unit.text))?;
-                    let functions = unit
-                        .kernels
-                        .iter()
-                        .map(|name| module.function(name))
-                        .collect::<Result<_>>()?;
-                    Ok(KernelSet { functions, checks: register_checks(&unit.checks) })
+                    let names: Vec<&str> = unit.kernels.iter().map(String::as_str).collect();
+                    let set = KernelSet::load(modules, unit::source(&unit.text), &names)?;
+                    Ok(KernelSet { checks: register_checks(&unit.checks), ..set })
                 };
                 let key = (code.id, shape.variant(nest, is_wide, request.facts.is_proved));
                 kernels.insert(modules.kept(key, &load)?).checks

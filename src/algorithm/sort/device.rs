@@ -106,11 +106,7 @@ impl Variant {
 
     /// In the order of `KERNELS`. The first call compiles or loads them.
     fn kernels(self, gpu: &Gpu, items: usize) -> Result<&[Function]> {
-        let load = || {
-            let module = gpu.modules.load(source(&self.text(items)))?;
-            let functions = KERNELS.iter().map(|name| module.function(name));
-            Ok(KernelSet { functions: functions.collect::<Result<_>>()?, checks: 0 })
-        };
+        let load = || KernelSet::load(&gpu.modules, source(&self.text(items)), &KERNELS);
         let Variant { key, element, is_position, count_bytes } = self;
         let fields = [key as usize, element.size(), element.align(), is_position as _, count_bytes];
         let number = fields.iter().fold(0, |number, &field| number << 8 | field as u64);
