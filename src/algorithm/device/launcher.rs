@@ -309,7 +309,7 @@ pub fn in_order(homes: &[&Queue], enqueue: impl FnOnce() -> Result<()>) -> Resul
     homes[0].stream.visiting(homes[1..].iter().map(|home| &*home.stream), enqueue)
 }
 
-pub(super) fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
+pub fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
     match homes.iter().find(|home| !home.shares_memory_with(homes[0])) {
         None => Ok(()),
         Some(other) => {

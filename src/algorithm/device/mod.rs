@@ -15,17 +15,17 @@ mod unit;
 mod walk;
 
 pub use self::stand_in::compile_for_gpu;
-pub(super) use self::{
-    launcher::in_order,
-    reduce::{reduce, reduce_into},
-    scan::scan,
-    stand_in::{is_rehearsing, rehearse},
-};
 use self::{
     launcher::{Code, Launcher},
     stand_in::StandIn,
     unit::Family,
     walk::Shape,
+};
+pub(super) use self::{
+    launcher::{check_one_gpu, in_order},
+    reduce::{reduce, reduce_into},
+    scan::scan,
+    stand_in::{is_rehearsing, rehearse},
 };
 use super::{
     destination::Slots,
@@ -72,7 +72,7 @@ fn store_untyped<'a>(
     code: Code<'a, '_>,
 ) -> Result<()> {
     if nest.len() == 0 {
-        return launcher::check_one_gpu(&nest.homes);
+        return check_one_gpu(&nest.homes);
     }
     nest.simplify(Role::Write);
     let mut shape = Shape::new(Family::Store, &nest, rank, request.facts.is_heavy, 0);

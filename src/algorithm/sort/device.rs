@@ -4,7 +4,7 @@ use std::{alloc::Layout, any::TypeId, ffi::c_void};
 
 use crate::{
     Result,
-    algorithm::device::in_order,
+    algorithm::device::{check_one_gpu, in_order},
     element::{Family, NumberType},
     runtime::cuda::{Function, Geometry, Gpu, KernelSet, Queue, Source, embedded},
     space::Place,
@@ -139,8 +139,8 @@ fn home<'a>(view: Erased<'a>) -> &'a Queue {
     home
 }
 
-pub(super) fn check_one_gpu(keys: Erased, values: Erased) -> Result<()> {
-    in_order(&[keys, values].map(home), || Ok(()))
+pub(super) fn check_same_gpu(keys: Erased, values: Erased) -> Result<()> {
+    check_one_gpu(&[keys, values].map(home))
 }
 
 /// Enqueues the sort. All its memory is allocated before anything is written.

@@ -156,7 +156,7 @@ fn sort_with_words<W: Value + Element, K: Scalar, V: Element, M: MemSpace>(
 ) -> Result<()> {
     #[cfg(feature = "cuda")]
     if const { M::IS_DEVICE } {
-        device::check_one_gpu(keys.erased(), values.erased())?;
+        device::check_same_gpu(keys.erased(), values.erased())?;
     }
     let (len, words) = (values.len(), size_of::<V>() / size_of::<W>());
     // With fewer than two values the stride means nothing, and may be huge.
