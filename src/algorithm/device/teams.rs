@@ -23,14 +23,17 @@ pub(super) fn width(needs: &Needs, len: usize) -> usize {
     if needs.has_unknown_nested {
         width = width.max(USUAL_WIDTH).max(filling);
     }
-    let teams = (SHARED_PER_BLOCK / needs.scratch_bytes.max(1)).max(1);
-    needs.team.unwrap_or(width.max(BLOCK >> teams.ilog2()).min(BLOCK))
+    needs.team.unwrap_or(width.max(BLOCK / teams_that_fit(needs)).min(BLOCK))
+}
+
+/// How many teams' scratch fits one block, rounded down to a power of two, and at least 1.
+fn teams_that_fit(needs: &Needs) -> usize {
+    1 << (SHARED_PER_BLOCK / needs.scratch_bytes.max(1)).max(1).ilog2()
 }
 
 /// The threads in a block. A team that is wider than a warp is a whole block.
 pub(super) fn threads(needs: &Needs, width: usize) -> usize {
-    let teams = 1 << (SHARED_PER_BLOCK / needs.scratch_bytes.max(1)).max(1).ilog2();
-    if width > WARP { width } else { (teams * width).clamp(WARP, BLOCK) }
+    if width > WARP { width } else { (teams_that_fit(needs) * width).clamp(WARP, BLOCK) }
 }
 
 /// A bit for each view of which each of so many `blocks` gets a private copy.
