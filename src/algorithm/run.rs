@@ -53,16 +53,16 @@ fn span(
 
 /// Opens the loop's span. Then, if `$on_gpu` does the work, returns from the function.
 macro_rules! begin {
-    ($name:expr, $facts:expr, $src:expr, $places:expr, $is_portable:expr, |$stand_in:ident| $on_gpu:expr) => {
+    ($name:expr, $facts:expr, $src:expr, $places:expr, $is_portable:expr, |$request:ident| $on_gpu:expr) => {
         let (extents, is_on_gpu) = ($src.extents(), const { is_on_device($places) });
         let _span = span($name, $facts.location, extents.as_ref().map(|all| &all[..]), is_on_gpu);
         #[cfg(feature = "cuda")]
         if const { is_on_device($places) } {
-            let $stand_in = None;
+            let $request = device::Request::new($name, $facts, &$src, None);
             return $on_gpu;
         } else if const { $is_portable } && device::is_rehearsing() {
             if let Some(outcome) = device::rehearse(|stand_in| {
-                let $stand_in = Some(stand_in);
+                let $request = device::Request::new($name, $facts, &$src, Some(stand_in));
                 $on_gpu
             }) {
                 return outcome;
@@ -80,13 +80,8 @@ pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
     src: S,
 ) -> Result<()> {
     let facts = src.facts();
-    begin!(name, facts, src, D::PLACES | S::PLACES, S::IS_PORTABLE, |stand_in| {
-        device::store(
-            device::Request { name, facts, needs: src.needs(), stand_in },
-            joined(&dst, role, &src)?,
-            &dst,
-            &src,
-        )
+    begin!(name, facts, src, D::PLACES | S::PLACES, S::IS_PORTABLE, |request| {
+        device::store(request, joined(&dst, role, &src)?, &dst, &src)
     });
     host::store(&dst, role, &src, facts.is_heavy)
 }
@@ -107,15 +102,9 @@ pub(super) fn reduce<
     op.check()?;
     let (facts, nowhere) = (src.facts().and(Facts::of(&op)), Nowhere::<T>(PhantomData));
     src.extents().ok_or_else(no_operands)?;
-    begin!(name, facts, src, S::PLACES | F::PLACES, S::IS_PORTABLE && F::IS_PORTABLE, |stand_in| {
+    begin!(name, facts, src, S::PLACES | F::PLACES, S::IS_PORTABLE && F::IS_PORTABLE, |request| {
         let nest = joined(&nowhere, Role::Write, &src)?;
-        device::reduce(
-            device::Request { name, facts, needs: src.needs(), stand_in },
-            nest,
-            &src,
-            &initial,
-            &op,
-        )
+        device::reduce(request, nest, &src, &initial, &op)
     });
     host::reduce(&nowhere, &src, initial, &op, facts.is_heavy)
 }
@@ -151,8 +140,7 @@ where
         src,
         D::PLACES | S::PLACES | F::PLACES,
         S::IS_PORTABLE && F::IS_PORTABLE,
-        |stand_in| {
-            let request = device::Request { name, facts, needs: src.needs(), stand_in };
+        |request| {
             spread()?.map_or(Ok(()), |nest| {
                 device::reduce_into(request, nest, &dst, &src, &initial, &op)
             })
@@ -228,17 +216,9 @@ where
         src,
         C::PLACES | S::PLACES | F::PLACES,
         C::IS_PORTABLE && S::IS_PORTABLE && F::IS_PORTABLE,
-        |stand_in| {
+        |request| {
             let nest = joined(&dst, Role::Write, &src)?;
-            device::scan(
-                device::Request { name, facts, needs: src.needs(), stand_in },
-                nest,
-                None,
-                &consumer,
-                &src,
-                &initial,
-                &op,
-            )
+            device::scan(request, nest, None, &consumer, &src, &initial, &op)
         }
     );
     host::scan(joined(&dst, Role::Write, &src)?, &consumer, &src, initial, &op, facts.is_heavy)
@@ -275,8 +255,7 @@ where
         src,
         C::PLACES | S::PLACES | F::PLACES,
         S::IS_PORTABLE && F::IS_PORTABLE,
-        |stand_in| {
-            let request = device::Request { name, facts, needs: None, stand_in };
+        |request| {
             let scan = |nest, axis| {
                 device::scan(request, nest, axis, &consumer, &src, &initial, &op).map(drop)
             };

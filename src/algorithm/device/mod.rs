@@ -47,6 +47,18 @@ pub(super) struct Request<'a> {
     pub stand_in: Option<&'a dyn StandIn>,
 }
 
+impl<'a> Request<'a> {
+    #[inline(always)]
+    pub fn new<const R: usize>(
+        name: &'static str,
+        facts: Facts,
+        src: &'a impl Items<R>,
+        stand_in: Option<&'a dyn StandIn>,
+    ) -> Self {
+        Request { name, facts, needs: src.needs(), stand_in }
+    }
+}
+
 pub(super) fn store<'a, D: Slots<R>, S: Items<R>, const R: usize>(
     request: Request,
     nest: Nest<'a>,
