@@ -104,6 +104,7 @@ impl<T: Element + Value, L: Layout, M: MemSpace> Consumer<(u32, T), 1> for Keepi
     const IS_PORTABLE: bool = true;
     const USES_BEFORE: bool = true;
     const RETURNS_TOTAL: bool = true;
+    const WRITES_LITTLE: bool = true;
 
     unsafe fn take(&self, rows: &Rows, totals: &[(u32, T)]) {
         let (totals, end) = (&totals[..=rows.elements()], totals[rows.elements()].0);

@@ -168,6 +168,8 @@ pub(super) trait Consumer<T, const R: usize>: Sync {
     /// Whether it looks at the total before each item, and whether the scan returns the last total.
     const USES_BEFORE: bool;
     const RETURNS_TOTAL: bool;
+    /// Whether it writes for only some of the items, as `compact` does.
+    const WRITES_LITTLE: bool = false;
 
     /// Takes the totals for the elements of the rows in order. Number `k` lies between `totals[k]`
     /// and `totals[k + 1]`.

@@ -87,7 +87,7 @@ fn store_untyped<'a>(
         return check_one_gpu(&nest.homes);
     }
     nest.simplify(Role::Write);
-    let mut shape = Shape::new(Family::Store, &nest, rank, request.facts.is_heavy, 0);
+    let mut shape = Shape::new(Family::Store, &nest, rank, request.facts.is_heavy);
     let tiles = shape.choose_walk(&mut nest, request.needs);
     let blocks = if shape.copied == 0 { tiles } else { tiles.min(teams::BLOCKS_WITH_COPIES) };
     Launcher::with(request, nest, shape, code, &mut |launcher| {

@@ -143,7 +143,7 @@ fn run<'a>(
     if is_whole {
         let outputs = nest.outputs().len();
         nest.operands[..outputs].iter_mut().for_each(|output| output.strides.fill(0));
-        let mut shape = Shape::new(Family::Reduce, &nest, rank, is_heavy, item_bytes);
+        let mut shape = Shape::new(Family::Reduce, &nest, rank, is_heavy);
         let tiles = shape.choose_walk(&mut nest, request.needs);
         let wanted = if shape.copied == 0 { WANTED_BLOCKS } else { BLOCKS_WITH_COPIES };
         let blocks = tiles.div_ceil(tiles.div_ceil(wanted).min(MAX_STEPS));
@@ -160,7 +160,7 @@ fn run<'a>(
     let (extent, run) = (nest.extents[reduced], if reduced == 0 { 1 } else { nest.extents[0] });
     nest.move_last(reduced);
     // One more axis, so that the last of the kept ones is never taken for the reduced one.
-    let mut shape = Shape::new(Family::Reduce, &nest, rank + 1, is_heavy, item_bytes);
+    let mut shape = Shape::new(Family::Reduce, &nest, rank + 1, is_heavy);
     shape.walk = Walk::Along;
     let first = Pass::along(extent, nest.len() / extent, run);
     Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {

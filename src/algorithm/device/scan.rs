@@ -18,6 +18,13 @@ use crate::{
     body::{Function, Needs, Packer, Program, Unpacker, Value},
 };
 
+/// The bytes of items that each thread keeps in registers. More make for larger tiles, and so for
+/// less waiting between blocks, but then a multiprocessor holds fewer blocks. `scan.cuh` has the
+/// same number in its launch bounds.
+const HELD_BYTES: usize = 192;
+/// The most vectors that each thread takes. The kernel's code is repeated for each.
+const MAX_ROUNDS: usize = 12;
+
 /// Scans all of the nest, or each line along `axis`. Returns the last total if the consumer asks for it, and else `initial`.
 pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
     request: Request,
@@ -50,12 +57,14 @@ pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
     };
     let (bytes, code) = (total.len(), Code::new(&describe, &pack));
     match axis {
-        Some(axis) => run_lines(request, nest, (R, axis), bytes, code)?,
+        Some(axis) => run_lines(request, nest, (R, axis), code)?,
         None => run(
             request,
             nest,
             R,
             bytes,
+            // A scan that writes little spends its time on waiting, which larger tiles cut.
+            if C::WRITES_LITTLE { 2 * HELD_BYTES } else { HELD_BYTES },
             code,
             C::RETURNS_TOTAL.then_some(Fetch { bytes: &mut total, is_last: false }),
         )?,
@@ -68,11 +77,15 @@ fn run<'a>(
     mut nest: Nest<'a>,
     rank: usize,
     item_bytes: usize,
+    held_bytes: usize,
     code: Code<'a, '_>,
     fetch: Option<Fetch>,
 ) -> Result<()> {
     nest.simplify(Role::Write);
-    let shape = Shape::new(Family::Scan, &nest, rank, request.facts.is_heavy, item_bytes);
+    let mut shape = Shape::new(Family::Scan, &nest, rank, request.facts.is_heavy);
+    if !request.facts.is_heavy {
+        shape.rounds = (held_bytes / (shape.vector * item_bytes.max(4))).clamp(1, MAX_ROUNDS);
+    }
     let (len, tile) = (nest.len(), shape.threads * shape.rounds * shape.vector);
     let (tiles, dense_tiles) = (
         len.div_ceil(tile),
@@ -92,7 +105,6 @@ fn run_lines<'a>(
     request: Request,
     mut nest: Nest<'a>,
     (rank, axis): (usize, usize),
-    item_bytes: usize,
     code: Code<'a, '_>,
 ) -> Result<()> {
     let axis = nest.sort_around(axis);
@@ -100,7 +112,7 @@ fn run_lines<'a>(
         (nest.extents[axis], nest.extents[..axis].iter().product::<usize>());
     let lines = nest.len() / extent;
     nest.move_last(axis);
-    let mut shape = Shape::new(Family::Lines, &nest, rank + 1, request.facts.is_heavy, item_bytes);
+    let mut shape = Shape::new(Family::Lines, &nest, rank + 1, request.facts.is_heavy);
     let mut needs = Needs::default();
     needs.longest_nested = extent as u64;
     // Where lines lie side by side, neighbouring threads should have neighbouring lines.

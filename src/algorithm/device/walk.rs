@@ -16,8 +16,6 @@ const IN_FLIGHT: usize = 64;
 const MANY_HEAVY: usize = 2 << 20;
 /// The 4-byte elements in a sector, which is the least that a GPU's memory moves.
 const SECTOR: usize = 8;
-/// The bytes of results that a thread of a scan holds.
-const SCANNED: usize = 192;
 /// The elements in a tile of [`Walk::Squares`], the side of a square one, and the most axes in a side.
 pub(super) const AREA: usize = 4096;
 const SIDE: usize = 64;
@@ -58,13 +56,7 @@ pub(super) struct Shape {
 
 impl Shape {
     /// For a simplified nest that had `rank` axes. All but the walk follows from the loop's types.
-    pub fn new(
-        family: Family,
-        nest: &Nest,
-        rank: usize,
-        is_heavy: bool,
-        item_bytes: usize,
-    ) -> Shape {
+    pub fn new(family: Family, nest: &Nest, rank: usize, is_heavy: bool) -> Shape {
         let is_read = |operand: &&Operand| matches!(operand.role, Role::Read | Role::Update);
         let streamed = nest
             .operands
@@ -97,13 +89,7 @@ impl Shape {
                 Some(_) => 4,
                 None => fitting(read.map(|size| size.max(4)).sum::<usize>().max(4)).max(2),
             },
-            rounds: if is_heavy {
-                1
-            } else {
-                // A compaction writes little, so its time goes on waiting, which larger tiles cut.
-                let is_compaction = nest.outputs().is_empty() && nest.order.is_none();
-                ((SCANNED << is_compaction as u32) / (vector * item_bytes.max(4))).clamp(1, 12)
-            },
+            rounds: 1,
         }
     }
 
