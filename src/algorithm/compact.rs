@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::{
     Body, Source, Value,
     destination::Nowhere,
-    host::Rows,
+    host::{Rows, RunningTotals},
     run::{self, Consumer},
     source::Map,
     sums::Native,
@@ -106,8 +106,13 @@ impl<T: Element + Value, L: Layout, M: MemSpace> Consumer<(u32, T), 1> for Keepi
     const RETURNS_TOTAL: bool = true;
     const WRITES_LITTLE: bool = true;
 
-    unsafe fn take(&self, rows: &Rows, totals: &[(u32, T)]) {
-        let (totals, end) = (&totals[..=rows.elements()], totals[rows.elements()].0);
+    unsafe fn take(
+        &self,
+        rows: &Rows,
+        totals: RunningTotals<(u32, T), impl Fn((u32, T)) -> (u32, T)>,
+    ) {
+        let totals = totals.finished();
+        let end = totals[rows.elements()].0;
         let (access, proved) = (self.0, Proof::NONE.of_access(0, 0));
         // To spare a branch, every item is written, and the next one that is kept overwrites it. The
         // places from `totals[0].0` to `end` are these rows' alone.

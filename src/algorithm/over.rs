@@ -6,7 +6,7 @@ use super::{
     Value,
     counters::{describe_index, join_index},
     destination::Nowhere,
-    host::{self, Cursor, PrivateCopies, Rows},
+    host::{self, Cursor, PrivateCopies, Rows, RunningTotals},
     nest::Join,
     run::Consumer,
     source::{Facts, Items},
@@ -209,8 +209,8 @@ impl<T: Value, F: Function<([usize; R], T, T)>, const R: usize> Consumer<T, R> f
     const USES_BEFORE: bool = true;
     const RETURNS_TOTAL: bool = true;
 
-    unsafe fn take(&self, rows: &Rows, totals: &[T]) {
-        let totals = &totals[..=rows.elements()];
+    unsafe fn take(&self, rows: &Rows, totals: RunningTotals<T, impl Fn(T) -> T>) {
+        let totals = &totals.finished()[..=rows.elements()];
         host::vectorised(
             self.is_proved && rows.runs_along_an_end::<R>(0),
             self,

@@ -171,23 +171,12 @@ pub(super) trait Consumer<T, const R: usize>: Sync {
     /// Whether it writes for only some of the items, as `compact` does.
     const WRITES_LITTLE: bool = false;
 
-    /// Takes the totals for the elements of the rows in order. Number `k` lies between `totals[k]`
-    /// and `totals[k + 1]`.
+    /// Takes the running totals for the elements of the rows, on the host.
     ///
     /// # Safety
     ///
     /// The rows are of the scan's nest, and no other call has their elements.
-    unsafe fn take(&self, rows: &host::Rows, totals: &[T]);
-
-    /// [`take`](Self::take) of what `finish` makes of each total but the first. Returns false if it
-    /// cannot do both in one pass, and has done nothing.
-    ///
-    /// # Safety
-    ///
-    /// As for `take`.
-    unsafe fn take_finished(&self, _: &host::Rows, _: &[T], _finish: impl Fn(T) -> T) -> bool {
-        false
-    }
+    unsafe fn take(&self, rows: &host::Rows, totals: host::RunningTotals<T, impl Fn(T) -> T>);
 
     /// C++ that sets `out` from `in`, `before` and `after`.
     fn describe(&self, program: &mut crate::body::Program) -> String;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::{
     Body2, Destination, Source, Value,
     destination::Slots,
-    host::{self, Rows},
+    host::{self, Rows, RunningTotals},
     run::{self, Consumer},
 };
 use crate::{
@@ -124,17 +124,16 @@ impl<T: Value, D: Slots<R, Item = T>, const R: usize, const INCLUSIVE: bool> Con
     const USES_BEFORE: bool = !INCLUSIVE;
     const RETURNS_TOTAL: bool = false;
 
-    unsafe fn take(&self, rows: &Rows, totals: &[T]) {
-        // SAFETY: the caller's promise.
-        unsafe { host::store_all::<D, R>(rows, &totals[INCLUSIVE as usize..], |total| total) }
-    }
-
-    unsafe fn take_finished(&self, rows: &Rows, totals: &[T], finish: impl Fn(T) -> T) -> bool {
+    unsafe fn take(&self, rows: &Rows, totals: RunningTotals<T, impl Fn(T) -> T>) {
         if INCLUSIVE {
-            // SAFETY: the caller's promise.
-            unsafe { host::store_all::<D, R>(rows, &totals[1..], finish) }
+            let (after, finish) = totals.local();
+            // SAFETY: the caller promises that the rows are this call's alone, and are of the scan's
+            // nest, which begins with the operands of `D`.
+            unsafe { host::store_all::<D, R>(rows, after, finish) }
+        } else {
+            // SAFETY: as in the other branch.
+            unsafe { host::store_all::<D, R>(rows, totals.finished(), |before| before) }
         }
-        INCLUSIVE
     }
 
     fn describe(&self, _: &mut Program) -> String {

@@ -18,7 +18,7 @@ pub(super) use self::{
     lines::scan_lines,
     reduce::{reduce, reduce_axis, reduce_small_axis},
     rows::{Cursor, Rows, vectorised},
-    scan::scan,
+    scan::{RunningTotals, scan},
 };
 use self::{
     direct::Direct,

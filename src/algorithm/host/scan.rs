@@ -33,6 +33,35 @@ const HEAVY_BLOCKS: usize = 256;
 /// How long a thread waits for the total before its block: a few times what a block takes.
 const PATIENCE: usize = 2000;
 
+/// The running totals around the elements of some rows. Element `k` lies between totals `k` and
+/// `k + 1`.
+///
+/// All but the first are still *local*: they count from the start of their block. `finish` makes a
+/// local total final, by putting the total of all earlier blocks in front of it.
+pub struct RunningTotals<'a, T, F> {
+    totals: &'a mut [T],
+    finish: F,
+}
+
+impl<'a, T: Copy, F: Fn(T) -> T> RunningTotals<'a, T, F> {
+    /// All the totals, made final in a pass of their own.
+    #[inline(always)]
+    pub fn finished(self) -> &'a [T] {
+        self.totals[1..].iter_mut().for_each(|total| *total = (self.finish)(*total));
+        self.totals
+    }
+
+    /// The local total after each element, and the function that makes one final. This saves a pass
+    /// for a consumer that looks at each total just once.
+    ///
+    /// The last of these totals is the first of the next rows, and stays local. So a consumer must
+    /// not call this for some rows and [`finished`](Self::finished) for others.
+    #[inline(always)]
+    pub fn local(self) -> (&'a [T], F) {
+        (&self.totals[1..], self.finish)
+    }
+}
+
 /// Turns the blocks' own totals, in any order, into running totals, in order.
 struct Relay<T> {
     totals: Mutex<Totals<T>>,
@@ -162,13 +191,9 @@ where
         totals[0] = before;
         let (mut left, finish) = (totals, move |total| combine(before, total));
         stage.run(&mut |rows| {
+            let totals = RunningTotals { totals: &mut left[..=rows.elements()], finish };
             // SAFETY: the stage is the scan's, and at this thread's block.
-            unsafe {
-                if !consumer.take_finished(rows, left, finish) {
-                    left[1..=rows.elements()].iter_mut().for_each(|total| *total = finish(*total));
-                    consumer.take(rows, left);
-                }
-            }
+            unsafe { consumer.take(rows, totals) };
             left = &mut std::mem::take(&mut left)[rows.elements()..];
         });
         stage.leave()
