@@ -20,6 +20,14 @@ use crate::{
     space::Place,
 };
 
+/// The most lines that [`scan_axis`] scans one by one. More lines keep enough threads busy as they are.
+const FEW_LINES_ON_HOST: usize = 2;
+#[cfg(feature = "cuda")]
+const FEW_LINES_ON_GPU: usize = 64;
+/// Each whole scan has a fixed cost, such as a launch, so more lines must also be longer: `n` lines are
+/// scanned one by one only if each has at least `n` times this many elements.
+const EXTENT_PER_LINE: usize = 8 << 10;
+
 /// Whether a loop whose views and bodies have these places runs on a GPU.
 pub(super) const fn is_on_device(places: u8) -> bool {
     assert!(
@@ -235,10 +243,11 @@ where
     if nest.len() == 0 {
         return Ok(());
     }
-    // A few long lines are too few to share out, so each gets a whole scan of its own.
+    // Scanning along an axis gives each line to one thread or team, so a few long lines would leave
+    // most threads idle. Those get a whole scan each, one after another.
     let is_one_by_one = |most_lines: usize| {
         let extent = nest.extents[axis];
-        nest.len() / extent <= most_lines.min(extent >> 13)
+        nest.len() / extent <= most_lines.min(extent / EXTENT_PER_LINE)
     };
     begin!(
         name,
@@ -250,13 +259,13 @@ where
             let scan = |nest, axis| {
                 device::scan(request, nest, axis, &consumer, &src, &initial, &op).map(drop)
             };
-            match is_one_by_one(64) {
+            match is_one_by_one(FEW_LINES_ON_GPU) {
                 true => nest.lines(axis).try_for_each(|line| scan(line, None)),
                 false => scan(nest.clone(), Some(axis)),
             }
         }
     );
-    if is_one_by_one(2) {
+    if is_one_by_one(FEW_LINES_ON_HOST) {
         let scan = |line| host::scan(line, &consumer, &src, initial, &op, facts.is_heavy).map(drop);
         return nest.lines(axis).try_for_each(scan);
     }

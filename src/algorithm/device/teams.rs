@@ -2,7 +2,11 @@
 
 use crate::{body::Needs, runtime::cuda::VECTOR};
 
-/// So many threads keep a large GPU busy.
+/// The threads that a loop should have in all. A GPU hides the latency of memory by switching
+/// between warps, so it needs far more threads than it has cores. This is about half of what an
+/// H100 holds at once: 2,048 on each of its 132 multiprocessors. A loop with fewer iterations gets
+/// wider teams to make up the number. Asking for more would widen teams further, which then spend
+/// more of their time on barriers and shuffles.
 const WANTED_THREADS: usize = 128 << 10;
 /// The width for inner loops whose length is not known, such as the rows of a sparse matrix.
 const USUAL_WIDTH: usize = 8;
