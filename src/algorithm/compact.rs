@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 
 use super::{
     Body, Source, Value,
+    consumer::Consumer,
     destination::Nowhere,
     host::{Rows, RunningTotals},
-    run::{self, Consumer},
-    source::Map,
-    sums::Native,
+    native::Native,
+    run,
+    zip::Map,
 };
 use crate::{
     Element, Error, Layout, MemSpace, Result, ViewRef,

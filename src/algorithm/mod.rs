@@ -9,6 +9,7 @@
 
 mod compact;
 mod compare;
+mod consumer;
 mod counters;
 mod destination;
 #[cfg(feature = "cuda")]
@@ -17,6 +18,7 @@ mod extremes;
 mod gather;
 mod host;
 mod iterate;
+mod native;
 mod nest;
 mod over;
 mod random;
@@ -26,8 +28,10 @@ mod run;
 mod scan;
 mod sort;
 mod source;
+mod spread;
 mod sums;
 mod transform;
+mod zip;
 
 #[cfg(feature = "cuda")]
 pub use self::device::compile_for_gpu;
@@ -49,9 +53,10 @@ pub use self::{
     reduce::{reduce, reduce_axis, reduce_into},
     scan::{exclusive_scan, exclusive_scan_axis, inclusive_scan, inclusive_scan_axis},
     sort::{sort, sort_by_key, sorting_permutation},
-    source::{Map, Source, Zip, zip},
+    source::Source,
     sums::{sum, sum_axis},
     transform::{transform, update},
+    zip::{Map, Zip, zip},
 };
 pub use crate::body::{
     AnySpace, Arithmetic, Bits, Body, Body2, Body3, Integer, Portable, Real, Scalar, Scratch,

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::{
     Value,
+    consumer::Consumer,
     counters::{describe_index, join_index},
     destination::Nowhere,
     host::{self, Cursor, PrivateCopies, Rows, RunningTotals},
     nest::Join,
-    run::Consumer,
     source::{Facts, Items},
 };
 use crate::{

@@ -8,16 +8,16 @@ use tracing::{level_filters::LevelFilter, span::EnteredSpan};
 #[cfg(feature = "cuda")]
 use super::device;
 use super::{
+    consumer::Consumer,
     destination::{Nowhere, Slots},
     host,
     nest::{Nest, Role},
     source::{Facts, Items},
+    spread::spread,
 };
 use crate::{
     Error, Result,
     body::{Function, ON_DEVICE, ON_HOST, Value},
-    copy::{self, Memory, plan::Plan},
-    space::Place,
 };
 
 /// The most lines that [`scan_axis`] scans one by one. More lines keep enough threads busy as they are.
@@ -166,31 +166,6 @@ where
     })
 }
 
-/// What a scan does with its running totals.
-#[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a GPU needs a description"))]
-pub(super) trait Consumer<T, const R: usize>: Sync {
-    /// Its operands are the nest's first.
-    type Slots: Slots<R>;
-    const PLACES: u8;
-    const IS_PORTABLE: bool;
-    /// Whether it looks at the total before each item, and whether the scan returns the last total.
-    const USES_BEFORE: bool;
-    const RETURNS_TOTAL: bool;
-    /// Whether it writes for only some of the items, as `compact` does.
-    const WRITES_LITTLE: bool = false;
-
-    /// Takes the running totals for the elements of the rows, on the host.
-    ///
-    /// # Safety
-    ///
-    /// The rows are of the scan's nest, and no other call has their elements.
-    unsafe fn take(&self, rows: &host::Rows, totals: host::RunningTotals<T, impl Fn(T) -> T>);
-
-    /// C++ that sets `out` from `in`, `before` and `after`.
-    fn describe(&self, program: &mut crate::body::Program) -> String;
-    fn pack<'a>(&'a self, to: &mut crate::body::Packer<'a>);
-}
-
 /// Gives `consumer` the running totals of `src` in row-major order, from `initial`. Returns the last
 /// total if the consumer asks for it.
 #[inline]
@@ -301,55 +276,4 @@ pub(super) fn joined<'a, const R: usize>(
 #[cold]
 pub(super) fn no_operands() -> Error {
     Error::InvalidArgument("the source holds no view or indices".into())
-}
-
-type Parts<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
-
-/// Makes one nest, in which the outputs repeat along the reduced axes. If there is nothing to reduce,
-/// it fills the outputs with the parts of the initial value instead.
-fn spread<'a>(
-    mut outputs: Nest<'a>,
-    inputs: Nest<'a>,
-    reduced: Range<usize>,
-    initial: Parts,
-) -> Result<Option<Nest<'a>>> {
-    if outputs.operands.is_empty() {
-        return Ok(None);
-    }
-    let mut kept = inputs.extents.clone();
-    kept.drain(reduced.clone());
-    if kept != outputs.extents {
-        let reason = format!("which is what reducing {} leaves", inputs.described());
-        return Err(Error::unexpected_extents(outputs.described(), &kept, reason));
-    }
-    inputs.homes.iter().for_each(|home| outputs.visit(home));
-    if inputs.len() == 0 {
-        return fill(&outputs, initial).map(|()| None);
-    }
-    for output in &mut outputs.operands {
-        reduced.clone().for_each(|axis| output.strides.insert(axis, 0));
-    }
-    (outputs.extents, outputs.order) = (inputs.extents, inputs.order);
-    inputs.operands.into_iter().try_for_each(|input| outputs.push(input))?;
-    Ok(Some(outputs))
-}
-
-fn fill(nest: &Nest, value: Parts) -> Result<()> {
-    let fill_all = |place| {
-        let (mut outputs, mut outcome) = (nest.operands.iter(), Ok(()));
-        value(&mut |part| {
-            let output = outputs.next().expect("there is a part for each output");
-            let plan = Plan::between(part.len(), &nest.extents, &output.strides, &output.strides);
-            if outcome.is_ok() {
-                // SAFETY: the plan covers an exclusive view, and is in order with its home stream.
-                outcome = unsafe { copy::fill(&plan, Memory { start: output.start, place }, part) };
-            }
-        });
-        outcome
-    };
-    match nest.homes.first() {
-        #[cfg(feature = "cuda")]
-        Some(home) => device::in_order(&nest.homes, || fill_all(Place::Device(home))),
-        _ => fill_all(Place::Host),
-    }
 }

@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 
 use super::{
     Body2, Destination, Source, Value,
+    consumer::Consumer,
     destination::Slots,
     host::{self, Rows, RunningTotals},
-    run::{self, Consumer},
+    run,
 };
 use crate::{
     MemSpace, Result,

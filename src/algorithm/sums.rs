@@ -3,15 +3,12 @@
 use std::ops::Range;
 
 use super::{
-    Destination, Source, Summable, SummableElement, Value,
-    nest::Role,
-    reduce::check_axis,
-    run,
-    source::{Items, Map},
+    Destination, Source, Summable, SummableElement, Value, native::Native, nest::Role,
+    reduce::check_axis, run, source::Items, zip::Map,
 };
 use crate::{
     Element, Error, MemSpace, Result,
-    body::{Accumulator, Function, Program, Proof, Totals},
+    body::{Accumulator, Function, Program, Totals},
 };
 
 /// The most items that a [`Totals::Short`] is sure to hold.
@@ -180,34 +177,4 @@ fn plus<A: Accumulator<T>, T>() -> impl Function<(A, A), Value = A> {
         |(p, q): (A, A)| p.plus(q),
         |_, totals| format!("plus({}, {})", totals[0], totals[1]),
     )
-}
-
-/// A function that is written twice: for the host, and as C++ that calls `operators.cuh`.
-pub(super) struct Native<H, C> {
-    host: H,
-    cuda: C,
-}
-
-impl<H, C: Fn(&mut Program, &[&str]) -> String> Native<H, C> {
-    #[inline(always)]
-    pub fn new(host: H, cuda: C) -> Self {
-        Native { host, cuda }
-    }
-}
-
-impl<A, T, H: Fn(A) -> T + Sync, C: Fn(&mut Program, &[&str]) -> String + Sync> Function<A>
-    for Native<H, C>
-{
-    type Value = T;
-    const PLACES: u8 = 0;
-    const IS_PORTABLE: bool = true;
-
-    #[inline(always)]
-    unsafe fn call(&self, arguments: A, _: &Proof) -> T {
-        (self.host)(arguments)
-    }
-
-    fn describe(&self, program: &mut Program, arguments: &[&str], _: bool) -> String {
-        (self.cuda)(program, arguments)
-    }
 }

@@ -8,7 +8,8 @@ use super::{
     host::Cursor,
     nest::{Join, Role},
     run,
-    source::{Facts, Items, Map},
+    source::{Facts, Items},
+    zip::Map,
 };
 use crate::{
     MemSpace, Result,

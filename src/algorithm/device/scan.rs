@@ -10,9 +10,9 @@ use super::{
 use crate::{
     Result,
     algorithm::{
+        consumer::Consumer,
         destination::Slots,
         nest::{Nest, Role},
-        run::Consumer,
         source::Items,
     },
     body::{Function, Needs, Packer, Program, Unpacker, Value},

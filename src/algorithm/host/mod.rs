@@ -6,7 +6,6 @@
 
 mod copies;
 mod direct;
-mod fold;
 mod lines;
 mod reduce;
 mod rows;

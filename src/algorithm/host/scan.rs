@@ -17,9 +17,9 @@ use super::{
 use crate::{
     Result,
     algorithm::{
+        consumer::Consumer,
         destination::Slots,
         nest::{Nest, Role},
-        run::Consumer,
         source::Items,
     },
     body::{Function, Proof, Value},

@@ -1,0 +1,164 @@
+//! Reductions along one axis.
+
+use super::{
+    HEAVY_TILES, LARGEST_ON_STACK, TILE,
+    reducer::Kernels,
+    schedule::{Job, MAX_STEPS},
+};
+use crate::{
+    Result,
+    algorithm::{
+        destination::Slots,
+        host::{
+            direct::Direct,
+            most_for_one_thread,
+            rows::Rows,
+            store_all, threads_for,
+            tiles::{LARGEST_TILE, SHORT_ROW, Tiling, choose_tile},
+        },
+        nest::{Nest, Role},
+        source::Items,
+    },
+    body::{Function, Value},
+    traverse::PerAxis,
+};
+
+const SMALL_AXIS: usize = 512;
+const ACCUMULATORS: usize = 16 << 10;
+
+/// The nest has the outputs of a `D`, whose stride is 0 along just the reduced axis.
+pub fn reduce_axis<T, D, S, F, const K: usize, const R: usize>(
+    mut nest: Nest,
+    src: &S,
+    initial: T,
+    op: &F,
+    is_heavy: bool,
+) -> Result<()>
+where
+    T: Value,
+    D: Slots<K, Item = T>,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+{
+    let kernels = Kernels::<S, F, R> { src, op };
+    let (tile, is_along) = arrange_axes(&mut nest, size_of::<T>(), is_heavy);
+    let (reduced, (outputs, inputs)) =
+        (if is_along { 0 } else { tile.len() - 1 }, nest.operands.split_at(D::OPERANDS));
+    let tiling = Tiling::new(&nest.extents, inputs, tile, reduced.max(1));
+    let (steps, kept_tiles) = (tiling.grid[reduced], tiling.len() / tiling.grid[reduced]);
+    let job = Job {
+        tiling: &tiling,
+        steps,
+        tile_number: &|kept, step| {
+            if is_along { kept * steps + step } else { step * kept_tiles + kept }
+        },
+        totals_of: &|stage, totals: &mut Vec<T>| {
+            if is_along {
+                return kernels.tile_along(stage, totals);
+            }
+            let (width, mut done) = (stage.extents[..reduced].iter().product(), 0);
+            totals.reserve(width);
+            // SAFETY: the stage is the source's, and its first step along the last axis sets each total.
+            unsafe {
+                stage.run(&mut |rows| {
+                    kernels.across(rows, totals.as_mut_ptr(), width, done);
+                    done += rows.elements();
+                });
+                totals.set_len(width);
+            }
+        },
+        merge: &|totals, later| kernels.merge(totals, later),
+        finish: &|stage, mut totals| {
+            let parts: Vec<_> = outputs.iter().map(|output| stage.part_of(output)).collect();
+            let mut kept = stage.extents.clone();
+            kept[reduced] = 1;
+            // SAFETY: these outputs are this tile's alone, and there is a total for each, in order.
+            unsafe {
+                Rows::cover(&kept, &parts, kept.len(), &mut |rows| {
+                    store_all::<D, K>(rows, totals, |total| kernels.combine(initial, total));
+                    totals = &totals[rows.elements()..];
+                })
+            }
+        },
+    };
+    job.run(threads_for(nest.len(), is_heavy))
+}
+
+/// Gives the tile, and tells whether rows run *along* the reduced axis, which is then the first.
+/// Otherwise it is the last, and rows lie across it.
+fn arrange_axes(nest: &mut Nest, total_bytes: usize, is_heavy: bool) -> (PerAxis<usize>, bool) {
+    nest.simplify(Role::Read);
+    let reduced = nest.reduced_axis();
+    let (elements, rank, extent) = (nest.len(), nest.extents.len(), nest.extents[reduced]);
+    let is_along =
+        extent > 1 && ((reduced == 0 && extent >= SHORT_ROW / 2) || elements / extent < SHORT_ROW);
+    if rank == 1 {
+        nest.push_unit_axis(|_| 1);
+    }
+    let mut order: Vec<usize> = (0..nest.extents.len()).filter(|&axis| axis != reduced).collect();
+    let last = order.len();
+    order.insert(if is_along { 0 } else { last }, reduced);
+    nest.permute(&order);
+    let (extents, inputs) = (&nest.extents, &nest.operands[nest.outputs().len()..]);
+    let most = if is_heavy { (elements / HEAVY_TILES).max(2) } else { usize::MAX };
+    let mut tile;
+    if is_along {
+        tile = choose_tile(extents, inputs, TILE.min(most));
+    } else {
+        tile = choose_tile(extents, inputs, (ACCUMULATORS / total_bytes.max(1)).clamp(1, most));
+        let width: usize = tile[..last].iter().product();
+        tile[last] = (LARGEST_TILE.min(most) / width).clamp(1, MAX_STEPS).min(extent);
+    }
+    (tile, is_along)
+}
+
+/// Does a small reduction of a matrix whose operands are plain rows, and says whether it has.
+#[inline]
+pub fn reduce_small_axis<T, D, S, F, const K: usize, const R: usize>(
+    dst: &D,
+    src: &S,
+    axis: usize,
+    initial: T,
+    op: &F,
+    is_heavy: bool,
+) -> Result<bool>
+where
+    T: Value,
+    D: Slots<K, Item = T>,
+    S: Items<R, Item = T>,
+    F: Function<(T, T), Value = T>,
+{
+    if const { R != 2 || size_of::<T>() > LARGEST_ON_STACK } {
+        return Ok(false);
+    }
+    let (kernels, mut inputs, mut outputs) =
+        (Kernels::<S, F, R> { src, op }, Rows::new(), Rows::new());
+    let (mut direct_in, mut direct_out) =
+        (Direct::<R>::new(&mut inputs), Direct::<K>::new(&mut outputs));
+    src.join(&mut direct_in)?;
+    dst.join(&mut direct_out, Role::Write)?;
+    let (Some(is_by_columns), Some(_)) = (
+        direct_in.finish(most_for_one_thread(is_heavy), false),
+        direct_out.finish(SMALL_AXIS, true),
+    ) else {
+        return Ok(false);
+    };
+    let is_along = is_by_columns == (axis == 0);
+    if outputs.len != if is_along { inputs.count } else { inputs.len }
+        || (!is_along && inputs.count > SMALL_AXIS)
+    {
+        return Ok(false);
+    }
+    let mut totals = [std::mem::MaybeUninit::<T>::uninit(); SMALL_AXIS];
+    // SAFETY: the rows are the source's and the destination's, and either kernel writes one total for
+    // each output.
+    unsafe {
+        match is_along {
+            true => _ = kernels.along(&inputs, totals.as_mut_ptr().cast()),
+            false => kernels.across(&inputs, totals.as_mut_ptr().cast(), inputs.len, 0),
+        }
+        let totals = std::slice::from_raw_parts(totals.as_ptr().cast::<T>(), outputs.len);
+        store_all::<D, K>(&outputs, totals, |total| kernels.combine(initial, total));
+    }
+    Ok(true)
+}
