@@ -28,7 +28,7 @@ struct Params {
     u64 rank;  // of the axes in use
     u64 len;   // their product
     // For `Squares`: the lengths of its two sides, how many tiles lie along each, and where in shared
-    // memory, in vectors, each operand is staged, or -1. For `Rows`, `side` holds the start and the length
+    // memory, in vectors, each operand is staged, or -1. For `AnyStrides`, `side` holds the start and the length
     // of the part of each row that is not padding.
     u64 side[2];
     Divisor tiles[2];

@@ -55,11 +55,11 @@ struct Scan {
 };
 
 // How many earlier siblings this tile's ancestor on one level has.
-INLINE int elders(int level) { return (blockIdx.x >> DIGIT * level) % WARP; }
+INLINE int earlier_siblings(int level) { return (blockIdx.x >> DIGIT * level) % WARP; }
 
 // Their total, for the whole warp. There must be at least one.
-INLINE Item total_of_elders(Worker& thread, const Scan& scan, int level, int lane) {
-    const int count = elders(level);
+INLINE Item total_of_earlier_siblings(Worker& thread, const Scan& scan, int level, int lane) {
+    const int count = earlier_siblings(level);
     Item value = {};
     if (lane < count) value = scan.await(level, (blockIdx.x >> DIGIT * level) - count + lane);
     return shuffle(scan_lanes<WARP>(value, lane < count, operation(thread)), count - 1);
@@ -115,8 +115,8 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
     __syncthreads();
 
     if (warp < LEVELS) {
-        if (elders(warp) > 0) {
-            const Item earlier = total_of_elders(thread, scan, warp, lane);
+        if (earlier_siblings(warp) > 0) {
+            const Item earlier = total_of_earlier_siblings(thread, scan, warp, lane);
             if (lane == 0) of_level[warp] = earlier;
         }
     } else if (blockIdx.x + 1 < gridDim.x) {
@@ -125,8 +125,8 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
         for (int w = 1; w < WARPS; w++) total = combine(thread, total, of_warp[w]);
         for (int level = 0;; level++) {
             if (lane == 0) scan.post(level, total);
-            if (elders(level) != WARP - 1) break;
-            total = combine(thread, total_of_elders(thread, scan, level, lane), total);
+            if (earlier_siblings(level) != WARP - 1) break;
+            total = combine(thread, total_of_earlier_siblings(thread, scan, level, lane), total);
         }
     }
     __syncthreads();
@@ -135,7 +135,7 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
     if (exists(0, 0)) {
 #pragma unroll
         for (int level = LEVELS - 1; level >= 0; level--)
-            if (elders(level) > 0) start = combine(thread, start, of_level[level]);
+            if (earlier_siblings(level) > 0) start = combine(thread, start, of_level[level]);
         for (int w = 0; w < warp; w++) start = combine(thread, start, of_warp[w]);
     }
     Item last = start;

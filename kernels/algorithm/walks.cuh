@@ -41,7 +41,7 @@ template <class Sink, class Load> INLINE void batch(Worker& thread, Sink& sink, 
 }
 
 // Any strides, in the order of the axes.
-struct Rows {
+struct AnyStrides {
     template <class Sink> static INLINE void walk(Worker& thread, Offset tile, Sink& sink) {
         const Params& p = thread.p;
         const auto load = [&](bool is_whole) {

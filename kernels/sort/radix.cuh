@@ -6,8 +6,8 @@
 #pragma once
 #include "sort/tile.cuh"
 
-// Matches `Job` in src/algorithm/sort/device.rs. The last three start as zeros.
-struct Job {
+// Matches `SortParams` in src/algorithm/sort/device.rs. The last three start as zeros.
+struct SortParams {
     Views views;
     Packed* buffers[2];
     u64* varying;   // a bit for each place at which any two keys differ
@@ -16,18 +16,18 @@ struct Job {
 };
 
 // Each thread takes BATCH keys at a time.
-extern "C" __global__ void __launch_bounds__(THREADS) count_digits(const Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) count_digits(const SortParams params) {
     __shared__ u32 counts[PLACES * DIGITS];
     for (u32 k = threadIdx.x; k < PLACES * DIGITS; k += THREADS) counts[k] = 0;
     __syncthreads();
-    const Count len = job.views.len;
-    const Key reference = ordinal(job.views.keys[0]);
+    const Count len = params.views.len;
+    const Key reference = ordinal(params.views.keys[0]);
     Key varying = 0;
     constexpr Count STEP = BATCH * THREADS;
     for (Count first = blockIdx.x * STEP + threadIdx.x; first < len; first += gridDim.x * STEP) {
         Key keys[BATCH];
 #pragma unroll
-        for (u32 i = 0; i < BATCH; i++) keys[i] = job.views.keys[min(first + i * THREADS, len - 1)];
+        for (u32 i = 0; i < BATCH; i++) keys[i] = params.views.keys[min(first + i * THREADS, len - 1)];
 #pragma unroll
         for (u32 i = 0; i < BATCH; i++) {
             if (first + i * THREADS >= len) break;
@@ -41,9 +41,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_digits(const Job job
 #pragma unroll
     for (u32 place = 0; place < PLACES; place++)
         places |= u64(__syncthreads_or(digit_of(varying, place)) != 0) << place;
-    if (threadIdx.x == 0) atomicOr(job.varying, places);
+    if (threadIdx.x == 0) atomicOr(params.varying, places);
     for (u32 k = threadIdx.x; k < PLACES * DIGITS; k += THREADS)
-        if (counts[k] > 0) atomicAdd(&job.totals[k], Count(counts[k]));
+        if (counts[k] > 0) atomicAdd(&params.totals[k], Count(counts[k]));
 }
 
 // A post tells later tiles about one digit. Its number shares a word with its flag, so no fence is needed.
@@ -76,9 +76,9 @@ STRIDEKIT_INLINE Count look_back(const volatile Count* post) {
 // The host does not wait to learn which places vary, so it launches all the passes that keys of this
 // type can need. The first pass reads the views and the last writes them, so there are at least two.
 // The others go from one buffer to the other.
-extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const Job job, const u32 pass) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const SortParams params, const u32 pass) {
     __shared__ Count shifts[DIGITS];
-    u32 places = u32(__ldg(job.varying));
+    u32 places = u32(__ldg(params.varying));
     const u32 passes = max(__popc(places), 2);
     if (pass >= passes) return;
     for (u32 done = 0; done < pass; done++) places &= places - 1;
@@ -87,18 +87,18 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const Job job
 
     Tile<ITEMS> tile;
     const Count first = Count(blockIdx.x) * tile.LEN;
-    const u32 len = min(Count(job.views.len) - first, Count(tile.LEN));
-    const Packed* const from = (pass % 2 ? job.buffers[0] : job.buffers[1]) + first;
-    if (pass == 0) tile.load(len, [&](u64 at) { return job.views.read(first + at); });
+    const u32 len = min(Count(params.views.len) - first, Count(tile.LEN));
+    const Packed* const from = (pass % 2 ? params.buffers[0] : params.buffers[1]) + first;
+    if (pass == 0) tile.load(len, [&](u64 at) { return params.views.read(first + at); });
     else tile.load(len, [&](u64 at) { return from[at].record(); });
 
     // The last tile's counts include its padding, but no tile reads its posts.
-    volatile Count* const post = job.posts + (u64(pass) * gridDim.x + blockIdx.x) * DIGITS + threadIdx.x;
+    volatile Count* const post = params.posts + (u64(pass) * gridDim.x + blockIdx.x) * DIGITS + threadIdx.x;
     const bool has_digit = threadIdx.x < DIGITS;
     const u32 count = tile.count(place);
     Count start = 0;
     if (blockIdx.x == 0) {
-        start = sum_of_lower_digits(has_digit ? job.totals[place * DIGITS + threadIdx.x] : 0);
+        start = sum_of_lower_digits(has_digit ? params.totals[place * DIGITS + threadIdx.x] : 0);
         if (has_digit) *post = END | (start + count);
         __syncthreads();
     } else if (has_digit) {
@@ -129,8 +129,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const Job job
             for (u32 at = threadIdx.x; at < len; at += THREADS) one(at);
         }
     };
-    Packed* const to = pass % 2 ? job.buffers[1] : job.buffers[0];
-    if (pass == passes - 1) store([&](Count index, Record record) { job.views.write(index, record); });
+    Packed* const to = pass % 2 ? params.buffers[1] : params.buffers[0];
+    if (pass == passes - 1) store([&](Count index, Record record) { params.views.write(index, record); });
     else store([&](Count index, Record record) { to[index] = Packed::of(record); });
 }
 
@@ -157,5 +157,5 @@ template <u32 COUNT> STRIDEKIT_INLINE void sort_alone(const Views& views) {
         if (tile.position(i) < len) views.write(tile.position(i), tile.records[i]);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) sort_tile(const Job job) { sort_alone<ITEMS>(job.views); }
-extern "C" __global__ void __launch_bounds__(THREADS) sort_few(const Job job) { sort_alone<FEW_ITEMS>(job.views); }
+extern "C" __global__ void __launch_bounds__(THREADS) sort_tile(const SortParams params) { sort_alone<ITEMS>(params.views); }
+extern "C" __global__ void __launch_bounds__(THREADS) sort_few(const SortParams params) { sort_alone<FEW_ITEMS>(params.views); }

@@ -43,17 +43,17 @@ struct Element {
     Word<ELEMENT_ALIGN> words[ELEMENT_WORDS];
 };
 
-template <class T> struct Line {
+template <class T> struct StridedSlice {
     u8* start;
     i64 stride;  // in bytes
 
     T& operator[](u64 index) const { return *reinterpret_cast<T*>(start + i64(index) * stride); }
 };
 
-// The caller's views. Matches the start of `Job` in src/algorithm/sort/device.rs.
+// The caller's views. Matches the start of `SortParams` in src/algorithm/sort/device.rs.
 struct Views {
-    Line<Key> keys;
-    Line<Element> values;
+    StridedSlice<Key> keys;
+    StridedSlice<Element> values;
     u64 len;
     u64 writes_keys;
 

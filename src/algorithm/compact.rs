@@ -51,7 +51,7 @@ pub fn compact<T: Element + Value, L: Layout, M: MemSpace>(
         |(p, q): ((u32, T), (u32, T))| (p.0 + q.0, q.1),
         |_, pair| format!("tuple({0}.f_0 + {1}.f_0, {1}.f_1)", pair[0], pair[1]),
     );
-    let consumer = (Nowhere(PhantomData), Keeping(dst.lend()));
+    let consumer = (Nowhere(PhantomData), StoreKept(dst.lend()));
     let (count, _) =
         run::scan("compact", consumer, Map(src, Counted(keep.ready())), (0, T::blank()), op)?;
     Ok(count as usize)
@@ -97,9 +97,9 @@ impl<T: Value, F: Function<(T,), Value = bool>> Function<(T,)> for Counted<F> {
 }
 
 /// Writes each item that raises the count.
-struct Keeping<'a, T, L, M>(Access<'a, T, 1, L, M, Writing>);
+struct StoreKept<'a, T, L, M>(Access<'a, T, 1, L, M, Writing>);
 
-impl<T: Element + Value, L: Layout, M: MemSpace> Consumer<(u32, T), 1> for Keeping<'_, T, L, M> {
+impl<T: Element + Value, L: Layout, M: MemSpace> Consumer<(u32, T), 1> for StoreKept<'_, T, L, M> {
     type Slots = Nowhere<T>;
     const PLACES: u8 = place_of::<M>();
     const IS_PORTABLE: bool = true;

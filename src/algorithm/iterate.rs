@@ -18,9 +18,9 @@ pub trait Borrows<const R: usize>: Sync {
     #[doc(hidden)]
     type Raw: Copy + Send + Sync;
 
-    /// Sets `shape` to the first view's, and checks the others against it.
+    /// Sets `first` to the first view's, and checks the others against it.
     #[doc(hidden)]
-    fn check<'a>(&'a self, shape: &mut Option<Shape<'a, R>>) -> Result<()>;
+    fn check<'a>(&'a self, first: &mut Option<FirstView<'a, R>>) -> Result<()>;
 
     /// The pointers and strides by value, so that no store through an item can seem to change them.
     #[doc(hidden)]
@@ -44,17 +44,17 @@ impl<T, const R: usize, L, M> Clone for Elements<T, R, L, M> {
 
 impl<T, const R: usize, L, M> Copy for Elements<T, R, L, M> {}
 
-pub struct Shape<'a, const R: usize> {
+pub struct FirstView<'a, const R: usize> {
     label: &'a str,
     extents: [usize; R],
     order: Order,
 }
 
-impl<'a, const R: usize> Shape<'a, R> {
+impl<'a, const R: usize> FirstView<'a, R> {
     fn of(view: &'a ViewRef<impl Element, R, impl Layout, impl HostSpace>) -> Self {
         let steps = view.strides().map(isize::unsigned_abs);
         let order = if steps.first() < steps.last() { Order::ColumnMajor } else { Order::RowMajor };
-        Shape { label: view.label(), extents: view.extents(), order }
+        FirstView { label: view.label(), extents: view.extents(), order }
     }
 }
 
@@ -70,8 +70,8 @@ macro_rules! borrows {
                 Elements(self.raw)
             }
 
-            fn check<'a>(&'a self, shape: &mut Option<Shape<'a, R>>) -> Result<()> {
-                let first = shape.get_or_insert_with(|| Shape::of(self));
+            fn check<'a>(&'a self, first: &mut Option<FirstView<'a, R>>) -> Result<()> {
+                let first = first.get_or_insert_with(|| FirstView::of(self));
                 if first.extents == self.extents() {
                     return Ok(());
                 }
@@ -108,8 +108,8 @@ macro_rules! tuple_borrows {
                 ($(self.$field.raw(),)*)
             }
 
-            fn check<'a>(&'a self, shape: &mut Option<Shape<'a, R>>) -> Result<()> {
-                $(self.$field.check(shape)?;)*
+            fn check<'a>(&'a self, first: &mut Option<FirstView<'a, R>>) -> Result<()> {
+                $(self.$field.check(first)?;)*
                 Ok(())
             }
 
@@ -141,9 +141,9 @@ for_tuples!(tuple_borrows);
 ///
 /// If the extents differ.
 pub fn zip_iter<B: Borrows<R>, const R: usize>(views: B) -> Result<ZipIter<B, R>> {
-    let mut shape = None;
-    views.check(&mut shape)?;
-    let Shape { extents, order, .. } = shape.expect("there is at least one view");
+    let mut first = None;
+    views.check(&mut first)?;
+    let FirstView { extents, order, .. } = first.expect("there is at least one view");
     Ok(ZipIter { raw: views.raw(), views: PhantomData, indices: Indices::new(extents), order })
 }
 

@@ -115,7 +115,7 @@ impl<'a> Join<'a> for Nest<'a> {
         (label, place): (&'a str, Place<'a>),
     ) -> Result<()> {
         if let Place::Device(home) = place {
-            self.visit(home);
+            self.add_home(home);
         }
         if self.first.is_none() {
             self.extents = operand.extents.iter().copied().collect();
@@ -149,7 +149,7 @@ impl<'a> Nest<'a> {
     }
 
     /// Puts the loop in order with other work on that stream.
-    pub fn visit(&mut self, home: &'a Queue) {
+    pub fn add_home(&mut self, home: &'a Queue) {
         if !self.homes.iter().any(|&known| std::ptr::eq(known, home)) {
             self.homes.push(home);
         }

@@ -9,7 +9,7 @@ use super::{
     destination::Nowhere,
     host::{self, Cursor, PrivateCopies, Rows, RunningTotals},
     nest::Join,
-    source::{Facts, Items},
+    source::{BodyFacts, Items},
 };
 use crate::{
     Error, Order, Result,
@@ -19,7 +19,7 @@ use crate::{
 
 /// What a loop does with its body's results.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Use {
+pub(super) enum Results {
     /// There are none to keep, so the loop may follow the layout of the body's views.
     Dropped,
     /// They are combined in any order, so this loop may follow that layout too.
@@ -47,7 +47,7 @@ fn plan<A, const R: usize>(
 }
 
 /// The source whose items are what a body returns for the indices of a box.
-pub(super) struct Over<F, const R: usize> {
+pub(super) struct OverRange<F, const R: usize> {
     first: [usize; R],
     extents: [usize; R],
     /// The axes from fastest to slowest.
@@ -58,15 +58,15 @@ pub(super) struct Over<F, const R: usize> {
     body: F,
 }
 
-impl<F: Function<([usize; R],)>, const R: usize> Over<F, R> {
+impl<F: Function<([usize; R],)>, const R: usize> OverRange<F, R> {
     #[inline(always)]
-    pub fn new(ranges: [Range<usize>; R], body: F, usage: Use) -> Self {
-        let (is_proved, steps, needs) = plan(&ranges, &body, usage == Use::Dropped);
+    pub fn new(ranges: [Range<usize>; R], body: F, results: Results) -> Self {
+        let (is_proved, steps, needs) = plan(&ranges, &body, results == Results::Dropped);
         let (first, extents) =
             (ranges.each_ref().map(|range| range.start), ranges.each_ref().map(Range::len));
         let in_order = |order: Order| std::array::from_fn(|speed| order.axis(speed, R));
-        let order = match usage {
-            Use::InOrder(order) => in_order(order),
+        let order = match results {
+            Results::InOrder(order) => in_order(order),
             // A kernel's key has room for any order of 8 axes.
             _ if R > 8 => {
                 in_order(if steps[0] < steps[R - 1] { Order::ColumnMajor } else { Order::RowMajor })
@@ -82,7 +82,7 @@ impl<F: Function<([usize; R],)>, const R: usize> Over<F, R> {
             true => PrivateCopies::new(&needs.added, len, body.is_heavy() != Some(false)),
             false => None,
         };
-        Over { first, extents, order, is_proved, needs, copies, body }
+        OverRange { first, extents, order, is_proved, needs, copies, body }
     }
 
     /// The two bodies of a scan. A GPU runs each iteration of those on one thread.
@@ -91,10 +91,10 @@ impl<F: Function<([usize; R],)>, const R: usize> Over<F, R> {
         ranges: [Range<usize>; R],
         body: F,
         then: G,
-    ) -> Result<(Self, Then<G>)> {
+    ) -> Result<(Self, ThenBody<G>)> {
         then.check()?;
         let (is_proved, _, needs) = plan(&ranges, &then, true);
-        let mut this = Over::new(ranges, body, Use::InOrder(Order::RowMajor));
+        let mut this = OverRange::new(ranges, body, Results::InOrder(Order::RowMajor));
         for needs in [needs, std::mem::take(&mut this.needs)] {
             needs.check()?;
             if needs.scratch_bytes > 0 {
@@ -106,11 +106,11 @@ impl<F: Function<([usize; R],)>, const R: usize> Over<F, R> {
         // One flag serves both, so that a loop has two kernels and not four.
         this.is_proved &= is_proved;
         let is_proved = this.is_proved;
-        Ok((this, Then { body: then, is_proved }))
+        Ok((this, ThenBody { body: then, is_proved }))
     }
 }
 
-impl<F: Function<([usize; R],)>, const R: usize> Items<R> for Over<F, R> {
+impl<F: Function<([usize; R],)>, const R: usize> Items<R> for OverRange<F, R> {
     type Item = F::Value;
     const PLACES: u8 = F::PLACES;
     const IS_PORTABLE: bool = F::IS_PORTABLE;
@@ -130,12 +130,12 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for Over<F, R> {
     }
 
     #[inline(always)]
-    fn facts(&self) -> Facts {
+    fn facts(&self) -> BodyFacts {
         // Of a plain closure nothing is known, so it may be slow.
-        Facts {
+        BodyFacts {
             is_heavy: self.body.is_heavy() != Some(false),
             is_proved: self.is_proved,
-            ..Facts::of(&self.body)
+            ..BodyFacts::of(&self.body)
         }
     }
 
@@ -197,12 +197,12 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for Over<F, R> {
 }
 
 /// The second body of [`parallel_scan`](super::parallel_scan).
-pub(super) struct Then<F> {
+pub(super) struct ThenBody<F> {
     body: F,
     is_proved: bool,
 }
 
-impl<T: Value, F: Function<([usize; R], T, T)>, const R: usize> Consumer<T, R> for Then<F> {
+impl<T: Value, F: Function<([usize; R], T, T)>, const R: usize> Consumer<T, R> for ThenBody<F> {
     type Slots = Nowhere<T>;
     const PLACES: u8 = F::PLACES;
     const IS_PORTABLE: bool = F::IS_PORTABLE;

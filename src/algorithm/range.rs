@@ -6,7 +6,7 @@ use super::{
     Body, Body2, Body3, Destination, Summable, SummableElement, Value,
     destination::Nowhere,
     nest::Role,
-    over::{Over, Use},
+    over::{OverRange, Results},
     run, sums,
 };
 use crate::{DenseLayout, Element, MemSpace, Result, View, layout::Mapping, space::Contents};
@@ -40,7 +40,7 @@ pub fn parallel_for<const R: usize>(
         "parallel_for",
         Nowhere(PhantomData),
         Role::Write,
-        Over::new(ranges, body.ready(), Use::Dropped),
+        OverRange::new(ranges, body.ready(), Results::Dropped),
     )
 }
 
@@ -62,7 +62,7 @@ pub fn parallel_sum<T: Summable, const R: usize>(
     ranges: [Range<usize>; R],
     body: impl Body<[usize; R], Value = T>,
 ) -> Result<T> {
-    sums::total("parallel_sum", Over::new(ranges, body.ready(), Use::Reduced))
+    sums::total("parallel_sum", OverRange::new(ranges, body.ready(), Results::Reduced))
 }
 
 /// [`parallel_sum`] into a view of rank 0, which a later body can read as `total[[]]`. On a GPU, a sum
@@ -82,7 +82,12 @@ pub fn parallel_sum_into<T: SummableElement, const R: usize, M: MemSpace>(
     ranges: [Range<usize>; R],
     body: impl Body<[usize; R], Value = T>,
 ) -> Result<()> {
-    sums::totals_into("parallel_sum", dst, Over::new(ranges, body.ready(), Use::Reduced), 0..R)
+    sums::totals_into(
+        "parallel_sum",
+        dst,
+        OverRange::new(ranges, body.ready(), Results::Reduced),
+        0..R,
+    )
 }
 
 /// Combines `initial` and what `body` returns for each index with `op`, as [`reduce`](super::reduce)
@@ -105,7 +110,7 @@ pub fn parallel_reduce<T: Value, B: Body<[usize; R], Value = T>, const R: usize>
 ) -> Result<T> {
     run::reduce(
         "parallel_reduce",
-        Over::new(ranges, body.ready(), Use::Reduced),
+        OverRange::new(ranges, body.ready(), Results::Reduced),
         initial,
         op.ready(),
     )
@@ -121,7 +126,7 @@ pub fn parallel_reduce_into<T: Value, const R: usize, M: MemSpace>(
     body: impl Body<[usize; R], Value = T>,
     op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    let src = Over::new(ranges, body.ready(), Use::Reduced);
+    let src = OverRange::new(ranges, body.ready(), Results::Reduced);
     run::reduce_into("parallel_reduce", dst, src, 0..R, initial, op.ready())
 }
 
@@ -154,7 +159,7 @@ pub fn parallel_scan<T: Value, B: Body<[usize; R], Value = T>, const R: usize>(
     op: impl Body2<T, T, B::Space, Value = T>,
     then: impl Body3<[usize; R], T, T>,
 ) -> Result<T> {
-    let (src, then) = Over::scanned(ranges, body.ready(), then.ready())?;
+    let (src, then) = OverRange::scanned(ranges, body.ready(), then.ready())?;
     run::scan("parallel_scan", (Nowhere(PhantomData), then), src, initial, op.ready())
 }
 
@@ -178,7 +183,11 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
         // SAFETY: the mapping is `L`'s. The loop only writes the view, which is returned only if that
         // has been done. A thread that fails on a GPU still writes its element.
         let mut view = unsafe { Self::allocate(mapping, space, "", Contents::Any) }?;
-        let src = Over::new(extents.map(|extent| 0..extent), body.ready(), Use::InOrder(L::ORDER));
+        let src = OverRange::new(
+            extents.map(|extent| 0..extent),
+            body.ready(),
+            Results::InOrder(L::ORDER),
+        );
         run::store("from_fn_in", &mut view, Role::Write, src)?;
         Ok(view)
     }

@@ -12,7 +12,7 @@ use super::{
     destination::{Nowhere, Slots},
     host,
     nest::{Nest, Role},
-    source::{Facts, Items},
+    source::{BodyFacts, Items},
     spread::spread,
 };
 use crate::{
@@ -108,7 +108,7 @@ pub(super) fn reduce<
     op: F,
 ) -> Result<T> {
     op.check()?;
-    let (facts, nowhere) = (src.facts().and(Facts::of(&op)), Nowhere::<T>(PhantomData));
+    let (facts, nowhere) = (src.facts().and(BodyFacts::of(&op)), Nowhere::<T>(PhantomData));
     src.extents().ok_or_else(no_operands)?;
     begin!(name, facts, src, S::PLACES | F::PLACES, S::IS_PORTABLE && F::IS_PORTABLE, |request| {
         let nest = joined(&nowhere, Role::Write, &src)?;
@@ -134,7 +134,7 @@ where
     F: Function<(T, T), Value = T>,
 {
     op.check()?;
-    let facts = src.facts().and(Facts::of(&op));
+    let facts = src.facts().and(BodyFacts::of(&op));
     src.extents().ok_or_else(no_operands)?;
     let spread = || {
         let (mut outputs, mut inputs) = (Nest::default(), Nest::default());
@@ -183,7 +183,7 @@ where
     C: Consumer<T, R>,
 {
     op.check()?;
-    let facts = src.facts().and(Facts::of(&op));
+    let facts = src.facts().and(BodyFacts::of(&op));
     begin!(
         name,
         facts,
@@ -214,7 +214,7 @@ where
     C: Consumer<T, R, Slots: Slots<R, Item = T>>,
 {
     op.check().and(check_axis(axis, R))?;
-    let (facts, nest) = (src.facts().and(Facts::of(&op)), joined(&dst, Role::Write, &src)?);
+    let (facts, nest) = (src.facts().and(BodyFacts::of(&op)), joined(&dst, Role::Write, &src)?);
     if nest.len() == 0 {
         return Ok(());
     }

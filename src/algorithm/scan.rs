@@ -34,8 +34,14 @@ pub fn inclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
     initial: T,
     op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    run::scan("inclusive_scan", (dst, Storing::<D, true>(PhantomData)), src, initial, op.ready())
-        .map(drop)
+    run::scan(
+        "inclusive_scan",
+        (dst, StoreTotals::<D, true>(PhantomData)),
+        src,
+        initial,
+        op.ready(),
+    )
+    .map(drop)
 }
 
 /// [`inclusive_scan`] of items `0..i`, so that the first element is `initial`.
@@ -55,8 +61,14 @@ pub fn exclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
     initial: T,
     op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    run::scan("exclusive_scan", (dst, Storing::<D, false>(PhantomData)), src, initial, op.ready())
-        .map(drop)
+    run::scan(
+        "exclusive_scan",
+        (dst, StoreTotals::<D, false>(PhantomData)),
+        src,
+        initial,
+        op.ready(),
+    )
+    .map(drop)
 }
 
 /// [`inclusive_scan`] of each line along one axis. `dst` has the extents of `src`.
@@ -82,7 +94,7 @@ pub fn inclusive_scan_axis<
     initial: T,
     op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    let consumer = Storing::<D, true>(PhantomData);
+    let consumer = StoreTotals::<D, true>(PhantomData);
     run::scan_axis("inclusive_scan", (dst, consumer), src, axis, initial, op.ready())
 }
 
@@ -109,15 +121,15 @@ pub fn exclusive_scan_axis<
     initial: T,
     op: impl Body2<T, T, M, Value = T>,
 ) -> Result<()> {
-    let consumer = Storing::<D, false>(PhantomData);
+    let consumer = StoreTotals::<D, false>(PhantomData);
     run::scan_axis("exclusive_scan", (dst, consumer), src, axis, initial, op.ready())
 }
 
 /// Stores each total in the destination `D`.
-struct Storing<D, const INCLUSIVE: bool>(PhantomData<fn(D)>);
+struct StoreTotals<D, const INCLUSIVE: bool>(PhantomData<fn(D)>);
 
 impl<T: Value, D: Slots<R, Item = T>, const R: usize, const INCLUSIVE: bool> Consumer<T, R>
-    for Storing<D, INCLUSIVE>
+    for StoreTotals<D, INCLUSIVE>
 {
     type Slots = D;
     const PLACES: u8 = D::PLACES;

@@ -23,7 +23,7 @@ pub trait Source<const R: usize, M: MemSpace>: Items<R> {}
 
 /// What is known of the bodies in a loop.
 #[derive(Clone, Copy, Default)]
-pub struct Facts {
+pub struct BodyFacts {
     /// One item may take long, so that even a few are worth sharing between threads.
     pub(super) is_heavy: bool,
     /// The file and line of the first `body!`.
@@ -32,10 +32,10 @@ pub struct Facts {
     pub(super) is_proved: bool,
 }
 
-impl Facts {
+impl BodyFacts {
     #[inline(always)]
-    pub(super) fn of<A>(function: &impl Function<A>) -> Facts {
-        Facts {
+    pub(super) fn of<A>(function: &impl Function<A>) -> BodyFacts {
+        BodyFacts {
             is_heavy: function.is_heavy() == Some(true),
             location: function.location(),
             is_proved: false,
@@ -43,8 +43,8 @@ impl Facts {
     }
 
     #[inline(always)]
-    pub(super) fn and(self, other: Facts) -> Facts {
-        Facts {
+    pub(super) fn and(self, other: BodyFacts) -> BodyFacts {
+        BodyFacts {
             is_heavy: self.is_heavy || other.is_heavy,
             location: self.location.or(other.location),
             is_proved: self.is_proved || other.is_proved,
@@ -76,8 +76,8 @@ pub trait Items<const R: usize>: Sync {
 
     #[doc(hidden)]
     #[inline(always)]
-    fn facts(&self) -> Facts {
-        Facts::default()
+    fn facts(&self) -> BodyFacts {
+        BodyFacts::default()
     }
 
     /// Those of the body of a loop over a range.
@@ -198,8 +198,8 @@ macro_rules! tuples {
             }
 
             #[inline(always)]
-            fn facts(&self) -> Facts {
-                Facts::default()$(.and(self.$field.facts()))*
+            fn facts(&self) -> BodyFacts {
+                BodyFacts::default()$(.and(self.$field.facts()))*
             }
 
             #[inline(always)]

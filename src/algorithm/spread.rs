@@ -30,7 +30,7 @@ pub(super) fn spread<'a>(
         let reason = format!("which is what reducing {} leaves", inputs.described());
         return Err(Error::unexpected_extents(outputs.described(), &kept, reason));
     }
-    inputs.homes.iter().for_each(|home| outputs.visit(home));
+    inputs.homes.iter().for_each(|home| outputs.add_home(home));
     if inputs.len() == 0 {
         return fill(&outputs, initial).map(|()| None);
     }

@@ -8,7 +8,7 @@ use super::{
     host::Cursor,
     nest::{Join, Role},
     run,
-    source::{Facts, Items},
+    source::{BodyFacts, Items},
     zip::Map,
 };
 use crate::{
@@ -92,8 +92,8 @@ impl<D: Slots<R>, S: Items<R>, F: Function<(D::Item, S::Item)>, const R: usize> 
     }
 
     #[inline(always)]
-    fn facts(&self) -> Facts {
-        Facts::of(&self.body).and(self.src.facts())
+    fn facts(&self) -> BodyFacts {
+        BodyFacts::of(&self.body).and(self.src.facts())
     }
 
     #[inline(always)]

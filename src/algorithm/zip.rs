@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::{
     host::{Cursor, Rows},
     nest::Join,
-    source::{Facts, Items, Source},
+    source::{BodyFacts, Items, Source},
 };
 use crate::{
     MemSpace, Result,
@@ -65,7 +65,7 @@ impl<S: Items<R>, const R: usize, M: MemSpace> Items<R> for Zip<S, R, M> {
     }
 
     #[inline(always)]
-    fn facts(&self) -> Facts {
+    fn facts(&self) -> BodyFacts {
         self.0.facts()
     }
 
@@ -107,8 +107,8 @@ impl<S: Items<R>, F: Function<(S::Item,)>, const R: usize> Items<R> for Map<S, F
     }
 
     #[inline(always)]
-    fn facts(&self) -> Facts {
-        self.0.facts().and(Facts::of(&self.1))
+    fn facts(&self) -> BodyFacts {
+        self.0.facts().and(BodyFacts::of(&self.1))
     }
 
     #[inline(always)]

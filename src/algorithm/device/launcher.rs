@@ -11,8 +11,8 @@ use std::{
 use super::{
     Request, params,
     stand_in::{Launch, StandIn},
-    unit::{self, MAX_ARGUMENT, Packing, Unit},
-    walk::Shape,
+    unit::{self, MAX_ARGUMENT, Packing, TranslationUnit},
+    walk::KernelShape,
 };
 use crate::{
     Error, Result,
@@ -28,31 +28,31 @@ use crate::{
 const SHARED_PER_BLOCK: usize = 64 << 10;
 
 /// A loop's bodies, with their types forgotten.
-pub(super) struct Code<'a, 'c> {
+pub(super) struct ErasedBodies<'a, 'c> {
     /// The type of `describe`. That closure's type follows from all the loop's own.
     id: TypeId,
     describe: &'c dyn Fn(&mut Program) -> String,
     pack: &'c dyn Fn(&mut Packer<'a>),
 }
 
-impl<'a, 'c> Code<'a, 'c> {
+impl<'a, 'c> ErasedBodies<'a, 'c> {
     #[inline(always)]
     pub fn new<F: Fn(&mut Program) -> String>(
         describe: &'c F,
         pack: &'c dyn Fn(&mut Packer<'a>),
     ) -> Self {
-        Code { id: typeid::of::<F>(), describe, pack }
+        ErasedBodies { id: typeid::of::<F>(), describe, pack }
     }
 }
 
-enum Machine<'a> {
+enum Executor<'a> {
     Gpu { queue: &'a Queue, kernels: Option<&'a KernelSet>, memory: Vec<DeviceMemory> },
-    StandIn { stand_in: &'a dyn StandIn, unit: Option<Unit>, memory: Vec<Vec<u128>> },
+    StandIn { stand_in: &'a dyn StandIn, unit: Option<TranslationUnit>, memory: Vec<Vec<u128>> },
 }
 
 /// A loop that is ready for its launches.
 pub(super) struct Launcher<'a> {
-    machine: Machine<'a>,
+    executor: Executor<'a>,
     /// `Params`, or else their address.
     argument: Vec<u8>,
     threads: usize,
@@ -89,47 +89,47 @@ impl Launcher<'_> {
     pub fn with<'a>(
         request: Request,
         nest: Nest<'a>,
-        shape: Shape,
-        code: Code<'a, '_>,
+        shape: KernelShape,
+        bodies: ErasedBodies<'a, '_>,
         launches: &mut dyn FnMut(&mut Launcher) -> Result<()>,
     ) -> Result<()> {
-        Launcher::fetching(request, nest, shape, code, None, launches)
+        Launcher::fetching(request, nest, shape, bodies, None, launches)
     }
 
     /// [`with`](Self::with), and then waits for a result.
     pub fn fetching<'a>(
         request: Request,
         mut nest: Nest<'a>,
-        shape: Shape,
-        code: Code<'a, '_>,
+        shape: KernelShape,
+        bodies: ErasedBodies<'a, '_>,
         fetch: Option<Fetch>,
         launches: &mut dyn FnMut(&mut Launcher) -> Result<()>,
     ) -> Result<()> {
         let mut packer = Packer::new(params::is_wide(&nest), 0);
-        (code.pack)(&mut packer);
-        packer.homes.iter().for_each(|home| nest.visit(home));
+        (bodies.pack)(&mut packer);
+        packer.homes.iter().for_each(|home| nest.add_home(home));
         let homes = std::mem::take(&mut nest.homes);
-        let run = |machine, result: *mut u8| {
+        let run = |executor, result: *mut u8| {
             let mut launcher = Launcher {
-                machine,
+                executor,
                 argument: Vec::new(),
                 threads: shape.threads,
                 shared_bytes: 0,
                 result,
             };
-            let report = launcher.prepare(&request, &nest, &shape, &code, packer)?;
+            let report = launcher.prepare(&request, &nest, &shape, &bodies, packer)?;
             launches(&mut launcher)?;
-            match launcher.machine {
+            match launcher.executor {
                 // SAFETY: the stand-in's scratch lives as long as the launcher, and is done with.
-                Machine::StandIn { .. } => unsafe { failure_in(report) },
-                Machine::Gpu { .. } => Ok(()),
+                Executor::StandIn { .. } => unsafe { failure_in(report) },
+                Executor::Gpu { .. } => Ok(()),
             }
         };
         if let Some(stand_in) = request.stand_in {
             let mailbox = [const { AtomicU64::new(0) }; MAILBOX / 8];
             let result =
                 fetch.as_ref().map_or(std::ptr::null_mut(), |_| mailbox.as_ptr().cast_mut().cast());
-            run(Machine::StandIn { stand_in, unit: None, memory: Vec::new() }, result)?;
+            run(Executor::StandIn { stand_in, unit: None, memory: Vec::new() }, result)?;
             fetch.into_iter().for_each(|fetch| fetch.take(&mailbox));
             return Ok(());
         }
@@ -138,16 +138,16 @@ impl Launcher<'_> {
                 "the loop has no view to say which GPU it is for".into(),
             ));
         };
-        let machine = Machine::Gpu { queue, kernels: None, memory: Vec::new() };
+        let executor = Executor::Gpu { queue, kernels: None, memory: Vec::new() };
         let Some(fetch) = fetch else {
-            return in_order(&homes, || run(machine, std::ptr::null_mut()));
+            return in_order(&homes, || run(executor, std::ptr::null_mut()));
         };
         queue.gpu.with_mailbox(|mailbox| {
             // SAFETY: the mailbox is this long and aligned, and a GPU writes it only in whole words.
             let words =
                 fetch.words(unsafe { std::slice::from_raw_parts(mailbox.cast(), MAILBOX / 8) });
             words.iter().for_each(|word| word.store(0, Release));
-            let enqueued = in_order(&homes, || run(machine, mailbox));
+            let enqueued = in_order(&homes, || run(executor, mailbox));
             let has_come = || words.iter().all(|word| word.load(Acquire) >> 32 != 0);
             match fetch.is_last && enqueued.is_ok() {
                 true => queue.stream.fence_until(&has_come)?,
@@ -163,23 +163,23 @@ impl Launcher<'_> {
         &mut self,
         request: &Request,
         nest: &Nest,
-        shape: &Shape,
-        code: &Code<'a, '_>,
+        shape: &KernelShape,
+        bodies: &ErasedBodies<'a, '_>,
         mut packer: Packer<'a>,
     ) -> Result<*mut u8> {
         // The first packing has shown what the views need.
         if (packer.needs_wide && !packer.is_wide) || packer.needs_spare_bytes > 0 {
             let spare = self.scratch(packer.needs_spare_bytes, true)?;
             packer = Packer::new(packer.is_wide || packer.needs_wide, spare.expose_provenance());
-            (code.pack)(&mut packer);
+            (bodies.pack)(&mut packer);
         }
         let (is_wide, label_bytes, mut bytes) =
             (packer.is_wide, packer.label_bytes(), packer.finish());
-        let (report, shared_per_block) = match &self.machine {
-            Machine::Gpu { queue, .. } => {
+        let (report, shared_per_block) = match &self.executor {
+            Executor::Gpu { queue, .. } => {
                 (queue.fault_report()?, queue.gpu.limits.shared_per_block)
             }
-            Machine::StandIn { .. } => (self.scratch(REPORT, true)?, SHARED_PER_BLOCK),
+            Executor::StandIn { .. } => (self.scratch(REPORT, true)?, SHARED_PER_BLOCK),
         };
         let list_at = bytes.len() + 8;
         bytes.extend([report.expose_provenance() as u64, 0].map(u64::to_ne_bytes).as_flattened());
@@ -188,16 +188,16 @@ impl Launcher<'_> {
         bytes.resize(bytes.len().next_multiple_of(16), 0);
 
         let write = || {
-            Unit::new(
+            TranslationUnit::new(
                 request,
                 nest,
                 shape,
                 Packing { is_wide, label_bytes, bytes: bytes.len() },
-                code.describe,
+                bodies.describe,
             )
         };
-        let list = match &mut self.machine {
-            Machine::Gpu { queue, kernels, .. } => {
+        let list = match &mut self.executor {
+            Executor::Gpu { queue, kernels, .. } => {
                 let modules = &queue.gpu.modules;
                 let load = || {
                     let unit = write()?;
@@ -205,10 +205,10 @@ impl Launcher<'_> {
                     let set = KernelSet::load(modules, unit::source(&unit.text), &names)?;
                     Ok(KernelSet { checks: register_checks(&unit.checks), ..set })
                 };
-                let key = (code.id, shape.variant(nest, is_wide, request.facts.is_proved));
+                let key = (bodies.id, shape.variant(nest, is_wide, request.facts.is_proved));
                 kernels.insert(modules.kept(key, &load)?).checks
             }
-            Machine::StandIn { unit, .. } => register_checks(&unit.insert(write()?).checks),
+            Executor::StandIn { unit, .. } => register_checks(&unit.insert(write()?).checks),
         };
         bytes[list_at..][..8].copy_from_slice(&u64::from(list).to_ne_bytes());
         self.argument = if bytes.len() > MAX_ARGUMENT { self.spill(&bytes)? } else { bytes };
@@ -220,11 +220,11 @@ impl Launcher<'_> {
         let memory = self.scratch(bytes.len(), false)?;
         // SAFETY: the scratch is this long. The driver has read pageable memory by the time it returns.
         unsafe {
-            match &self.machine {
-                Machine::Gpu { queue, .. } => {
+            match &self.executor {
+                Executor::Gpu { queue, .. } => {
                     queue.stream.copy(memory, bytes.as_ptr(), bytes.len())?
                 }
-                Machine::StandIn { .. } => {
+                Executor::StandIn { .. } => {
                     memory.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
                 }
             }
@@ -234,15 +234,15 @@ impl Launcher<'_> {
 
     /// Memory for the loop's launches, which is freed after them.
     pub fn scratch(&mut self, bytes: usize, is_zeroed: bool) -> Result<*mut u8> {
-        match &mut self.machine {
-            Machine::Gpu { queue, memory, .. } => {
+        match &mut self.executor {
+            Executor::Gpu { queue, memory, .. } => {
                 memory.push(match is_zeroed {
                     true => queue.device_memory(bytes, true)?.1,
                     false => queue.gpu.scratch(&queue.stream, bytes)?,
                 });
                 Ok(memory[memory.len() - 1].as_ptr())
             }
-            Machine::StandIn { memory, .. } => {
+            Executor::StandIn { memory, .. } => {
                 memory.push(vec![if is_zeroed { 0 } else { u128::MAX }; bytes.div_ceil(16).max(1)]);
                 Ok(memory.last_mut().expect("it was just pushed").as_mut_ptr().cast())
             }
@@ -251,9 +251,9 @@ impl Launcher<'_> {
 
     /// For one launch: a zeroed counter, which the kernel must leave so, and room for so many bytes.
     pub fn counter_and_room(&mut self, bytes: usize) -> Result<[*mut u8; 2]> {
-        let counter = match &self.machine {
-            Machine::Gpu { queue, .. } => queue.workspace()?,
-            Machine::StandIn { .. } => self.scratch(WORKSPACE, true)?,
+        let counter = match &self.executor {
+            Executor::Gpu { queue, .. } => queue.workspace()?,
+            Executor::StandIn { .. } => self.scratch(WORKSPACE, true)?,
         };
         let fits = VECTOR + bytes <= WORKSPACE;
         Ok([counter, if fits { counter.wrapping_add(VECTOR) } else { self.scratch(bytes, false)? }])
@@ -268,8 +268,8 @@ impl Launcher<'_> {
     pub unsafe fn launch(&self, kernel: usize, blocks: usize, second: &[u8]) -> Result<()> {
         let blocks = check_blocks(blocks)?;
         let (threads, shared_bytes) = (self.threads as u32, self.shared_bytes as u32);
-        match &self.machine {
-            Machine::Gpu { queue, kernels, .. } => {
+        match &self.executor {
+            Executor::Gpu { queue, kernels, .. } => {
                 let function = &kernels.expect("the loop is prepared").functions[kernel];
                 let geometry =
                     Geometry { grid: [blocks, 1, 1], block: [threads, 1, 1], shared_bytes };
@@ -282,8 +282,9 @@ impl Launcher<'_> {
                     )
                 }
             }
-            Machine::StandIn { stand_in, unit, .. } => {
-                let Unit { text, kernels, .. } = unit.as_ref().expect("the loop is prepared");
+            Executor::StandIn { stand_in, unit, .. } => {
+                let TranslationUnit { text, kernels, .. } =
+                    unit.as_ref().expect("the loop is prepared");
                 let arguments = [&self.argument, second];
                 stand_in.launch(&Launch {
                     text,

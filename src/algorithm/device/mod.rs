@@ -16,10 +16,10 @@ mod walk;
 
 pub use self::stand_in::compile_for_gpu;
 use self::{
-    launcher::{Code, Launcher},
+    launcher::{ErasedBodies, Launcher},
     stand_in::StandIn,
-    unit::Family,
-    walk::Shape,
+    unit::KernelFamily,
+    walk::KernelShape,
 };
 pub(super) use self::{
     launcher::{check_one_gpu, in_order},
@@ -30,7 +30,7 @@ pub(super) use self::{
 use super::{
     destination::Slots,
     nest::{Nest, Role},
-    source::{Facts, Items},
+    source::{BodyFacts, Items},
 };
 use crate::{
     Result,
@@ -42,7 +42,7 @@ use crate::{
 pub(super) struct Request<'a> {
     /// The public function, for the kernel's name.
     pub name: &'static str,
-    pub facts: Facts,
+    pub facts: BodyFacts,
     pub needs: Option<&'a Needs>,
     pub stand_in: Option<&'a dyn StandIn>,
 }
@@ -51,7 +51,7 @@ impl<'a> Request<'a> {
     #[inline(always)]
     pub fn new<const R: usize>(
         name: &'static str,
-        facts: Facts,
+        facts: BodyFacts,
         src: &'a impl Items<R>,
         stand_in: Option<&'a dyn StandIn>,
     ) -> Self {
@@ -74,23 +74,23 @@ pub(super) fn store<'a, D: Slots<R>, S: Items<R>, const R: usize>(
              using Item = decltype(returned_by(produce));\n{split}"
         )
     };
-    store_untyped(request, nest, R, Code::new(&describe, &|to| src.pack(to)))
+    store_untyped(request, nest, R, ErasedBodies::new(&describe, &|to| src.pack(to)))
 }
 
 fn store_untyped<'a>(
     request: Request,
     mut nest: Nest<'a>,
     rank: usize,
-    code: Code<'a, '_>,
+    bodies: ErasedBodies<'a, '_>,
 ) -> Result<()> {
     if nest.len() == 0 {
         return check_one_gpu(&nest.homes);
     }
     nest.simplify(Role::Write);
-    let mut shape = Shape::new(Family::Store, &nest, rank, request.facts.is_heavy);
+    let mut shape = KernelShape::new(KernelFamily::Store, &nest, rank, request.facts.is_heavy);
     let tiles = shape.choose_walk(&mut nest, request.needs);
     let blocks = if shape.copied == 0 { tiles } else { tiles.min(teams::BLOCKS_WITH_COPIES) };
-    Launcher::with(request, nest, shape, code, &mut |launcher| {
+    Launcher::with(request, nest, shape, bodies, &mut |launcher| {
         launcher::check_blocks(tiles)?;
         // SAFETY: that is the kernel's second parameter, and its tiles cover the nest once.
         unsafe { launcher.launch(0, blocks, &(tiles as u64).to_ne_bytes()) }

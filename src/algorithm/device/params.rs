@@ -1,6 +1,6 @@
 //! The part of a kernel's argument that tells it the nest: the end of `Params` in `operands.cuh`.
 
-use super::walk::{AREA, Shape, Walk};
+use super::walk::{AREA, BlockWalk, KernelShape};
 use crate::{
     Error, Result,
     algorithm::nest::{Nest, Operand, Role},
@@ -26,7 +26,7 @@ pub(super) fn is_wide(nest: &Nest) -> bool {
 pub(super) fn write_sharing(
     bytes: &mut Vec<u8>,
     needs: Option<&Needs>,
-    shape: &Shape,
+    shape: &KernelShape,
     shared_per_block: usize,
 ) -> Result<usize> {
     let (scratch, added) = needs.map_or((0, &[][..]), |needs| (needs.scratch_bytes, &needs.added));
@@ -58,7 +58,7 @@ pub(super) fn write_sharing(
 pub(super) fn write(
     bytes: &mut Vec<u8>,
     nest: &Nest,
-    shape: &Shape,
+    shape: &KernelShape,
     is_wide: bool,
     shared_per_block: usize,
 ) -> usize {
@@ -66,10 +66,10 @@ pub(super) fn write(
     let divisor =
         |value: usize| if is_wide { value as u64 } else { bytemuck::cast(Divisor::new(value)) };
     // The reduced axis of `Along` is the nest's last. The kernel finds it at the last of all.
-    let in_use = nest.extents.len() - (shape.walk == Walk::Along) as usize;
+    let in_use = nest.extents.len() - (shape.walk == BlockWalk::Along) as usize;
     let source = |axis: usize| match axis {
         _ if axis < in_use => Some(axis),
-        _ => (shape.walk == Walk::Along && axis == shape.rank - 1).then_some(in_use),
+        _ => (shape.walk == BlockWalk::Along && axis == shape.rank - 1).then_some(in_use),
     };
     // Each array over the operands has one to spare, since C++ has no empty ones.
     nest.operands
@@ -86,7 +86,7 @@ pub(super) fn write(
     put(in_use as u64);
     put(nest.extents[..in_use].iter().product::<usize>() as u64);
 
-    let Walk::Squares { width, axes: [x_axes, y_axes] } = shape.walk else {
+    let BlockWalk::Squares { width, axes: [x_axes, y_axes] } = shape.walk else {
         let window = shape.window.clone().unwrap_or(0..usize::MAX);
         [window.start, window.len()].into_iter().for_each(|word| put(word as u64));
         (0..2 + nest.operands.len() + 1).for_each(|_| put(0));

@@ -6,11 +6,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{
     Request, describe_folding,
-    launcher::{Code, Fetch, Launcher, check_one_gpu, room_for_result},
+    launcher::{ErasedBodies, Fetch, Launcher, check_one_gpu, room_for_result},
     pack_folding, size_on_gpu, split, split_into,
     teams::BLOCKS_WITH_COPIES,
-    unit::{Family, MAX_STEPS},
-    walk::{Shape, Walk},
+    unit::{KernelFamily, MAX_STEPS},
+    walk::{BlockWalk, KernelShape},
 };
 use crate::{
     Result,
@@ -97,7 +97,7 @@ pub fn reduce<'a, T: Value, const R: usize>(
         nest,
         R,
         bytes,
-        Code::new(&describe, &pack),
+        ErasedBodies::new(&describe, &pack),
         Some(Fetch { bytes: &mut result, is_last: true }),
     )?;
     Ok(T::unpack(&mut Unpacker::new(&result)))
@@ -120,7 +120,7 @@ pub fn reduce_into<'a, T: Value, D: Slots<K>, const K: usize, const R: usize>(
         nest,
         R,
         bytes,
-        Code::new(&describe, &|to| pack_folding(to, src, op, initial)),
+        ErasedBodies::new(&describe, &|to| pack_folding(to, src, op, initial)),
         None,
     )
 }
@@ -130,7 +130,7 @@ fn run<'a>(
     mut nest: Nest<'a>,
     rank: usize,
     item_bytes: usize,
-    code: Code<'a, '_>,
+    bodies: ErasedBodies<'a, '_>,
     fetch: Option<Fetch>,
 ) -> Result<()> {
     let is_whole = nest.operands[0]
@@ -143,11 +143,11 @@ fn run<'a>(
     if is_whole {
         let outputs = nest.outputs().len();
         nest.operands[..outputs].iter_mut().for_each(|output| output.strides.fill(0));
-        let mut shape = Shape::new(Family::Reduce, &nest, rank, is_heavy);
+        let mut shape = KernelShape::new(KernelFamily::Reduce, &nest, rank, is_heavy);
         let tiles = shape.choose_walk(&mut nest, request.needs);
         let wanted = if shape.copied == 0 { WANTED_BLOCKS } else { BLOCKS_WITH_COPIES };
         let blocks = tiles.div_ceil(tiles.div_ceil(wanted).min(MAX_STEPS));
-        return Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
+        return Launcher::fetching(request, nest, shape, bodies, fetch, &mut |launcher| {
             let [done, to] =
                 launcher.counter_and_room(blocks * item_bytes)?.map(<*mut u8>::expose_provenance);
             let result = launcher.result.expose_provenance();
@@ -160,10 +160,10 @@ fn run<'a>(
     let (extent, run) = (nest.extents[reduced], if reduced == 0 { 1 } else { nest.extents[0] });
     nest.move_last(reduced);
     // One more axis, so that the last of the kept ones is never taken for the reduced one.
-    let mut shape = Shape::new(Family::Reduce, &nest, rank + 1, is_heavy);
-    shape.walk = Walk::Along;
+    let mut shape = KernelShape::new(KernelFamily::Reduce, &nest, rank + 1, is_heavy);
+    shape.walk = BlockWalk::Along;
     let first = Pass::along(extent, nest.len() / extent, run);
-    Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
+    Launcher::fetching(request, nest, shape, bodies, fetch, &mut |launcher| {
         let (mut kernel, mut pass) = (0, first);
         loop {
             let groups = pass.groups();

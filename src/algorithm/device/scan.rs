@@ -2,10 +2,10 @@
 
 use super::{
     Request, describe_folding,
-    launcher::{Code, Fetch, Launcher, check_one_gpu, room_for_result},
+    launcher::{ErasedBodies, Fetch, Launcher, check_one_gpu, room_for_result},
     pack_folding, size_on_gpu, split, teams,
-    unit::Family,
-    walk::{Shape, Walk},
+    unit::KernelFamily,
+    walk::{BlockWalk, KernelShape},
 };
 use crate::{
     Result,
@@ -22,7 +22,7 @@ use crate::{
 /// less waiting between blocks, but then a multiprocessor holds fewer blocks. `scan.cuh` has the
 /// same number in its launch bounds.
 const HELD_BYTES: usize = 192;
-/// The most vectors that each thread takes. The kernel's code is repeated for each.
+/// The most vectors that each thread takes. The kernel's bodies is repeated for each.
 const MAX_ROUNDS: usize = 12;
 
 /// Scans all of the nest, or each line along `axis`. Returns the last total if the consumer asks for it, and else `initial`.
@@ -55,9 +55,9 @@ pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
         pack_folding(to, src, op, initial);
         consumer.pack(to);
     };
-    let (bytes, code) = (total.len(), Code::new(&describe, &pack));
+    let (bytes, bodies) = (total.len(), ErasedBodies::new(&describe, &pack));
     match axis {
-        Some(axis) => run_lines(request, nest, (R, axis), code)?,
+        Some(axis) => run_lines(request, nest, (R, axis), bodies)?,
         None => run(
             request,
             nest,
@@ -65,7 +65,7 @@ pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
             bytes,
             // A scan that writes little spends its time on waiting, which larger tiles cut.
             if C::WRITES_LITTLE { 2 * HELD_BYTES } else { HELD_BYTES },
-            code,
+            bodies,
             C::RETURNS_TOTAL.then_some(Fetch { bytes: &mut total, is_last: false }),
         )?,
     }
@@ -78,11 +78,11 @@ fn run<'a>(
     rank: usize,
     item_bytes: usize,
     held_bytes: usize,
-    code: Code<'a, '_>,
+    bodies: ErasedBodies<'a, '_>,
     fetch: Option<Fetch>,
 ) -> Result<()> {
     nest.simplify(Role::Write);
-    let mut shape = Shape::new(Family::Scan, &nest, rank, request.facts.is_heavy);
+    let mut shape = KernelShape::new(KernelFamily::Scan, &nest, rank, request.facts.is_heavy);
     if !request.facts.is_heavy {
         shape.rounds = (held_bytes / (shape.vector * item_bytes.max(4))).clamp(1, MAX_ROUNDS);
     }
@@ -91,7 +91,7 @@ fn run<'a>(
         len.div_ceil(tile),
         if nest.order.is_some() || shape.is_dense(&nest) { (len - 1) / tile } else { 0 },
     );
-    Launcher::fetching(request, nest, shape, code, fetch, &mut |launcher| {
+    Launcher::fetching(request, nest, shape, bodies, fetch, &mut |launcher| {
         // All the levels above the tiles hold fewer nodes than a sixteenth of them. A `Post` takes 16
         // bytes for each 8 of an item.
         let posts = launcher.scratch((tiles + tiles / 16) * item_bytes.div_ceil(8) * 16, true)?;
@@ -105,21 +105,21 @@ fn run_lines<'a>(
     request: Request,
     mut nest: Nest<'a>,
     (rank, axis): (usize, usize),
-    code: Code<'a, '_>,
+    bodies: ErasedBodies<'a, '_>,
 ) -> Result<()> {
     let axis = nest.sort_around(axis);
     let (extent, side_by_side) =
         (nest.extents[axis], nest.extents[..axis].iter().product::<usize>());
     let lines = nest.len() / extent;
     nest.move_last(axis);
-    let mut shape = Shape::new(Family::Lines, &nest, rank + 1, request.facts.is_heavy);
+    let mut shape = KernelShape::new(KernelFamily::Lines, &nest, rank + 1, request.facts.is_heavy);
     let mut needs = Needs::default();
     needs.longest_nested = extent as u64;
     // Where lines lie side by side, neighbouring threads should have neighbouring lines.
     shape.team = if side_by_side >= 8 && lines >= 2048 { 1 } else { teams::width(&needs, lines) };
-    (shape.walk, shape.threads) = (Walk::Along, if shape.team > 32 { shape.team } else { 64 });
+    (shape.walk, shape.threads) = (BlockWalk::Along, if shape.team > 32 { shape.team } else { 64 });
     let blocks = lines.div_ceil(shape.threads / shape.team);
-    Launcher::with(request, nest, shape, code, &mut |launcher| {
+    Launcher::with(request, nest, shape, bodies, &mut |launcher| {
         // SAFETY: that is the kernel's second parameter, and each line has one team.
         unsafe { launcher.launch(0, blocks, &(extent as u64).to_ne_bytes()) }
     })

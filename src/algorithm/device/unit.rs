@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{
     Request,
-    walk::{Shape, Walk},
+    walk::{BlockWalk, KernelShape},
 };
 use crate::{
     Result,
@@ -52,7 +52,7 @@ pub const HEADERS: &[(&str, &str)] = embedded![
 
 /// Which header of `kernels/algorithm` holds the kernel.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Family {
+pub(super) enum KernelFamily {
     Store,
     Reduce,
     Scan,
@@ -67,29 +67,39 @@ pub(super) struct Packing {
     pub bytes: usize,
 }
 
-pub(super) struct Unit {
+pub(super) struct TranslationUnit {
     pub text: String,
     pub kernels: Vec<String>,
     pub checks: Vec<Check>,
 }
 
-impl Unit {
+impl TranslationUnit {
     /// `describe` adds the bodies to a program, and gives the C++ that joins them to the kernel.
     pub fn new(
         request: &Request,
         nest: &Nest,
-        shape: &Shape,
+        shape: &KernelShape,
         packing: Packing,
         describe: &dyn Fn(&mut Program) -> String,
-    ) -> Result<Unit> {
+    ) -> Result<TranslationUnit> {
         let mut program = Program::default();
         let glue = describe(&mut program);
         let lane_unroll = if program.statements <= REPEATED { shape.vector } else { 1 };
         let (declarations, checks) = program.finish()?;
-        let Shape {
-            family, walk, rank, threads, vector, unroll, batch, rounds, team, copied, ..
+        let KernelShape {
+            family,
+            walk,
+            rank,
+            threads,
+            vector,
+            unroll,
+            batch,
+            rounds,
+            team,
+            copied,
+            ..
         } = *shape;
-        let has_again = family == Family::Reduce && walk == Walk::Along;
+        let has_again = family == KernelFamily::Reduce && walk == BlockWalk::Along;
         let Packing { is_wide, label_bytes, bytes } = packing;
         let (operands, results, name) =
             (nest.operands.len(), nest.outputs().len(), kernel_name(request));
@@ -97,11 +107,11 @@ impl Unit {
         let variable_at: String =
             variables.map(|(axis, variable)| format!("axis == {axis} ? {variable} : ")).collect();
         let walk = match walk {
-            Walk::Dense => "Dense".into(),
-            Walk::Rows => "Rows".into(),
-            Walk::Teams => "Teams".into(),
-            Walk::Along => "Along<false>".into(),
-            Walk::Squares { width, axes: [x, y] } => format!("Squares<{width}, {x}, {y}>"),
+            BlockWalk::Dense => "Dense".into(),
+            BlockWalk::AnyStrides => "AnyStrides".into(),
+            BlockWalk::Teams => "Teams".into(),
+            BlockWalk::Along => "Along<false>".into(),
+            BlockWalk::Squares { width, axes: [x, y] } => format!("Squares<{width}, {x}, {y}>"),
         };
         let mut text = format!(
             "using Offset = {};\nconstexpr int TEAM = {team};\nconstexpr unsigned COPY_MASK = {copied};\n\
@@ -148,7 +158,7 @@ impl Unit {
             "#include \"algorithm/operands.cuh\"\nstatic_assert(sizeof(Params) == {bytes});\n\
              {glue}#include \"algorithm/{header}.cuh\""
         );
-        Ok(Unit { text, kernels: [name].into_iter().chain(again).collect(), checks })
+        Ok(TranslationUnit { text, kernels: [name].into_iter().chain(again).collect(), checks })
     }
 }
 

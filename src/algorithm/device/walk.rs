@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{teams, unit::Family};
+use super::{teams, unit::KernelFamily};
 use crate::{
     algorithm::nest::{Nest, Operand, Role},
     body::Needs,
@@ -16,15 +16,15 @@ const IN_FLIGHT: usize = 64;
 const MANY_HEAVY: usize = 2 << 20;
 /// The 4-byte elements in a sector, which is the least that a GPU's memory moves.
 const SECTOR: usize = 8;
-/// The elements in a tile of [`Walk::Squares`], the side of a square one, and the most axes in a side.
+/// The elements in a tile of [`BlockWalk::Squares`], the side of a square one, and the most axes in a side.
 pub(super) const AREA: usize = 4096;
 const SIDE: usize = 64;
 const SIDE_AXES: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Walk {
+pub(super) enum BlockWalk {
     Dense,
-    Rows,
+    AnyStrides,
     Teams,
     /// A tile's width, and how many axes make up each of its sides.
     Squares {
@@ -37,9 +37,9 @@ pub(super) enum Walk {
 
 /// The constants that a kernel is compiled for. `operands.cuh` says what they mean.
 #[derive(Clone)]
-pub(super) struct Shape {
-    pub family: Family,
-    pub walk: Walk,
+pub(super) struct KernelShape {
+    pub family: KernelFamily,
+    pub walk: BlockWalk,
     pub rank: usize,
     pub threads: usize,
     pub vector: usize,
@@ -54,28 +54,28 @@ pub(super) struct Shape {
     is_heavy: bool,
 }
 
-impl Shape {
+impl KernelShape {
     /// For a simplified nest that had `rank` axes. All but the walk follows from the loop's types.
-    pub fn new(family: Family, nest: &Nest, rank: usize, is_heavy: bool) -> Shape {
+    pub fn new(family: KernelFamily, nest: &Nest, rank: usize, is_heavy: bool) -> KernelShape {
         let is_read = |operand: &&Operand| matches!(operand.role, Role::Read | Role::Update);
         let streamed = nest
             .operands
             .iter()
-            .filter(|o| o.role != Role::Count && (family != Family::Reduce || is_read(o)));
+            .filter(|o| o.role != Role::Count && (family != KernelFamily::Reduce || is_read(o)));
         let is_word =
             |operand: &Operand| operand.size().is_power_of_two() && operand.size() <= VECTOR;
         let widest = streamed.clone().map(Operand::size).max().unwrap_or(4);
         let vector = match nest.order.is_none() && streamed.clone().all(is_word) {
-            true if is_heavy && family != Family::Scan => (VECTOR / widest).min(4),
+            true if is_heavy && family != KernelFamily::Scan => (VECTOR / widest).min(4),
             true if !is_heavy => VECTOR / widest,
             _ => 1,
         };
         let read = nest.operands.iter().filter(is_read).map(Operand::size);
         let fitting =
             |each: usize| if is_heavy { 1 } else { 1 << (IN_FLIGHT / each).clamp(1, 8).ilog2() };
-        Shape {
+        KernelShape {
             family,
-            walk: Walk::Rows,
+            walk: BlockWalk::AnyStrides,
             rank: rank.max(1),
             threads: 256,
             team: 1,
@@ -117,7 +117,7 @@ impl Shape {
             self.threads = teams::threads(needs, self.team);
             if self.is_heavy && self.team == 1 {
                 // Slow bodies need many registers, and small blocks leave fewer of those unused.
-                if self.family == Family::Store && needs.added.is_empty() {
+                if self.family == KernelFamily::Store && needs.added.is_empty() {
                     self.threads = self.threads.min(128);
                 }
                 self.pad_rows(nest);
@@ -126,9 +126,9 @@ impl Shape {
         let is_dense = self.is_dense(nest) && (!self.is_heavy || nest.len() >= MANY_HEAVY);
         let per_block;
         (self.walk, per_block) = match self.team {
-            2.. => (Walk::Teams, self.threads / self.team),
-            _ if is_dense => (Walk::Dense, self.threads * self.unroll * self.vector),
-            _ => (Walk::Rows, self.threads * self.batch),
+            2.. => (BlockWalk::Teams, self.threads / self.team),
+            _ if is_dense => (BlockWalk::Dense, self.threads * self.unroll * self.vector),
+            _ => (BlockWalk::AnyStrides, self.threads * self.batch),
         };
         let tiles = nest.len().div_ceil(per_block);
         self.copied = needs.map_or(0, |needs| teams::copied(needs, nest.len(), tiles));
@@ -182,7 +182,7 @@ impl Shape {
             return None;
         }
         let tiles = sides[0].div_ceil(width) * sides[1].div_ceil(height) * length(&rest);
-        (self.walk, self.threads) = (Walk::Squares { width, axes: [x.len(), y.len()] }, 256);
+        (self.walk, self.threads) = (BlockWalk::Squares { width, axes: [x.len(), y.len()] }, 256);
         nest.permute(&[x, y, rest].map(|axes| axes.to_vec()).concat());
         Some(tiles)
     }
@@ -190,11 +190,11 @@ impl Shape {
     /// All that the kernel's text depends on beside the loop's types, as a number.
     pub fn variant(&self, nest: &Nest, is_wide: bool, is_proved: bool) -> u64 {
         let walk = match self.walk {
-            Walk::Dense => 0,
-            Walk::Rows => 1,
-            Walk::Along => 2,
-            Walk::Teams => 3,
-            Walk::Squares { width, axes } => {
+            BlockWalk::Dense => 0,
+            BlockWalk::AnyStrides => 1,
+            BlockWalk::Along => 2,
+            BlockWalk::Teams => 3,
+            BlockWalk::Squares { width, axes } => {
                 (width.ilog2() as usize + 1) << 4 | axes[0] << 2 | axes[1]
             }
         };

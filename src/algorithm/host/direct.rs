@@ -3,7 +3,7 @@
 //! Setting up a nest and its tiles takes longer than a loop over a few hundred elements. This check
 //! is inlined, and the compiler settles most of it from the types.
 
-use super::rows::{Line, Rows};
+use super::rows::{OperandRows, Rows};
 use crate::{
     Result,
     algorithm::nest::{Join, MAX_OPERANDS, Role},
@@ -62,7 +62,7 @@ impl<'a, const R: usize> Join<'a> for Direct<'_, R> {
         self.is_flat &= step == past(0);
         self.rows.set(
             self.operands,
-            Line { start, step: step.wrapping_mul(operand.element.size() as isize), along },
+            OperandRows { start, step: step.wrapping_mul(operand.element.size() as isize), along },
         );
         self.operands += 1;
         Ok(())

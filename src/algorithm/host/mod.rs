@@ -47,7 +47,7 @@ pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
     src: &S,
     is_heavy: bool,
 ) -> Result<()> {
-    let kernel = |rows: &Rows| {
+    let row_loop = |rows: &Rows| {
         vectorised(
             src.is_fast(rows, D::OPERANDS),
             src,
@@ -70,22 +70,22 @@ pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
     dst.join(&mut direct, role)?;
     src.join(&mut direct)?;
     if direct.finish(most_for_one_thread(is_heavy), true).is_some() && rows.is_worth_taking() {
-        kernel(&rows);
+        row_loop(&rows);
         return Ok(());
     }
-    store_by_tiles(joined(dst, role, src)?, is_heavy, &kernel)
+    store_by_tiles(joined(dst, role, src)?, is_heavy, &row_loop)
 }
 
-fn store_by_tiles(mut nest: Nest, is_heavy: bool, kernel: &(dyn Fn(&Rows) + Sync)) -> Result<()> {
+fn store_by_tiles(mut nest: Nest, is_heavy: bool, row_loop: &(dyn Fn(&Rows) + Sync)) -> Result<()> {
     if nest.len() == 0 {
         return Ok(());
     }
     nest.simplify(Role::Write);
     let Nest { extents, operands, .. } = &nest;
     if nest.len() <= TINY && !is_heavy {
-        let parts: Vec<_> = operands.iter().map(rows::Part::whole).collect();
+        let parts: Vec<_> = operands.iter().map(rows::OperandPart::whole).collect();
         // SAFETY: the parts are the nest's own operands.
-        unsafe { Rows::cover(extents, &parts, extents.len(), &mut |rows| kernel(rows)) };
+        unsafe { Rows::cover(extents, &parts, extents.len(), &mut |rows| row_loop(rows)) };
         return Ok(());
     }
     let threads = threads_for(nest.len(), is_heavy);
@@ -99,7 +99,7 @@ fn store_by_tiles(mut nest: Nest, is_heavy: bool, kernel: &(dyn Fn(&Rows) + Sync
         let mut stage = Stage::new(&tiling);
         for tile in claims {
             stage.enter(tile)?;
-            stage.run(&mut |rows| kernel(rows));
+            stage.run(&mut |rows| row_loop(rows));
             stage.leave()?;
         }
         Ok(())
@@ -111,7 +111,7 @@ pub(super) fn store_one<D: Slots<R>, const R: usize>(dst: &D, item: D::Item) -> 
     let (mut nest, mut rows) = (Nest::default(), Rows::new());
     dst.join(&mut nest, Role::Write)?;
     for (number, output) in nest.operands.iter().enumerate() {
-        rows.set(number, rows::Line { start: output.start, step: 0, along: 1 });
+        rows.set(number, rows::OperandRows { start: output.start, step: 0, along: 1 });
     }
     // SAFETY: the rows hold the one element of each view.
     unsafe { D::write(&mut rows.at(0, 0), item) };

@@ -13,7 +13,7 @@ use crate::{
 
 /// One operand's part of a box.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct OperandPart {
     pub start: *mut u8,
     pub size: usize,
     /// In elements.
@@ -21,10 +21,10 @@ pub(super) struct Part {
     pub is_counter: bool,
 }
 
-impl Part {
-    pub fn whole(operand: &Operand) -> Part {
+impl OperandPart {
+    pub fn whole(operand: &Operand) -> OperandPart {
         let Operand { start, ref strides, role, .. } = *operand;
-        Part {
+        OperandPart {
             start,
             size: operand.size(),
             strides: strides.clone(),
@@ -35,7 +35,7 @@ impl Part {
 
 /// Where one operand's rows lie.
 #[derive(Clone, Copy)]
-pub(super) struct Line {
+pub(super) struct OperandRows {
     pub start: *mut u8,
     /// Bytes from one row to the next.
     pub step: isize,
@@ -46,7 +46,7 @@ pub(super) struct Line {
 /// `count` rows of `len` contiguous elements of each operand, which one thread may use as the
 /// operands' roles allow. A kernel must take the operands in order and as their own types.
 pub struct Rows {
-    lines: [MaybeUninit<Line>; MAX_OPERANDS],
+    operands: [MaybeUninit<OperandRows>; MAX_OPERANDS],
     pub(super) len: usize,
     pub(super) count: usize,
     /// Mixed into each result. If the compiler can see that one may be the old value, it emits a
@@ -57,29 +57,34 @@ pub struct Rows {
 impl Rows {
     #[inline(always)]
     pub(super) fn new() -> Rows {
-        Rows { lines: [MaybeUninit::uninit(); _], len: 1, count: 1, zero: std::hint::black_box(0) }
+        Rows {
+            operands: [MaybeUninit::uninit(); _],
+            len: 1,
+            count: 1,
+            zero: std::hint::black_box(0),
+        }
     }
 
     #[inline(always)]
-    pub(super) fn set(&mut self, operand: usize, line: Line) {
-        self.lines[operand].write(line);
+    pub(super) fn set(&mut self, operand: usize, place: OperandRows) {
+        self.operands[operand].write(place);
     }
 
-    /// Calls `kernel` on rows that cover a box in order. The first `mergeable` axes make one row, as
+    /// Calls `row_loop` on rows that cover a box in order. The first `mergeable` axes make one row, as
     /// far as the parts allow.
     ///
     /// # Safety
     ///
-    /// The parts are valid over `extents`, and are the operands that `kernel` was made for.
+    /// The parts are valid over `extents`, and are the operands that `row_loop` was made for.
     pub(super) unsafe fn cover(
         extents: &[usize],
-        parts: &[Part],
+        parts: &[OperandPart],
         mergeable: usize,
-        kernel: &mut dyn FnMut(&Rows),
+        row_loop: &mut dyn FnMut(&Rows),
     ) {
         let mut axes = (0..extents.len()).filter(|&axis| extents[axis] > 1).peekable();
         let (mut rows, first) = (Rows::new(), axes.peek().copied().unwrap_or(0));
-        let along = |part: &Part| if part.is_counter { part.strides[first] } else { 1 };
+        let along = |part: &OperandPart| if part.is_counter { part.strides[first] } else { 1 };
         while let Some(axis) = axes.next_if(|&axis| {
             axis < mergeable
                 && parts.iter().all(|part| part.strides[axis] == along(part) * rows.len as isize)
@@ -88,20 +93,20 @@ impl Rows {
         }
         let second = axes.next();
         rows.count = second.map_or(1, |axis| extents[axis]);
-        let bytes = |part: &Part, axis: usize| part.strides[axis] * part.size as isize;
+        let bytes = |part: &OperandPart, axis: usize| part.strides[axis] * part.size as isize;
         for (operand, part) in parts.iter().enumerate() {
             let step = second.map_or(0, |axis| bytes(part, axis));
-            rows.set(operand, Line { start: part.start, step, along: along(part) });
+            rows.set(operand, OperandRows { start: part.start, step, along: along(part) });
         }
         let outer: PerAxis<(usize, usize)> = axes.map(|axis| (axis, extents[axis])).collect();
         let mut index: PerAxis<usize> = extents.iter().map(|_| 0).collect();
         loop {
-            kernel(&rows);
+            row_loop(&rows);
             let moved = |axis: usize, places: isize| {
-                for (line, part) in rows.lines.iter_mut().zip(parts) {
+                for (place, part) in rows.operands.iter_mut().zip(parts) {
                     // SAFETY: each part's line was set above.
-                    let line = unsafe { line.assume_init_mut() };
-                    line.start = line.start.wrapping_offset(places * bytes(part, axis));
+                    let place = unsafe { place.assume_init_mut() };
+                    place.start = place.start.wrapping_offset(places * bytes(part, axis));
                 }
             };
             if !advance(&mut index, outer.iter().copied(), moved) {
@@ -116,9 +121,9 @@ impl Rows {
     }
 
     #[inline(always)]
-    fn line(&self, operand: usize) -> Line {
+    fn of_operand(&self, operand: usize) -> OperandRows {
         // SAFETY: a kernel takes just the operands that its rows were made for.
-        unsafe { self.lines[operand].assume_init() }
+        unsafe { self.operands[operand].assume_init() }
     }
 
     /// `row` and `column` must be in range.
@@ -141,7 +146,8 @@ impl Rows {
     /// Whether, of the `R` counters after so many outputs, the first or the last runs along the rows.
     #[inline(always)]
     pub(in crate::algorithm) fn runs_along_an_end<const R: usize>(&self, outputs: usize) -> bool {
-        R > 0 && (self.line(outputs).along == 1 || self.line(outputs + R - 1).along == 1)
+        R > 0
+            && (self.of_operand(outputs).along == 1 || self.of_operand(outputs + R - 1).along == 1)
     }
 
     /// [`for_each`](Self::for_each), with the index that the counters after so many outputs make.
@@ -160,7 +166,7 @@ impl Rows {
                 #[inline(always)]
                 |at| visit(at, at.after(outputs).index(R)),
             )
-        } else if R == 1 || self.line(outputs + R - 1).along == 1 {
+        } else if R == 1 || self.of_operand(outputs + R - 1).along == 1 {
             self.for_each_index_along(outputs, R - 1, visit)
         } else {
             self.for_each_index_along(outputs, 0, visit)
@@ -186,7 +192,7 @@ impl Rows {
     }
 }
 
-/// Runs `kernel` in code for AVX2 if it `is_fast` and the processor has that, and tells it which.
+/// Runs `row_loop` in code for AVX2 if it `is_fast` and the processor has that, and tells it which.
 ///
 /// `context` and `rows` are parameters of a function of their own. So the compiler knows that no
 /// store changes them, and keeps what they hold in registers.
@@ -195,23 +201,23 @@ pub fn vectorised<C, T>(
     is_fast: bool,
     context: &C,
     rows: &Rows,
-    kernel: impl Fn(&C, &Rows, bool) -> T,
+    row_loop: impl Fn(&C, &Rows, bool) -> T,
 ) -> T {
     #[inline(never)]
-    fn plain<C, T>(context: &C, rows: &Rows, kernel: impl Fn(&C, &Rows, bool) -> T) -> T {
-        kernel(context, rows, false)
+    fn plain<C, T>(context: &C, rows: &Rows, row_loop: impl Fn(&C, &Rows, bool) -> T) -> T {
+        row_loop(context, rows, false)
     }
 
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
     #[inline(never)]
-    unsafe fn fast<C, T>(context: &C, rows: &Rows, kernel: impl Fn(&C, &Rows, bool) -> T) -> T {
-        kernel(context, rows, true)
+    unsafe fn fast<C, T>(context: &C, rows: &Rows, row_loop: impl Fn(&C, &Rows, bool) -> T) -> T {
+        row_loop(context, rows, true)
     }
 
     #[cfg(target_arch = "x86_64")]
     let is_fast = is_fast && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
     // SAFETY: the processor has the instructions.
-    if is_fast { unsafe { fast(context, rows, kernel) } } else { plain(context, rows, kernel) }
+    if is_fast { unsafe { fast(context, rows, row_loop) } } else { plain(context, rows, row_loop) }
 }
 
 #[repr(C, packed)]
@@ -244,9 +250,9 @@ impl Cursor<'_> {
     }
 
     #[inline(always)]
-    fn next_line(&mut self) -> Line {
+    fn next_operand(&mut self) -> OperandRows {
         self.operand += 1;
-        self.rows.line(self.operand - 1)
+        self.rows.of_operand(self.operand - 1)
     }
 
     /// # Safety
@@ -254,10 +260,11 @@ impl Cursor<'_> {
     /// The next operand is a view of `T`s.
     #[inline(always)]
     unsafe fn next_element<T>(&mut self) -> *mut T {
-        // SAFETY: as in `Rows::line`.
-        let line = unsafe { &*(&raw const self.rows.lines[self.operand] as *const Line) };
+        // SAFETY: as in `Rows::of_operand`.
+        let place =
+            unsafe { &*(&raw const self.rows.operands[self.operand] as *const OperandRows) };
         self.operand += 1;
-        (line.start.wrapping_offset(line.step * self.row as isize) as *mut T)
+        (place.start.wrapping_offset(place.step * self.row as isize) as *mut T)
             .wrapping_add(self.column)
     }
 
@@ -298,7 +305,7 @@ impl Cursor<'_> {
     /// The next operand, which is a counter.
     #[inline(always)]
     pub(in crate::algorithm) fn count(&mut self) -> usize {
-        let Line { start, step, along } = self.next_line();
+        let OperandRows { start, step, along } = self.next_operand();
         start.addr().wrapping_add_signed(step * self.row as isize + along * self.column as isize)
     }
 

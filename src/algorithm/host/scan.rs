@@ -1,8 +1,8 @@
 //! A scan in one pass over memory.
 //!
-//! Threads take blocks in order. Each scans its block alone, posts the block's total, and applies
-//! the total before the block while that is still in cache. If that total is late, as on a busy
-//! machine, the block is left for a second pass, so no thread ever depends on another.
+//! Threads take tiles in order. Each scans its tile alone, posts the tile's total, and applies
+//! the total before the tile while that is still in cache. If that total is late, as on a busy
+//! machine, the tile is left for a second pass, so no thread ever depends on another.
 
 use std::sync::{
     Mutex,
@@ -26,18 +26,18 @@ use crate::{
     runtime::{sync::lock, threads},
 };
 
-/// The most items in a block.
-const BLOCK: usize = 8 << 10;
-/// Slow items are cut into at least this many blocks, so that short scans keep all threads busy.
-const HEAVY_BLOCKS: usize = 256;
-/// How long a thread waits for the total before its block: a few times what a block takes.
+/// The most items in a tile.
+const TILE: usize = 8 << 10;
+/// Slow items are cut into at least this many tiles, so that short scans keep all threads busy.
+const HEAVY_TILES: usize = 256;
+/// How long a thread waits for the total before its tile: a few times what a tile takes.
 const PATIENCE: usize = 2000;
 
 /// The running totals around the elements of some rows. Element `k` lies between totals `k` and
 /// `k + 1`.
 ///
-/// All but the first are still *local*: they count from the start of their block. `finish` makes a
-/// local total final, by putting the total of all earlier blocks in front of it.
+/// All but the first are still *local*: they count from the start of their tile. `finish` makes a
+/// local total final, by putting the total of all earlier tiles in front of it.
 pub struct RunningTotals<'a, T, F> {
     totals: &'a mut [T],
     finish: F,
@@ -62,23 +62,23 @@ impl<'a, T: Copy, F: Fn(T) -> T> RunningTotals<'a, T, F> {
     }
 }
 
-/// Turns the blocks' own totals, in any order, into running totals, in order.
+/// Turns the tiles' own totals, in any order, into running totals, in order.
 struct Relay<T> {
-    totals: Mutex<Totals<T>>,
+    totals: Mutex<Posted<T>>,
     /// The length of `before`, to spin on.
     known: AtomicUsize,
 }
 
-struct Totals<T> {
+struct Posted<T> {
     /// Those that have been posted, and not yet taken into `before`.
     own: Vec<Option<T>>,
     before: Vec<T>,
 }
 
 impl<T: Copy> Relay<T> {
-    fn post(&self, block: usize, own: T, combine: impl Fn(T, T) -> T) {
+    fn post(&self, tile: usize, own: T, combine: impl Fn(T, T) -> T) {
         let mut totals = lock(&self.totals);
-        totals.own[block] = Some(own);
+        totals.own[tile] = Some(own);
         loop {
             let next = totals.before.len() - 1;
             let Some(own) = totals.own.get_mut(next).and_then(Option::take) else { return };
@@ -91,11 +91,11 @@ impl<T: Copy> Relay<T> {
         }
     }
 
-    /// The total before `block`, if it comes within so many spins.
-    fn before(&self, block: usize, spins: usize) -> Option<T> {
-        let is_early = |_: &usize| self.known.load(Relaxed) <= block;
+    /// The total before `tile`, if it comes within so many spins.
+    fn before(&self, tile: usize, spins: usize) -> Option<T> {
+        let is_early = |_: &usize| self.known.load(Relaxed) <= tile;
         (0..spins).take_while(is_early).for_each(|_| std::hint::spin_loop());
-        lock(&self.totals).before.get(block).copied()
+        lock(&self.totals).before.get(tile).copied()
     }
 }
 
@@ -159,15 +159,15 @@ where
         return Ok(initial);
     }
     nest.simplify(Role::Write);
-    let block = if is_heavy { (nest.len() / HEAVY_BLOCKS).clamp(1, BLOCK) } else { BLOCK };
+    let elements = if is_heavy { (nest.len() / HEAVY_TILES).clamp(1, TILE) } else { TILE };
     let Nest { extents, operands, .. } = &nest;
-    let tiling = Tiling::new(extents, operands, tile_in_order(extents, block), extents.len());
+    let tiling = Tiling::new(extents, operands, tile_in_order(extents, elements), extents.len());
     // SAFETY: an operation assigns to no view.
     let combine = |p, q| unsafe { op.call((p, q), &Proof::NONE) };
 
-    // `totals[0]` is kept for the total of all earlier blocks. After it come the running totals of
-    // this block alone.
-    let scan_block = |stage: &Stage, totals: &mut Vec<T>| {
+    // `totals[0]` is kept for the total of all earlier tiles. After it come the running totals of
+    // this tile alone.
+    let scan_tile = |stage: &Stage, totals: &mut Vec<T>| {
         totals.clear();
         totals.push(initial);
         stage.run(&mut |rows| {
@@ -187,48 +187,48 @@ where
         });
         totals[totals.len() - 1]
     };
-    let finish_block = |stage: &Stage, totals: &mut [T], before: T| {
+    let finish_tile = |stage: &Stage, totals: &mut [T], before: T| {
         totals[0] = before;
         let (mut left, finish) = (totals, move |total| combine(before, total));
         stage.run(&mut |rows| {
             let totals = RunningTotals { totals: &mut left[..=rows.elements()], finish };
-            // SAFETY: the stage is the scan's, and at this thread's block.
+            // SAFETY: the stage is the scan's, and at this thread's tile.
             unsafe { consumer.take(rows, totals) };
             left = &mut std::mem::take(&mut left)[rows.elements()..];
         });
         stage.leave()
     };
 
-    let (blocks, threads) = (tiling.len(), threads_for(nest.len(), is_heavy));
-    let totals = Mutex::new(Totals { own: vec![None; blocks], before: vec![initial] });
+    let (tiles, threads) = (tiling.len(), threads_for(nest.len(), is_heavy));
+    let totals = Mutex::new(Posted { own: vec![None; tiles], before: vec![initial] });
     let relay = Relay { totals, known: AtomicUsize::new(1) };
-    let (next_block, late) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    threads::share_loop(blocks, threads, &|_| {
+    let (next_tile, late) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    threads::share_loop(tiles, threads, &|_| {
         let (mut stage, mut totals, mut patience) = (Stage::new(&tiling), Vec::new(), PATIENCE);
-        for block in std::iter::repeat_with(|| next_block.fetch_add(1, Relaxed))
-            .take_while(|&block| block < blocks)
+        for tile in std::iter::repeat_with(|| next_tile.fetch_add(1, Relaxed))
+            .take_while(|&tile| tile < tiles)
         {
-            stage.enter(block)?;
-            relay.post(block, scan_block(&stage, &mut totals), combine);
-            let before = relay.before(block, patience);
+            stage.enter(tile)?;
+            relay.post(tile, scan_tile(&stage, &mut totals), combine);
+            let before = relay.before(tile, patience);
             patience = if before.is_some() { PATIENCE } else { 0 };
             match before {
-                Some(before) => finish_block(&stage, &mut totals, before)?,
-                None => lock(&late).push((block, std::mem::take(&mut totals))),
+                Some(before) => finish_tile(&stage, &mut totals, before)?,
+                None => lock(&late).push((tile, std::mem::take(&mut totals))),
             }
         }
         Ok(())
     })?;
 
-    let before = |block| relay.before(block, 0).expect("every block has posted its total");
-    let late_blocks = lock(&late).len();
-    threads::share_loop(late_blocks, threads, &|claims| {
+    let before = |tile| relay.before(tile, 0).expect("every tile has posted its total");
+    let late_tiles = lock(&late).len();
+    threads::share_loop(late_tiles, threads, &|claims| {
         let mut stage = Stage::new(&tiling);
         claims.into_iter().try_for_each(|_| {
-            let (block, mut totals) = lock(&late).pop().expect("there is one for each claim");
-            stage.enter(block)?;
-            finish_block(&stage, &mut totals, before(block))
+            let (tile, mut totals) = lock(&late).pop().expect("there is one for each claim");
+            stage.enter(tile)?;
+            finish_tile(&stage, &mut totals, before(tile))
         })
     })?;
-    Ok(before(blocks))
+    Ok(before(tiles))
 }

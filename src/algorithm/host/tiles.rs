@@ -2,7 +2,7 @@
 
 use std::{alloc, ptr::NonNull};
 
-use super::rows::{Part, Rows};
+use super::rows::{OperandPart, Rows};
 use crate::{
     Error, Result,
     algorithm::nest::{Operand, Role},
@@ -127,7 +127,7 @@ pub(super) struct Stage<'a> {
     tiling: &'a Tiling<'a>,
     /// Empty until the first tile, since a thread may come too late for any.
     buffers: Vec<Option<Buffer>>,
-    parts: Vec<Part>,
+    parts: Vec<OperandPart>,
     origin: PerAxis<usize>,
     pub extents: PerAxis<usize>,
 }
@@ -140,7 +140,7 @@ impl<'a> Stage<'a> {
 
     fn allocate(&mut self) -> Result<()> {
         let tile = &self.tiling.tile;
-        self.parts = self.tiling.operands.iter().map(Part::whole).collect();
+        self.parts = self.tiling.operands.iter().map(OperandPart::whole).collect();
         for (operand, part) in self.tiling.operands.iter().zip(&mut self.parts) {
             let buffer = self
                 .tiling
@@ -183,10 +183,10 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// `kernel` must be the nest's.
-    pub fn run(&self, kernel: &mut dyn FnMut(&Rows)) {
+    /// `row_loop` must be the nest's.
+    pub fn run(&self, row_loop: &mut dyn FnMut(&Rows)) {
         // SAFETY: `enter` made each part valid over the tile.
-        unsafe { Rows::cover(&self.extents, &self.parts, self.tiling.mergeable, kernel) }
+        unsafe { Rows::cover(&self.extents, &self.parts, self.tiling.mergeable, row_loop) }
     }
 
     /// Sends out what the kernel wrote to buffers.
@@ -210,17 +210,17 @@ impl<'a> Stage<'a> {
         operand.start.wrapping_offset(offset * operand.size() as isize)
     }
 
-    pub fn part_of(&self, operand: &Operand) -> Part {
-        Part { start: self.start_of(operand), ..Part::whole(operand) }
+    pub fn part_of(&self, operand: &Operand) -> OperandPart {
+        OperandPart { start: self.start_of(operand), ..OperandPart::whole(operand) }
     }
 }
 
 /// # Safety
 ///
 /// Both parts are valid over `extents` and disjoint, and no other thread touches `dst`.
-unsafe fn copy(extents: &[usize], dst: &Part, src: &Part) -> Result<()> {
+unsafe fn copy(extents: &[usize], dst: &OperandPart, src: &OperandPart) -> Result<()> {
     let plan = Plan::between(dst.size, extents, &dst.strides, &src.strides);
-    let on_host = |part: &Part| Memory { start: part.start, place: Place::Host };
+    let on_host = |part: &OperandPart| Memory { start: part.start, place: Place::Host };
     // SAFETY: the caller's promise.
     unsafe { copy::copy(&plan, on_host(dst), on_host(src)) }
 }

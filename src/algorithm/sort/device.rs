@@ -119,10 +119,10 @@ fn source(text: &str) -> Source<'_> {
     Source { name: "sort.cu", text, headers: HEADERS, options }
 }
 
-/// Matches `Job` in `radix.cuh`.
+/// Matches `SortParams` in `radix.cuh`.
 #[repr(C)]
 #[derive(Default)]
-struct Job {
+struct SortParams {
     /// The start of each view, and its stride in bytes.
     keys: [usize; 2],
     values: [usize; 2],
@@ -155,36 +155,38 @@ pub(super) unsafe fn sort(key: NumberType, keys: Erased, payload: Payload) -> Re
         Payload::Values(values) => (Some(values), true),
         Payload::Positions { order, writes_keys } => (Some(order), writes_keys),
     };
-    let line = |view: Erased| {
+    let start_and_stride = |view: Erased| {
         [
             view.start.expose_provenance(),
             (view.strides[0] as usize).wrapping_mul(view.element.size()),
         ]
     };
-    let job = Job {
-        keys: line(keys),
-        values: values.map(line).unwrap_or_default(),
+    let params = SortParams {
+        keys: start_and_stride(keys),
+        values: values.map(start_and_stride).unwrap_or_default(),
         len: keys.extents[0],
         writes_keys: writes_keys.into(),
-        ..Job::default()
+        ..SortParams::default()
     };
     let variant = Variant {
         key,
         element: values.map_or(Layout::new::<()>(), |values| values.element),
         is_position: matches!(payload, Payload::Positions { .. }),
         // A post has two flags above its count.
-        count_bytes: if job.len < 1 << 30 { 4 } else { 8 },
+        count_bytes: if params.len < 1 << 30 { 4 } else { 8 },
     };
     let homes = [keys, values.unwrap_or(keys)].map(home);
     // SAFETY: the caller's promise, and the work is in order with both views' streams.
-    in_order(&homes, || if job.len == 0 { Ok(()) } else { unsafe { run(homes[0], variant, job) } })
+    in_order(&homes, || {
+        if params.len == 0 { Ok(()) } else { unsafe { run(homes[0], variant, params) } }
+    })
 }
 
 /// # Safety
 ///
-/// The job's views are as [`sort`] asks, suit the variant, and are not empty.
-unsafe fn run(queue: &Queue, variant: Variant, mut job: Job) -> Result<()> {
-    let (gpu, len) = (&*queue.gpu, job.len);
+/// The params's views are as [`sort`] asks, suit the variant, and are not empty.
+unsafe fn run(queue: &Queue, variant: Variant, mut params: SortParams) -> Result<()> {
+    let (gpu, len) = (&*queue.gpu, params.len);
     let items = variant.items(gpu.limits.shared_per_block);
     let [sort_few, sort_tile, count_digits, sort_pass] = variant.kernels(gpu, items)? else {
         unreachable!("there is a function for each name")
@@ -198,28 +200,28 @@ unsafe fn run(queue: &Queue, variant: Variant, mut job: Job) -> Result<()> {
     };
     for (kernel, items) in [(sort_few, FEW_ITEMS), (sort_tile, items)] {
         if len <= THREADS * items {
-            return launch(kernel, 1, items, &[(&raw const job).cast()]);
+            return launch(kernel, 1, items, &[(&raw const params).cast()]);
         }
     }
 
     let (tiles, passes) = (len.div_ceil(THREADS * items), variant.key.size().max(2));
     let buffer = || gpu.scratch(&queue.stream, len.saturating_mul(variant.record_bytes()));
     let buffers = [Some(buffer()?), (passes > 2).then(buffer).transpose()?];
-    job.buffers = (buffers.each_ref())
+    params.buffers = (buffers.each_ref())
         .map(|buffer| buffer.as_ref().map_or(0, |buffer| buffer.as_ptr().expose_provenance()));
     // One row for `varying`, and for each pass one of totals and one of posts for each tile.
     let row = DIGITS * variant.count_bytes;
     let (tables, _owner) = queue.device_memory((1 + passes + passes * tiles) * row, true)?;
-    job.varying = tables.expose_provenance();
-    job.totals = job.varying + row;
-    job.posts = job.totals + passes * row;
+    params.varying = tables.expose_provenance();
+    params.totals = params.varying + row;
+    params.posts = params.totals + passes * row;
 
     // Four blocks fill a processor. Each counts in 32 bits, so it must not get too many keys.
     let counters = (4 * gpu.limits.processors).max(len >> 30).min(len.div_ceil(THREADS * BATCH));
-    let job = (&raw const job).cast();
-    launch(count_digits, counters, 0, &[job])?;
+    let params = (&raw const params).cast();
+    launch(count_digits, counters, 0, &[params])?;
     (0..passes as u32)
-        .try_for_each(|pass| launch(sort_pass, tiles, items, &[job, (&raw const pass).cast()]))
+        .try_for_each(|pass| launch(sort_pass, tiles, items, &[params, (&raw const pass).cast()]))
 }
 
 #[test]

@@ -45,15 +45,15 @@ fn for_each(len: usize, visit: impl Fn(usize) + Sync) {
 }
 
 /// A view of rank 1 on the host, which several threads reach at once.
-struct Line<T> {
+struct StridedSlice<T> {
     start: Shared<*mut T>,
     stride: isize,
 }
 
-impl<T: Element> Line<T> {
+impl<T: Element> StridedSlice<T> {
     fn of<M: MemSpace>(view: &ViewRef<T, 1, impl Layout, M>) -> Self {
         assert!(!M::IS_DEVICE);
-        Line { start: Shared(view.raw.start), stride: view.strides()[0] }
+        StridedSlice { start: Shared(view.raw.start), stride: view.strides()[0] }
     }
 
     #[inline(always)]
@@ -67,7 +67,7 @@ fn sorted_pairs<K: Scalar, V: Copy + Send>(
     keys: &ViewRef<K, 1, impl Layout, impl MemSpace>,
     value: impl Fn(usize) -> V + Sync,
 ) -> Result<Vec<(K, V)>> {
-    let (len, keys, mut pairs) = (keys.len(), Line::of(keys), Vec::<(K, V)>::new());
+    let (len, keys, mut pairs) = (keys.len(), StridedSlice::of(keys), Vec::<(K, V)>::new());
     let bytes = len.saturating_mul(size_of::<(K, V)>());
     pairs.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { space: "host", bytes })?;
     let room = Shared(pairs.as_mut_ptr());
@@ -86,7 +86,7 @@ fn store<T: Element, P: Sync>(
     pairs: &[P],
     part: impl Fn(&P) -> T + Sync,
 ) {
-    let (len, dst) = (dst.len(), Line::of(dst));
+    let (len, dst) = (dst.len(), StridedSlice::of(dst));
     // SAFETY: the view is borrowed mutably, and each of its indices comes once.
     for_each(len, |i| unsafe { dst.at(i).write(part(&pairs[i])) });
 }
@@ -98,7 +98,7 @@ pub(super) fn sort<K: Scalar>(keys: &mut ViewRef<K, 1, impl Layout, impl MemSpac
         return Ok(());
     }
     // SAFETY: these are the view's own elements, and it is borrowed mutably.
-    let all = unsafe { slice::from_raw_parts_mut(Line::of(keys).at(0), keys.len()) };
+    let all = unsafe { slice::from_raw_parts_mut(StridedSlice::of(keys).at(0), keys.len()) };
     sort_slice(all, |key| key);
     Ok(())
 }
@@ -108,9 +108,9 @@ pub(super) fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
     values: &mut ViewRef<V, 1, impl Layout, M>,
 ) -> Result<()> {
     assert_eq!(keys.len(), values.len());
-    let line = Line::of(values);
+    let unsorted = StridedSlice::of(values);
     // SAFETY: the position of a key is in range for the values too.
-    let pairs = sorted_pairs(keys, |i| unsafe { *line.at(i) })?;
+    let pairs = sorted_pairs(keys, |i| unsafe { *unsorted.at(i) })?;
     store(keys, &pairs, |pair| pair.0);
     store(values, &pairs, |pair| pair.1);
     Ok(())

@@ -2,8 +2,8 @@
 
 use super::{
     HEAVY_TILES, LARGEST_ON_STACK, TILE,
-    reducer::Kernels,
-    schedule::{Job, MAX_STEPS},
+    reducer::Reducer,
+    schedule::{MAX_STEPS, Schedule},
 };
 use crate::{
     Result,
@@ -40,13 +40,13 @@ where
     S: Items<R, Item = T>,
     F: Function<(T, T), Value = T>,
 {
-    let kernels = Kernels::<S, F, R> { src, op };
+    let reducer = Reducer::<S, F, R> { src, op };
     let (tile, is_along) = arrange_axes(&mut nest, size_of::<T>(), is_heavy);
     let (reduced, (outputs, inputs)) =
         (if is_along { 0 } else { tile.len() - 1 }, nest.operands.split_at(D::OPERANDS));
     let tiling = Tiling::new(&nest.extents, inputs, tile, reduced.max(1));
     let (steps, kept_tiles) = (tiling.grid[reduced], tiling.len() / tiling.grid[reduced]);
-    let job = Job {
+    let schedule = Schedule {
         tiling: &tiling,
         steps,
         tile_number: &|kept, step| {
@@ -54,20 +54,20 @@ where
         },
         totals_of: &|stage, totals: &mut Vec<T>| {
             if is_along {
-                return kernels.tile_along(stage, totals);
+                return reducer.tile_along(stage, totals);
             }
             let (width, mut done) = (stage.extents[..reduced].iter().product(), 0);
             totals.reserve(width);
             // SAFETY: the stage is the source's, and its first step along the last axis sets each total.
             unsafe {
                 stage.run(&mut |rows| {
-                    kernels.across(rows, totals.as_mut_ptr(), width, done);
+                    reducer.across(rows, totals.as_mut_ptr(), width, done);
                     done += rows.elements();
                 });
                 totals.set_len(width);
             }
         },
-        merge: &|totals, later| kernels.merge(totals, later),
+        merge: &|totals, later| reducer.merge(totals, later),
         finish: &|stage, mut totals| {
             let parts: Vec<_> = outputs.iter().map(|output| stage.part_of(output)).collect();
             let mut kept = stage.extents.clone();
@@ -75,13 +75,13 @@ where
             // SAFETY: these outputs are this tile's alone, and there is a total for each, in order.
             unsafe {
                 Rows::cover(&kept, &parts, kept.len(), &mut |rows| {
-                    store_all::<D, K>(rows, totals, |total| kernels.combine(initial, total));
+                    store_all::<D, K>(rows, totals, |total| reducer.combine(initial, total));
                     totals = &totals[rows.elements()..];
                 })
             }
         },
     };
-    job.run(threads_for(nest.len(), is_heavy))
+    schedule.run(threads_for(nest.len(), is_heavy))
 }
 
 /// Gives the tile, and tells whether rows run *along* the reduced axis, which is then the first.
@@ -131,8 +131,8 @@ where
     if const { R != 2 || size_of::<T>() > LARGEST_ON_STACK } {
         return Ok(false);
     }
-    let (kernels, mut inputs, mut outputs) =
-        (Kernels::<S, F, R> { src, op }, Rows::new(), Rows::new());
+    let (reducer, mut inputs, mut outputs) =
+        (Reducer::<S, F, R> { src, op }, Rows::new(), Rows::new());
     let (mut direct_in, mut direct_out) =
         (Direct::<R>::new(&mut inputs), Direct::<K>::new(&mut outputs));
     src.join(&mut direct_in)?;
@@ -154,11 +154,11 @@ where
     // each output.
     unsafe {
         match is_along {
-            true => _ = kernels.along(&inputs, totals.as_mut_ptr().cast()),
-            false => kernels.across(&inputs, totals.as_mut_ptr().cast(), inputs.len, 0),
+            true => _ = reducer.along(&inputs, totals.as_mut_ptr().cast()),
+            false => reducer.across(&inputs, totals.as_mut_ptr().cast(), inputs.len, 0),
         }
         let totals = std::slice::from_raw_parts(totals.as_ptr().cast::<T>(), outputs.len);
-        store_all::<D, K>(&outputs, totals, |total| kernels.combine(initial, total));
+        store_all::<D, K>(&outputs, totals, |total| reducer.combine(initial, total));
     }
     Ok(true)
 }

@@ -12,7 +12,7 @@ mod schedule;
 use std::sync::Mutex;
 
 pub use self::axis::{reduce_axis, reduce_small_axis};
-use self::{reducer::Kernels, schedule::Job};
+use self::{reducer::Reducer, schedule::Schedule};
 use super::{
     Direct, TINY, most_for_one_thread,
     rows::Rows,
@@ -46,7 +46,7 @@ pub fn reduce<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, c
     op: &F,
     is_heavy: bool,
 ) -> Result<T> {
-    let (kernels, mut rows) = (Kernels::<S, F, R> { src, op }, Rows::new());
+    let (reducer, mut rows) = (Reducer::<S, F, R> { src, op }, Rows::new());
     let mut direct = Direct::<R>::new(&mut rows);
     src.join(&mut direct)?;
     if const { size_of::<T>() <= LARGEST_ON_STACK }
@@ -56,20 +56,20 @@ pub fn reduce<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, c
         let mut totals = [std::mem::MaybeUninit::<T>::uninit(); TINY];
         // SAFETY: the rows are the source's, there is room, and so many totals have been written.
         let totals = unsafe {
-            let count = kernels.along(&rows, totals.as_mut_ptr().cast());
+            let count = reducer.along(&rows, totals.as_mut_ptr().cast());
             std::slice::from_raw_parts(totals.as_ptr().cast::<T>(), count)
         };
-        let total = if let [one] = totals { *one } else { kernels.total(totals) };
-        return Ok(kernels.combine(initial, total));
+        let total = if let [one] = totals { *one } else { reducer.total(totals) };
+        return Ok(reducer.combine(initial, total));
     }
-    let total = by_tiles(joined(nowhere, Role::Write, src)?, &kernels, is_heavy)?;
-    Ok(total.map_or(initial, |total| kernels.combine(initial, total)))
+    let total = by_tiles(joined(nowhere, Role::Write, src)?, &reducer, is_heavy)?;
+    Ok(total.map_or(initial, |total| reducer.combine(initial, total)))
 }
 
 #[inline(never)]
 fn by_tiles<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: usize>(
     mut nest: Nest,
-    kernels: &Kernels<S, F, R>,
+    reducer: &Reducer<S, F, R>,
     is_heavy: bool,
 ) -> Result<Option<T>> {
     if nest.len() == 0 {
@@ -82,19 +82,19 @@ fn by_tiles<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, con
     let tiling =
         Tiling::new(extents, operands, choose_tile(extents, operands, elements), extents.len());
     let result = Mutex::new(None);
-    let job = Job {
+    let schedule = Schedule {
         tiling: &tiling,
         steps: tiling.len(),
         tile_number: &|_, step| step,
         totals_of: &|stage, totals| {
-            kernels.tile_along(stage, totals);
-            let total = kernels.total(totals);
+            reducer.tile_along(stage, totals);
+            let total = reducer.total(totals);
             totals.clear();
             totals.push(total);
         },
-        merge: &|totals, later| kernels.merge(totals, later),
+        merge: &|totals, later| reducer.merge(totals, later),
         finish: &|_, totals| *lock(&result) = Some(totals[0]),
     };
-    job.run(threads_for(nest.len(), is_heavy))?;
+    schedule.run(threads_for(nest.len(), is_heavy))?;
     Ok(*lock(&result))
 }

@@ -15,13 +15,13 @@ use crate::{
 };
 
 /// A reduction's source and operation, with the kernels that are compiled for them.
-pub(super) struct Kernels<'a, S, F, const R: usize> {
+pub(super) struct Reducer<'a, S, F, const R: usize> {
     pub src: &'a S,
     pub op: &'a F,
 }
 
 impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: usize>
-    Kernels<'_, S, F, R>
+    Reducer<'_, S, F, R>
 {
     #[inline(always)]
     pub fn combine(&self, p: T, q: T) -> T {

@@ -13,7 +13,7 @@ pub(super) const MAX_STEPS: usize = 128;
 const WANTED_RUNS: usize = 256;
 
 /// The order in which a reduction's tiles meet, apart from its types of source and operation.
-pub(super) struct Job<'a, T> {
+pub(super) struct Schedule<'a, T> {
     pub tiling: &'a Tiling<'a>,
     /// How many tiles lie along the reduced axes.
     pub steps: usize,
@@ -26,9 +26,9 @@ pub(super) struct Job<'a, T> {
     pub finish: &'a (dyn Fn(&Stage, &[T]) + Sync),
 }
 
-impl<T: Value> Job<'_, T> {
+impl<T: Value> Schedule<'_, T> {
     pub fn run(&self, threads: usize) -> Result<()> {
-        let &Job { tiling, steps, tile_number, totals_of, merge, finish } = self;
+        let &Schedule { tiling, steps, tile_number, totals_of, merge, finish } = self;
         let (kept_tiles, run) =
             (tiling.len() / steps, (tiling.len() / WANTED_RUNS).clamp(1, MAX_STEPS));
         let runs = steps.div_ceil(run);
