@@ -1,4 +1,14 @@
-//! Keeping some items, in order. It is a scan of pairs: how many have been kept, and the latest item.
+//! Keeping some items, in order.
+//!
+//! This is a scan of pairs: how many items have been kept so far, and the latest item. Wherever the
+//! count goes up, the count before says where that item belongs. To keep the positive items:
+//!
+//! ```text
+//! items             2        -1        5
+//! as pairs        (1, 2)   (0, -1)   (1, 5)
+//! totals after    (1, 2)   (1, -1)   (2, 5)
+//! written        dst[0] = 2         dst[1] = 5
+//! ```
 
 use std::marker::PhantomData;
 
@@ -96,7 +106,8 @@ impl<T: Value, F: Function<(T,), Value = bool>> Function<(T,)> for Counted<F> {
     }
 }
 
-/// Writes each item that raises the count.
+/// The consumer that writes each item that raises the count. The destination is a capture and not
+/// an operand, since its index is not the loop's.
 struct StoreKept<'a, T, L, M>(Access<'a, T, 1, L, M, Writing>);
 
 impl<T: Element + Value, L: Layout, M: MemSpace> Consumer<(u32, T), 1> for StoreKept<'_, T, L, M> {

@@ -1,4 +1,8 @@
-//! Equality.
+//! Whether two views are equal, in any layouts and spaces.
+//!
+//! Numbers on one GPU are compared there, by a reduction. All else is compared on the host, where
+//! `PartialEq` can run. The views are halved again and again into *slabs*, which the threads share.
+//! Where the two slabs of a pair are not slices in the same order, they are first copied into such.
 
 use std::{any::TypeId, sync::OnceLock};
 
@@ -10,11 +14,11 @@ use crate::{
     deep_copy, runtime::threads, space::Place, view::RawView,
 };
 
-/// The bytes of each view that are put in one order on the host and compared at a time: what fits
-/// L2, or what pays for a transfer.
+/// The bytes in a slab of a host view. The copies of both slabs should stay in the L2 cache.
 const HOST_SLAB: usize = 256 << 10;
+/// The bytes in a slab if a view is on a GPU, which must be enough to pay for starting a transfer.
 const DEVICE_SLAB: usize = 3 << 20;
-/// Comparing this many elements one by one takes as long as setting up a slab.
+/// `==` compares this many elements one by one before it sets up slabs, which takes about as long.
 const SCANNED_FIRST: usize = 256;
 
 impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
@@ -39,7 +43,8 @@ impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, 
     }
 }
 
-/// `None` unless the views hold primitive numbers on one GPU, and enough to pay for a kernel.
+/// Compares the views on their GPU. Returns `None` unless they hold primitive numbers on one GPU,
+/// and enough of them to pay for a kernel.
 fn on_one_gpu<T: Element, const R: usize, A: MemSpace, B: MemSpace>(
     a: Subview<T, R, Strided, A>,
     b: Subview<T, R, Strided, B>,
@@ -76,7 +81,7 @@ fn scalars_equal<T: Scalar, const R: usize>(
     reduce(zip((a, b)).map(body!(|(a, b)| a == b)), true, body!(|p, q| p & q))
 }
 
-/// Shares out slabs until one differs.
+/// Compares views of equal extents slab by slab, on several threads, and stops once a pair differs.
 fn all_equal<T: Element + PartialEq, const R: usize, A: MemSpace, B: MemSpace>(
     a: Subview<T, R, Strided, A>,
     b: Subview<T, R, Strided, B>,

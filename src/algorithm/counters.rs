@@ -1,4 +1,9 @@
-//! Sources that count.
+//! Sources that count, and so read no memory.
+//!
+//! Each is made of *counters*: operands with a first value and strides, as in `nest.rs`. For the
+//! extents `[2, 3]`, `indices` has two, with strides `[1, 0]` and `[0, 1]`, and `positions` has
+//! one, with strides `[3, 1]`. They give the right values in whichever order the loop takes its
+//! axes.
 
 use super::{
     Source,
@@ -13,7 +18,8 @@ use crate::{
     space::Place,
 };
 
-/// A source whose item is its own index.
+/// A source whose item at each index is that index, as a `[usize; R]`. Put it in a tuple with views
+/// to tell a body where it is. `space` says where the loop runs.
 ///
 /// ```
 /// use stridekit::algorithm::{indices, transform};
@@ -28,7 +34,9 @@ pub fn indices<const R: usize, M: MemSpace>(extents: [usize; R], space: &M) -> I
     Indices { extents, space }
 }
 
-/// A source that counts from 0, in row-major order.
+/// A source that numbers its indices from 0 in row-major order, whatever the layouts of the views
+/// beside it. With the extents `[2, 3]`, the item at `[i, j]` is `3 * i + j`.
+#[doc(alias = "iota")]
 pub fn positions<const R: usize, M: MemSpace>(
     extents: [usize; R],
     space: &M,
@@ -45,10 +53,10 @@ pub struct Indices<'a, const R: usize, M> {
 /// The source that [`positions`] returns.
 pub struct Positions<'a, const R: usize, M>(Indices<'a, R, M>);
 
-/// [`Positions`] beside other sources, which say where the loop runs.
+/// [`Positions`] with no space of its own, for use beside sources that say where the loop runs.
 pub(super) struct Numbering<const R: usize>(pub [usize; R]);
 
-/// `derive` would ask for `M: Copy`.
+/// Implements `Source`, `Clone` and `Copy`. Deriving the last two would ask for `M: Copy`.
 macro_rules! copyable {
     ($($type:ident),*) => {$(
         impl<const R: usize, M> Clone for $type<'_, R, M> {
@@ -72,6 +80,7 @@ pub(super) fn join_index<'a, const R: usize>(
     place: Place<'a>,
 ) -> Result<()> {
     const { assert!(R <= crate::MAX_RANK, "a loop's rank is at most 32") };
+    // This fails if the box holds more than `isize::MAX` indices.
     Mapping::dense(extents, Order::RowMajor, 1)?;
     for (axis, first) in first.into_iter().enumerate() {
         let strides: [isize; R] = std::array::from_fn(|other| (other == axis) as isize);
@@ -86,6 +95,7 @@ pub(super) fn describe_index(program: &mut Program, rank: usize) -> String {
     format!("Array<u64, {rank}>{{{{{}}}}}", parts.join(", "))
 }
 
+/// Adds one counter, whose value is the row-major position.
 #[inline(always)]
 fn join_position<'a, const R: usize>(
     nest: &mut impl Join<'a>,
@@ -96,6 +106,8 @@ fn join_position<'a, const R: usize>(
     nest.add_counter(0, &extents, &Mapping::dense(extents, Order::RowMajor, 1)?.strides, place)
 }
 
+/// Implements `Items`. The four expressions in braces are the bodies of `extents`, `join`, `item`
+/// and `describe`.
 macro_rules! counters {
     ($([$($generics:tt)*] $type:ty => $item:ty, $places:expr, |$this:ident, $nest:ident, $at:ident, $program:ident| {
         $extents:expr, $join:expr, $read:expr, $describe:expr

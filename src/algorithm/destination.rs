@@ -1,4 +1,7 @@
-//! What loops write.
+//! What loops write: the trait for destinations, and its forms for views and tuples.
+//!
+//! A destination mirrors a source (`source.rs`). `(&mut p, &mut q)` joins a nest as operands 0 and
+//! 1, and takes a pair for each index, of which it stores one part in each view.
 
 use std::marker::PhantomData;
 
@@ -11,46 +14,57 @@ use crate::{
     body::{for_tuples, place_of},
 };
 
-/// Takes an `Item` for each index: `&mut view`, a [`SubviewMut`], or a tuple of up to 12 destinations.
+/// What an operation such as [`transform`](super::transform) writes: `&mut view`, a [`SubviewMut`],
+/// or a tuple of up to 12 destinations. All have rank `R` and lie in space `M`. A tuple takes a
+/// tuple of values for each index, so that one pass can fill several views.
 pub trait Destination<const R: usize, M: MemSpace>: Slots<R> {
-    /// A view with the extents, space and label of this one, unless this is a tuple.
+    /// A new view of zeros with the extents, space and label of this one, for results that must be
+    /// checked before they are stored. A tuple has none.
     #[doc(hidden)]
     fn twin<A: Element>(&self) -> Option<Result<View<A, R, LayoutRight, M>>> {
         None
     }
 }
 
-/// A destination, as the loops see it. Its operands are the first of their nest.
+/// The part of a [`Destination`] that names the type that it takes. Only this crate can implement
+/// it.
 pub trait Slots<const R: usize> {
     /// What a body returns for each index.
     type Item;
 
+    /// How many views it has. They are the first operands of their nest.
     #[doc(hidden)]
     const OPERANDS: usize;
+    /// `ON_HOST` or `ON_DEVICE`, or 0 if it has no view.
     #[doc(hidden)]
     const PLACES: u8;
 
+    /// Adds its views to a nest.
     #[doc(hidden)]
     fn join<'a>(&'a self, nest: &mut impl Join<'a>, role: Role) -> Result<()>;
 
+    /// Stores one item on the host, and moves the cursor past this destination's operands.
+    ///
     /// # Safety
     ///
     /// The cursor's next operands are those that `join` added, and its element is this thread's.
     #[doc(hidden)]
     unsafe fn write(at: &mut Cursor, item: Self::Item);
 
+    /// The item that the views hold at the cursor, for `update`.
+    ///
     /// # Safety
     ///
     /// As for `write`, and the role was `Update`.
     #[doc(hidden)]
     unsafe fn read(at: &mut Cursor) -> Self::Item;
 
-    /// Gives the bytes of each operand's part of an item.
+    /// Calls `each` with the bytes of each view's part of `item`.
     #[doc(hidden)]
     fn parts(item: &Self::Item, each: &mut dyn FnMut(&[u8]));
 
-    /// Adds to `parts` the C++ for each operand's part of `item`. Returns the C++ for the item that
-    /// the operands hold before the loop.
+    /// `item` is a C++ expression. This adds to `parts` the C++ for each view's part of it, such as
+    /// `item.f_0` and `item.f_1` for a pair. It returns the C++ that does what `read` does.
     #[doc(hidden)]
     fn describe(item: &str, parts: &mut Vec<String>) -> String;
 }
@@ -145,7 +159,8 @@ macro_rules! tuples {
 tuples!();
 for_tuples!(tuples);
 
-/// Takes any item, and drops it.
+/// The destination of a loop that has no views to store its items in. It takes any item, and drops
+/// it.
 pub(super) struct Nowhere<T>(pub PhantomData<fn(T)>);
 
 impl<T, const R: usize> Slots<R> for Nowhere<T> {

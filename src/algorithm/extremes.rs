@@ -1,4 +1,5 @@
-//! The least and greatest items, and where they are.
+//! The least and greatest items, and where they are. All are reductions. `q != q` is the test for a
+//! NaN, and is false for any integer.
 
 use super::{Arithmetic, Body2, Source, counters::Numbering, reduce, run};
 use crate::{MemSpace, Order, Result, body, traverse::index_at};
@@ -81,6 +82,8 @@ pub fn nan_argmax<T: Arithmetic, const R: usize, M: MemSpace>(
     best::<T, R, M, true, false>(src)
 }
 
+/// Reduces pairs of an item and its row-major position. Of equal items the lower position wins,
+/// which makes the operation commutative. The position `usize::MAX` stands for no item.
 fn best<T: Arithmetic, const R: usize, M: MemSpace, const GREATEST: bool, const NAN_WINS: bool>(
     src: impl Source<R, M, Item = T>,
 ) -> Result<Option<([usize; R], T)>> {

@@ -1,4 +1,5 @@
-//! Reading and writing through an index view.
+//! Reading and writing at the indices that another view holds. Each function checks all indices
+//! with a reduction, and then runs a `transform`.
 
 use super::{Destination, Integer, Scalar, Source, Value, argmax, max, transform, zip};
 use crate::{
@@ -119,7 +120,8 @@ pub fn scatter<T: Scalar, I: Integer, const R: usize, M: MemSpace>(
     transform((), (indices, src), store)
 }
 
-/// Checks the indices against the table's first axis.
+/// Checks the indices against the table's first axis. Only if the greatest is too large does a
+/// second pass find where it is, for the error.
 fn check_indices<I: Integer, const K: usize, const R: usize, M: MemSpace>(
     table: &ViewRef<impl Element, K, impl Layout, M>,
     indices: &ViewRef<I, R, impl Layout, M>,

@@ -1,4 +1,7 @@
-//! Iterating over several host views together.
+//! Iterating over several host views together, by reference.
+//!
+//! This does not go through `run.rs`, and has no nest or tiles. It steps through the indices with
+//! `traverse::Indices`, and works out each view's element from the index.
 
 use std::marker::PhantomData;
 
@@ -15,25 +18,30 @@ use crate::{
 pub trait Borrows<const R: usize>: Sync {
     /// `&T`, `&mut T`, or a tuple of such.
     type Item;
+    /// The views' pointers and strides, with no borrow.
     #[doc(hidden)]
     type Raw: Copy + Send + Sync;
 
-    /// Sets `first` to the first view's, and checks the others against it.
+    /// Sets `first` from the first view, and checks the extents of the others against it.
     #[doc(hidden)]
     fn check<'a>(&'a self, first: &mut Option<FirstView<'a, R>>) -> Result<()>;
 
-    /// The pointers and strides by value, so that no store through an item can seem to change them.
+    /// A copy of the pointers and strides. If the loop read them through the views, the compiler
+    /// would have to read them again after each store to an item.
     #[doc(hidden)]
     fn raw(&self) -> Self::Raw;
 
+    /// The references to the elements at `index`.
+    ///
     /// # Safety
     ///
-    /// The views are given up. The index is in range and is given at most once, with its row-major
-    /// position if that is known.
+    /// The views that `raw` came from are not used again while the items live. The index is in
+    /// range and is given at most once. `position`, if given, is its row-major position.
     #[doc(hidden)]
     unsafe fn item(raw: &Self::Raw, position: Option<usize>, index: [usize; R]) -> Self::Item;
 }
 
+/// The [`Borrows::Raw`] of one view.
 pub struct Elements<T, const R: usize, L, M>(RawView<T, R, L, M>);
 
 impl<T, const R: usize, L, M> Clone for Elements<T, R, L, M> {
@@ -44,6 +52,7 @@ impl<T, const R: usize, L, M> Clone for Elements<T, R, L, M> {
 
 impl<T, const R: usize, L, M> Copy for Elements<T, R, L, M> {}
 
+/// What the first view of a [`zip_iter`] settles for all of them.
 pub struct FirstView<'a, const R: usize> {
     label: &'a str,
     extents: [usize; R],
@@ -152,7 +161,7 @@ pub struct ZipIter<B: Borrows<R>, const R: usize> {
     raw: B::Raw,
     views: PhantomData<B>,
     indices: Indices<R>,
-    /// The one that suits the first view.
+    /// The order that follows the first view's memory, which `par_for_each` takes if it can.
     order: Order,
 }
 
@@ -169,11 +178,13 @@ impl<B: Borrows<R>, const R: usize> ZipIter<B, R> {
     /// ```
     pub fn par_for_each(self, body: impl Fn([usize; R], B::Item) + Sync) {
         let (raw, extents, left) = (self.raw, self.indices.extents, self.indices.positions());
-        // What is left of a row-major walk is a range of positions only in that order.
+        // `left` counts in row-major order, so an iterator that has been advanced must go on in
+        // that order.
         let is_by_columns =
             self.order == Order::ColumnMajor && left.len() == extents.iter().product();
         threads::for_each_part(left.len(), threads::available(), &|part| {
             let part = left.start + part.start..left.start + part.end;
+            // A copy on this thread's stack, which the compiler can keep in registers.
             let raw = { raw };
             // SAFETY: each remaining position is in one part.
             let visit = |position, index| body(index, unsafe { B::item(&raw, position, index) });

@@ -1,11 +1,60 @@
 #![doc = include_str!("../../docs/loops.md")]
 
-// The way of a loop: a public function wraps its views and bodies in a source (`source.rs`) and a
-// destination (`destination.rs`), and calls one of the three loops in `run.rs`. That gathers the
-// operands into a nest with no types (`nest.rs`), which `host/` or `device/` then goes through.
+// # How this folder works
+//
+// Every public function here is a *store*, a *reduction* or a *scan*. It wraps its arguments in a
+// source and a destination, and calls `run.rs`, which picks the host or a GPU at compile time.
+//
+// ```text
+// parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))                       range.rs
+//   source       `OverRange`: its item for index i is what the body returns    over.rs
+//   destination  `Nowhere`, since the body writes y itself                     destination.rs
+//   run::store                                                                 run.rs
+//     nest       n - 1 indices, and one operand: a counter that starts at 1    nest.rs
+//     host::store      cuts the nest into tiles for the threads                host/mod.rs
+//     device::store    compiles a kernel, and launches a block for each tile   device/mod.rs
+// ```
+//
+// `parallel_sum` and `sum` take the same way through `run::reduce`, and `parallel_scan` and
+// `inclusive_scan` through `run::scan`. Read `host/mod.rs` or `device/mod.rs` next: each goes on
+// with this example.
+//
+// # Words
+//
+// - A *source* gives one *item* for each index, and a *destination* takes one. `Items` and `Slots`
+//   are those two traits as the loops see them.
+// - An *operand* is something that the loop itself steps through: a view in a source or a
+//   destination, or a counter. The views that a body indexes, as x and y above, are not operands.
+//   They are *captures*, which `src/body/` looks after.
+// - A *counter* is an operand with no memory, whose value is a part of the index.
+// - A *nest* is a loop with its types forgotten: its extents and its operands. A source or a
+//   destination *joins* a nest by adding its operands to it.
+// - A *tile* is a box of a nest's indices, which one host thread or one GPU block takes at a time.
+// - A *total* is what the operation of a reduction or a scan, `op`, has made of some items. It need
+//   not be a sum. A scan hands its running totals to a *consumer*.
+// - A body is *heavy* if one call may take long, as with a loop inside it. Then even a few indices
+//   are worth sharing between threads.
+// - A body is *proved* if its ranges show that its indices stay in bounds, so that it can leave out
+//   their checks.
+// - For a GPU, a source *describes* itself as C++, once, and *packs* its captures into the kernel's
+//   argument, for each launch.
+//
+// # Files
+//
+// ```text
+// public loops    range, transform, reduce, scan
+// built on those  sums, extremes, compact, gather, random, compare
+// sources         source (views and tuples), zip, counters, over (the body of a range)
+// their ends      destination, consumer
+// machinery       run, nest, spread, native, host/, device/
+// on their own    sort/, iterate
+// ```
+//
+// # Soundness
 //
 // The loops trust `Items`, `Slots` and `Borrows` to read and write just the operands that they
-// declare. Users cannot implement those, since `Join` and `Shape` are not exported, and must never be.
+// declare. Users cannot implement those traits, since their methods name `Join` and `FirstView`.
+// Those two are not exported, and must never be.
 
 mod compact;
 mod compare;

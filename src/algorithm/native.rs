@@ -1,10 +1,15 @@
-//! The crate's own small functions, for where a `body!` cannot serve.
+//! Small functions of the crate's own, such as the addition in `sum`, that are written by hand for
+//! both the host and a GPU. A `body!` cannot serve for these, since they call what the macro cannot
+//! translate, or work on a type that is only known to be a `Value`.
 
 use crate::body::{Function, Program, Proof};
 
-/// A function that is written twice: for the host, and as C++ that calls `operators.cuh`.
+/// A function that is written twice. The two forms must agree.
 pub(super) struct Native<H, C> {
+    /// Takes the tuple of arguments.
     host: H,
+    /// Takes the C++ for each argument, and gives the C++ for the result. That may call the
+    /// functions of `kernels/body/operators.cuh`.
     cuda: C,
 }
 

@@ -1,7 +1,23 @@
 //! A loop with its types forgotten: a box of indices, and the operands that it goes through.
 //!
-//! `transform(&mut c, (&a, &b), ..)` on row-major views of extents `[4, 5]` becomes a *nest* with one
-//! output and two inputs. Simplified, that has one axis of 20 elements, with a stride of 1 in each.
+//! `run.rs` gathers a *nest* from a loop's destination and source. `host/` and `device/` then
+//! simplify it and cut it into tiles, in code that is compiled once and not for each body. Take
+//! `transform(&mut c, (&a, &b), ..)`, where only `b` is column-major:
+//!
+//! ```text
+//!                 as joined    simplified, fastest axis first
+//! extents         [4, 5]       [5, 4]
+//! strides of c    [5, 1]       [1, 5]
+//! strides of a    [5, 1]       [1, 5]
+//! strides of b    [1, 4]       [4, 1]    crosswise: its memory runs along the second axis
+//! ```
+//!
+//! If `b` were row-major too, the two axes would merge into one of 20 elements, with a stride of 1
+//! in each operand.
+//!
+//! A loop over a range has a counter for each loop variable. For `[1..5, 0..8]` the extents are
+//! `[4, 8]`. The counter for `i` starts at 1 with strides `[1, 0]`, and that for `j` at 0 with
+//! `[0, 1]`.
 
 use std::alloc::Layout;
 
@@ -14,23 +30,28 @@ use crate::{
     view::Erased,
 };
 
-/// The most views and counters that one loop has as operands.
+/// The most views and counters that one loop has as operands. The host's `Rows` keeps an entry for
+/// each on the stack.
 pub(super) const MAX_OPERANDS: usize = 64;
 
+/// What a loop does with an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Read,
     Write,
     /// Read, and then written.
     Update,
-    /// A counter, such as one part of the index. It is a view of bytes that lies nowhere, and an
-    /// element's value is its address.
+    /// A counter, such as one part of the index. It poses as a view of bytes that lies nowhere, and
+    /// the value of an element is its address. So the code that steps through views serves counters
+    /// too.
     Count,
 }
 
-/// Takes a loop's operands in order, the outputs first.
+/// Takes a loop's operands in order, the outputs first. A [`Nest`] does so, and so does the host's
+/// `Direct`, which spares small loops the nest.
 pub trait Join<'a> {
-    /// `origin` is the operand's label and its place, which outlive a counter's extents and strides.
+    /// `origin` repeats the operand's label and place with the longer lifetime `'a`. `operand`
+    /// itself cannot have that lifetime, since a counter's extents and strides are temporaries.
     fn add(&mut self, operand: Erased<'_>, role: Role, origin: (&'a str, Place<'a>)) -> Result<()>;
     /// Asks for the axes in this order, from fastest to slowest, whatever the operands' strides.
     fn run_in_order(&mut self, axes: &[usize]);
@@ -59,12 +80,15 @@ pub trait Join<'a> {
     }
 }
 
+/// A view or a counter in a nest, which has its extents.
 #[derive(Clone)]
 pub(super) struct Operand {
     pub role: Role,
     pub element: Layout,
+    /// The address of element `[0, 0, ..]`, or the first value of a counter.
     pub start: *mut u8,
-    /// In elements. In a reduction, an output's is 0 along just the reduced axes.
+    /// In elements. In a reduction, an output has a stride of 0 along the reduced axes, and only
+    /// there.
     pub strides: PerAxis<isize>,
 }
 
@@ -76,16 +100,19 @@ impl Operand {
         matches!(self.role, Role::Write | Role::Update)
     }
 
+    /// The bytes of one element.
     pub fn size(&self) -> usize {
         self.element.size()
     }
 
-    /// The axes from this operand's fastest to its slowest. Those that repeat it come last.
+    /// The axes from this operand's fastest to its slowest. Those with a stride of 0 come last.
     pub fn order(&self) -> PerAxis<usize> {
         fastest_first(self.strides.len(), |axis| self.strides[axis])
     }
 
-    /// Whether, in a simplified nest, memory runs along some other axis than the first.
+    /// Whether this view's memory runs along some other axis than the first of a simplified nest,
+    /// as that of a transposed view does. Following the first axis would then use only a little of
+    /// each cache line.
     pub fn is_crosswise(&self) -> bool {
         let step = self.strides[0].unsigned_abs();
         let is_faster = |stride: &isize| *stride != 0 && stride.unsigned_abs() < step;
@@ -99,11 +126,14 @@ impl Operand {
 pub(super) struct Nest<'a> {
     pub extents: PerAxis<usize>,
     pub operands: Vec<Operand>,
-    /// The home streams of the operands on a GPU.
+    /// The home streams of the views on a GPU, each once. The loop runs on the first, in order with
+    /// the others.
     pub homes: Vec<&'a Queue>,
-    /// The order of the axes that a loop over a range has asked for.
+    /// The axes, from fastest to slowest, that a loop over a range has asked for. They keep their
+    /// first numbers here, so after `simplify`, entry `k` is the loop variable that runs along axis
+    /// `k`. Any other loop has `None`.
     pub order: Option<PerAxis<usize>>,
-    /// The label of the operand that set the extents.
+    /// The label of the operand that set the extents, for errors.
     first: Option<&'a str>,
 }
 
@@ -139,6 +169,7 @@ impl<'a> Join<'a> for Nest<'a> {
 }
 
 impl<'a> Nest<'a> {
+    /// Adds an operand whose strides already suit the nest's extents.
     pub fn push(&mut self, operand: Operand) -> Result<()> {
         if self.operands.len() == MAX_OPERANDS {
             let problem = format!("one pass takes at most {MAX_OPERANDS} views and index axes");
@@ -148,7 +179,7 @@ impl<'a> Nest<'a> {
         Ok(())
     }
 
-    /// Puts the loop in order with other work on that stream.
+    /// Notes a stream with whose work the loop must stay in order.
     pub fn add_home(&mut self, home: &'a Queue) {
         if !self.homes.iter().any(|&known| std::ptr::eq(known, home)) {
             self.homes.push(home);
@@ -168,9 +199,13 @@ impl<'a> Nest<'a> {
         if self.first.is_some() || self.order.is_some() { self.extents.iter().product() } else { 0 }
     }
 
-    /// Drops unit axes, sorts the rest from fastest to slowest in the widest operand with the role
-    /// `leader`, and merges them where every operand allows. A loop over a range just gets the order
-    /// that it asked for. One axis is always left. The nest must not be empty.
+    /// Puts the axes in the order in which the loop will take them, the fastest first. The nest
+    /// must not be empty, and keeps at least one axis.
+    ///
+    /// A loop over a range just gets the order that it asked for. Any other loses its axes of
+    /// extent 1, and follows the memory of one view: the input with the largest elements if
+    /// `leader` is `Read`, and else the output with the largest. Neighbouring axes then merge where
+    /// every operand allows that.
     pub fn simplify(&mut self, leader: Role) {
         if let Some(order) = self.order.clone() {
             return self.select(order.iter().map(|&axis| (axis, self.extents[axis])).collect());
@@ -190,14 +225,16 @@ impl<'a> Nest<'a> {
         };
         sort_and_merge(
             &mut axes,
+            // The subtraction wraps a stride of 0 around, so that such an axis comes last.
             |&(axis, _)| leader.strides[axis].unsigned_abs().wrapping_sub(1),
             merged,
         );
         self.select(axes);
     }
 
-    /// Sorts the axes as they lie in the first operand, and drops unit ones other than `axis`. Returns
-    /// where that one is now.
+    /// Sorts the axes from fastest to slowest in the first operand, and drops those of extent 1
+    /// other than `axis`. Nothing merges, so the lines along `axis` stay apart. Returns the new
+    /// number of that axis.
     pub fn sort_around(&mut self, axis: usize) -> usize {
         let mut order = self.operands[0].order();
         order.retain(|other| *other == axis || self.extents[*other] > 1);
@@ -221,13 +258,15 @@ impl<'a> Nest<'a> {
         })
     }
 
+    /// Makes `axis` the last, and keeps the order of the others.
     #[cfg(feature = "cuda")]
     pub fn move_last(&mut self, axis: usize) {
         let others = (0..self.extents.len()).filter(|&other| other != axis);
         self.permute(&others.chain([axis]).collect::<PerAxis<usize>>());
     }
 
-    /// Puts the axes in this order.
+    /// Makes axis `order[k]` the new axis `k`. Axes that are not named stay at index 0 and are
+    /// dropped.
     pub fn permute(&mut self, order: &[usize]) {
         self.select(order.iter().map(|&axis| (axis, self.extents[axis])).collect());
     }
@@ -243,6 +282,7 @@ impl<'a> Nest<'a> {
         }
     }
 
+    /// Appends an axis of extent 1, along which each operand has the given stride.
     pub fn push_unit_axis(&mut self, stride: impl Fn(&Operand) -> isize) {
         self.extents.push(1);
         for operand in &mut self.operands {
@@ -250,8 +290,8 @@ impl<'a> Nest<'a> {
         }
     }
 
-    /// In a reduction along an axis, finds that axis after [`simplify`](Self::simplify), which drops
-    /// it if its extent is 1.
+    /// In a reduction along an axis, finds that axis after [`simplify`](Self::simplify). If its
+    /// extent was 1 it has been dropped, and this puts it back.
     pub fn reduced_axis(&mut self) -> usize {
         self.operands[0].strides.iter().position(|&stride| stride == 0).unwrap_or_else(|| {
             self.push_unit_axis(|_| 0);
@@ -260,6 +300,7 @@ impl<'a> Nest<'a> {
     }
 }
 
+/// The error for two views that are read together but have different extents.
 pub(super) fn unequal(first: Described, other: Described) -> Error {
     Error::unexpected_extents(other, &first.extents, format!("since it is zipped with {first}"))
 }

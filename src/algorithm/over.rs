@@ -1,4 +1,18 @@
 //! The body of a loop over a range, as the source of that loop's items.
+//!
+//! This is what lets `parallel_for` and its kin (`range.rs`) share the loops of `run.rs` with the
+//! operations on whole views. The source has one counter for each loop variable, and its item is
+//! what the body returns for their values.
+//!
+//! [`OverRange::new`] first asks the body for its *plan* (`body/plan.rs`). For
+//! `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))`, that finds:
+//!
+//! - Whether the body is *proved*. `i` lies in `1..n` and `i - 1` in `0..n - 1`, so it is if `y`
+//!   has at least `n` elements and `x` at least `n - 1`. Otherwise each access is checked as it
+//!   happens.
+//! - The *step* of each loop variable: the stride, in the body's views, of the axis that it
+//!   indexes. The variable with the smallest step runs fastest, so that the loop follows memory.
+//! - Its *needs*: teams, scratch and private copies. This body has none.
 
 use std::ops::Range;
 
@@ -17,6 +31,10 @@ use crate::{
     space::Place,
 };
 
+/// Up to this rank a loop may take its axes in any order, and past it only in row-major or column-major
+/// order. Each order has a GPU kernel of its own, and the key of a kernel has room for this many axes.
+pub(super) const MAX_ORDERED_AXES: usize = 8;
+
 /// What a loop does with its body's results.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Results {
@@ -24,12 +42,12 @@ pub(super) enum Results {
     Dropped,
     /// They are combined in any order, so this loop may follow that layout too.
     Reduced,
-    /// Their order matters, so the indices come in this order.
+    /// They are scanned or stored in this order, so the indices come in it too.
     InOrder(Order),
 }
 
-/// Whether a body's indices are proved in range, the step of each loop variable in its views, and what
-/// else it needs.
+/// Asks a body for its plan. Returns whether it is proved, the step of each loop variable, and its
+/// needs. A variable that indexes no view keeps the step `usize::MAX`, and so runs slowest.
 #[inline(always)]
 fn plan<A, const R: usize>(
     ranges: &[Range<usize>; R],
@@ -48,12 +66,15 @@ fn plan<A, const R: usize>(
 
 /// The source whose items are what a body returns for the indices of a box.
 pub(super) struct OverRange<F, const R: usize> {
+    /// The start of each range.
     first: [usize; R],
     extents: [usize; R],
     /// The axes from fastest to slowest.
     order: [usize; R],
     is_proved: bool,
     needs: Needs,
+    /// On the host, the threads' copies of views that the body only adds to. Dropping this source
+    /// adds them to those views.
     copies: Option<Box<PrivateCopies>>,
     body: F,
 }
@@ -67,8 +88,7 @@ impl<F: Function<([usize; R],)>, const R: usize> OverRange<F, R> {
         let in_order = |order: Order| std::array::from_fn(|speed| order.axis(speed, R));
         let order = match results {
             Results::InOrder(order) => in_order(order),
-            // A kernel's key has room for any order of 8 axes.
-            _ if R > 8 => {
+            _ if R > MAX_ORDERED_AXES => {
                 in_order(if steps[0] < steps[R - 1] { Order::ColumnMajor } else { Order::RowMajor })
             }
             _ => {
@@ -85,7 +105,9 @@ impl<F: Function<([usize; R],)>, const R: usize> OverRange<F, R> {
         OverRange { first, extents, order, is_proved, needs, copies, body }
     }
 
-    /// The two bodies of a scan. A GPU runs each iteration of those on one thread.
+    /// The source and the consumer of [`parallel_scan`](super::parallel_scan), from its two bodies.
+    /// A GPU runs each of their iterations on one thread, so their needs for teams and private
+    /// copies are dropped.
     #[inline(always)]
     pub fn scanned<A, G: Function<A>>(
         ranges: [Range<usize>; R],
@@ -103,7 +125,8 @@ impl<F: Function<([usize; R],)>, const R: usize> OverRange<F, R> {
                 ));
             }
         }
-        // One flag serves both, so that a loop has two kernels and not four.
+        // Both bodies count as proved, or neither, so that a loop has two forms of its kernel and
+        // not four.
         this.is_proved &= is_proved;
         let is_proved = this.is_proved;
         Ok((this, ThenBody { body: then, is_proved }))
@@ -177,7 +200,7 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for OverRange<F, R> {
                     outputs,
                     is_fast,
                     #[inline(always)]
-                    // SAFETY: as in `item`, and the fast way is taken only with a proof.
+                    // SAFETY: as in `item`. `is_fast` is true only if the body is proved.
                     |at, index| visit(at, unsafe { self.body.call((index,), proof) }),
                 )
             },
@@ -186,6 +209,7 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for OverRange<F, R> {
 
     fn describe(&self, program: &mut Program) -> String {
         let index = describe_index(program, R);
+        // Only this function, and not those that it calls, shares its inner loops among a team.
         program.is_main_next = true;
         self.body.describe(program, &[&index], self.is_proved)
     }
@@ -196,7 +220,7 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for OverRange<F, R> {
     }
 }
 
-/// The second body of [`parallel_scan`](super::parallel_scan).
+/// The consumer of [`parallel_scan`](super::parallel_scan), which calls that loop's `then`.
 pub(super) struct ThenBody<F> {
     body: F,
     is_proved: bool,
@@ -222,7 +246,7 @@ impl<T: Value, F: Function<([usize; R], T, T)>, const R: usize> Consumer<T, R> f
                     is_fast,
                     #[inline(always)]
                     // SAFETY: there is a total on each side of every element, each element has an
-                    // index of its own, and the fast way is taken only with a proof.
+                    // index of its own, and `is_fast` is true only if the body is proved.
                     |at, index| unsafe {
                         let [before, after] =
                             [0, 1].map(|side| *totals.get_unchecked(at.number() + side));
@@ -237,6 +261,7 @@ impl<T: Value, F: Function<([usize; R], T, T)>, const R: usize> Consumer<T, R> f
     }
 
     fn describe(&self, program: &mut Program) -> String {
+        // This body reads the same counters as the first, and there are no outputs before them.
         program.operands = 0;
         let index = describe_index(program, R);
         format!("{};", self.body.describe(program, &[&index, "before", "after"], self.is_proved))

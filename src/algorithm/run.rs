@@ -1,5 +1,11 @@
-//! The three kinds of loop, on which all the public ones stand: store, reduce and scan. Each sends
-//! its work to the host or to a GPU.
+//! The three kinds of loop on which all the public ones stand: store, reduce and scan.
+//!
+//! Each function here checks its arguments, opens a `tracing` span, and hands the loop to `device/`
+//! or to `host/`. The types of the views and bodies settle which, so only one of the two calls is
+//! ever reached. The `begin!` in the middle of each function holds the call for a GPU and returns
+//! from there. What follows it is for the host.
+//!
+//! `name` is always the public function, for the span and for the name of the kernel.
 
 use std::{marker::PhantomData, ops::Range};
 
@@ -28,7 +34,9 @@ const FEW_LINES_ON_GPU: usize = 64;
 /// scanned one by one only if each has at least `n` times this many elements.
 const EXTENT_PER_LINE: usize = 8 << 10;
 
-/// Whether a loop whose views and bodies have these places runs on a GPU.
+/// Whether a loop runs on a GPU. `places` is the union of the `PLACES` of its views and bodies,
+/// each of which is `ON_HOST`, `ON_DEVICE`, or 0 for either. This is called in a `const` block, so
+/// a loop that mixes the two fails to compile.
 pub(super) const fn is_on_device(places: u8) -> bool {
     assert!(
         places != ON_HOST | ON_DEVICE,
@@ -38,6 +46,8 @@ pub(super) const fn is_on_device(places: u8) -> bool {
     places == ON_DEVICE
 }
 
+/// Enters the span for one loop. Unless tracing is at its most detailed level, this costs one
+/// comparison.
 #[inline(always)]
 fn span(
     operation: &str,
@@ -59,7 +69,12 @@ fn span(
         .then(|| enter(operation, location, extents, on_gpu))
 }
 
-/// Opens the loop's span. Then, if `$on_gpu` does the work, returns from the function.
+/// Opens the loop's span, which lasts until the calling function returns. If the loop belongs on a
+/// GPU, this then returns `$on_gpu` from that function, with `$request` bound to a
+/// [`device::Request`].
+///
+/// A loop on the host goes to `$on_gpu` as well if this thread has a stand-in for a GPU, as in
+/// `device/stand_in.rs`, and the loop `$is_portable`: it has no plain closure.
 macro_rules! begin {
     ($name:expr, $facts:expr, $src:expr, $places:expr, $is_portable:expr, |$request:ident| $on_gpu:expr) => {
         let (extents, is_on_gpu) = ($src.extents(), const { is_on_device($places) });
@@ -79,7 +94,8 @@ macro_rules! begin {
     };
 }
 
-/// Stores each item of `src` in `dst`.
+/// Stores each item of `src` in `dst`. `role` is `Update` if `src` reads the old elements of `dst`,
+/// and otherwise `Write`.
 #[inline]
 pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
     name: &'static str,
@@ -117,7 +133,8 @@ pub(super) fn reduce<
     host::reduce(&nowhere, &src, initial, &op, facts.is_heavy)
 }
 
-/// Reduces along `axes`, which are one axis or all of them. `dst` has the other axes.
+/// Reduces along `axes`, which are one axis or all of them. `dst` has the other axes, so its rank
+/// `K` is `R - 1` or 0.
 #[inline]
 pub(super) fn reduce_into<T, D, S, F, const K: usize, const R: usize>(
     name: &'static str,
@@ -154,6 +171,7 @@ where
             })
         }
     );
+    // With one output, this is a whole reduction whose total is then stored.
     if K == 0 {
         let total = host::reduce(&Nowhere::<T>(PhantomData), &src, initial, &op, facts.is_heavy)?;
         return host::store_one(&dst, total);
@@ -166,8 +184,9 @@ where
     })
 }
 
-/// Gives `consumer` the running totals of `src` in row-major order, from `initial`. Returns the last
-/// total if the consumer asks for it.
+/// Gives `consumer` the running totals of `src` in row-major order, from `initial`. `dst` holds the
+/// views that the consumer writes as operands. The result is the last total, and means nothing
+/// unless the consumer has set `RETURNS_TOTAL`.
 #[inline]
 pub(super) fn scan<T, S, F, C, const R: usize>(
     name: &'static str,
@@ -198,7 +217,8 @@ where
     host::scan(joined(&dst, Role::Write, &src)?, &consumer, &src, initial, &op, facts.is_heavy)
 }
 
-/// [`scan`] of each line along an axis, for a consumer that stores its totals.
+/// [`scan`] of each *line* along `axis`, for a consumer that stores its totals. A line is the
+/// elements that differ only in their index on that axis, such as a row of a matrix for axis 1.
 pub(super) fn scan_axis<T, S, F, C, const R: usize>(
     name: &'static str,
     (dst, consumer): (C::Slots, C),
@@ -262,6 +282,8 @@ pub(super) fn check_axis(axis: usize, rank: usize) -> Result<()> {
     Err(Error::NoSuchAxis { axis, rank, within: "the source".into() })
 }
 
+/// The nest of a loop: the operands of `dst`, and then those of `src`. It is an error if their
+/// extents differ.
 pub(super) fn joined<'a, const R: usize>(
     dst: &'a impl Slots<R>,
     role: Role,
@@ -273,6 +295,7 @@ pub(super) fn joined<'a, const R: usize>(
     Ok(nest)
 }
 
+/// The error for a source such as `()`, which has no extents to loop over.
 #[cold]
 pub(super) fn no_operands() -> Error {
     Error::InvalidArgument("the source holds no view or indices".into())

@@ -1,4 +1,14 @@
-//! What loops read: views, and their lazy combinations.
+//! What loops read: the trait for sources, and its forms for views and tuples. `zip.rs`,
+//! `counters.rs` and `over.rs` have the others.
+//!
+//! A source is a tree, whose leaves are operands. Its methods all visit the leaves in the same
+//! order, and that order is the only link between them. For `(&a, &b)` in a loop with one output:
+//!
+//! ```text
+//! join        adds a as operand 1 of the nest, and b as operand 2
+//! item        on the host, reads the cursor's next operand twice, and returns the pair
+//! describe    for a GPU, returns the C++ `tuple(in.f1, in.f2)`
+//! ```
 
 use super::{
     host::{Cursor, Rows},
@@ -9,7 +19,8 @@ use crate::{
     body::{Function, Needs, Packer, Program, for_tuples, place_of},
 };
 
-/// Gives an `Item` for each index of some extents of rank `R`, in space `M`.
+/// What an operation such as [`transform`](super::transform) or [`sum`](super::sum) reads. It is like a
+/// view of rank `R` in space `M`, but its elements, called *items*, may be worked out as they are read.
 ///
 /// | Source | Item |
 /// | --- | --- |
@@ -21,14 +32,14 @@ use crate::{
 /// A function can return one as `impl Source<2, M, Item = f64>`.
 pub trait Source<const R: usize, M: MemSpace>: Items<R> {}
 
-/// What is known of the bodies in a loop.
+/// What is known of the bodies in a loop, taken together.
 #[derive(Clone, Copy, Default)]
 pub struct BodyFacts {
     /// One item may take long, so that even a few are worth sharing between threads.
     pub(super) is_heavy: bool,
     /// The file and line of the first `body!`.
     pub(super) location: Option<(&'static str, u32)>,
-    /// A loop over a range has proved its indices in range.
+    /// The body of a loop over a range has shown that its indices are in bounds.
     pub(super) is_proved: bool,
 }
 
@@ -42,6 +53,7 @@ impl BodyFacts {
         }
     }
 
+    /// The facts of a loop that has the bodies of both.
     #[inline(always)]
     pub(super) fn and(self, other: BodyFacts) -> BodyFacts {
         BodyFacts {
@@ -52,25 +64,27 @@ impl BodyFacts {
     }
 }
 
-/// A source, as the loops see it.
+/// The part of a [`Source`] that names its type of item. Only this crate can implement it.
 pub trait Items<const R: usize>: Sync {
     /// What a body is given for each index.
     type Item;
 
-    /// Where its views lie, and where its bodies can run.
+    /// `ON_HOST` or `ON_DEVICE` if its views or bodies tie it to one of those, and else 0.
     #[doc(hidden)]
     const PLACES: u8;
-    /// It has no plain closure.
+    /// Whether it can be written as C++, which is so unless it has a plain closure.
     #[doc(hidden)]
     const IS_PORTABLE: bool = true;
-    /// It is the body of a loop over a range, and is best read by `for_each`.
+    /// Whether it is the body of a loop over a range. Such a source is much faster through
+    /// `for_each` than through `item`.
     #[doc(hidden)]
     const IS_INDEXED: bool = false;
 
-    /// Those of its first operand.
+    /// The extents of its first operand, if it has any.
     #[doc(hidden)]
     fn extents(&self) -> Option<[usize; R]>;
 
+    /// Adds its operands to a nest, and checks that its bodies may run.
     #[doc(hidden)]
     fn join<'a>(&'a self, nest: &mut impl Join<'a>) -> Result<()>;
 
@@ -80,32 +94,35 @@ pub trait Items<const R: usize>: Sync {
         BodyFacts::default()
     }
 
-    /// Those of the body of a loop over a range.
+    /// What the body of a loop over a range asks for: teams, scratch and private copies.
     #[doc(hidden)]
     #[inline(always)]
     fn needs(&self) -> Option<&Needs> {
         None
     }
 
+    /// Makes one item on the host, and moves the cursor past this source's operands.
+    ///
     /// # Safety
     ///
     /// The cursor's next operands are those that `join` added, and no other call has its element.
     #[doc(hidden)]
     unsafe fn item(&self, at: &mut Cursor) -> Self::Item;
 
-    /// Whether `for_each` can take its fast way through these rows.
+    /// Whether `for_each` may run the form of the loop that is built for speed on these rows: with
+    /// vector instructions, and for the body of a range with no checks of the proved indices.
     #[doc(hidden)]
     #[inline(always)]
     fn is_fast(&self, _: &Rows, _outputs: usize) -> bool {
         true
     }
 
-    /// Calls `visit` with each element of the rows, and its item.
+    /// Calls `visit` with a cursor at each element of the rows, and the item for that element.
     ///
     /// # Safety
     ///
-    /// The rows have so many `outputs` and then this source's operands, and no other call has their
-    /// elements. `is_fast` is true only if the method of that name says so.
+    /// The first `outputs` operands of the rows are the destination's, and this source's come next.
+    /// No other call has their elements. `is_fast` is true only if the method of that name says so.
     #[doc(hidden)]
     #[inline(always)]
     unsafe fn for_each(
@@ -122,11 +139,13 @@ pub trait Items<const R: usize>: Sync {
         )
     }
 
-    /// The C++ for an item, which reads the operands from `in`.
+    /// Adds its bodies to `program`, and gives the C++ expression for an item. That finds the
+    /// element of operand `k` in `in.f{k}`.
     #[doc(hidden)]
     fn describe(&self, program: &mut Program) -> String;
 
-    /// Packs just what `describe` asks the program for.
+    /// Packs the captures of its bodies into a kernel's argument, in the order in which `describe`
+    /// asks the program for them.
     #[doc(hidden)]
     #[inline(always)]
     fn pack<'a>(&'a self, _: &mut Packer<'a>) {}

@@ -1,4 +1,17 @@
 //! The nest of a reduction into views.
+//!
+//! All operands of a nest have the same extents, but the output of a reduction lacks the reduced
+//! axes. So it is *spread* along those, with a stride of 0. For the sums of the rows of a 2 by 3
+//! matrix:
+//!
+//! ```text
+//!           as given                       in the nest, of extents [2, 3]
+//! output    extents [2], strides [1]       strides [1, 0]
+//! input     extents [2, 3]                 strides [3, 1]
+//! ```
+//!
+//! The host and the GPU code later tell the reduced axis by that 0, however the axes have been
+//! sorted.
 
 use std::ops::Range;
 
@@ -11,10 +24,13 @@ use crate::{
     space::Place,
 };
 
+/// Calls its argument with the bytes of each output's part of a value, as `Slots::parts` does.
 type Parts<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
-/// Makes one nest, in which the outputs repeat along the reduced axes. If there is nothing to reduce,
-/// it fills the outputs with the parts of the initial value instead.
+/// Makes one nest, in which the outputs repeat along the `reduced` axes.
+///
+/// Returns `None` if no work is left. That is so if there are no outputs, or if there are no items,
+/// in which case this has filled the outputs with `initial`.
 pub(super) fn spread<'a>(
     mut outputs: Nest<'a>,
     inputs: Nest<'a>,
@@ -42,6 +58,7 @@ pub(super) fn spread<'a>(
     Ok(Some(outputs))
 }
 
+/// Sets every element of each operand to its part of `value`. All the operands must be outputs.
 fn fill(nest: &Nest, value: Parts) -> Result<()> {
     let fill_all = |place| {
         let (mut outputs, mut outcome) = (nest.operands.iter(), Ok(()));

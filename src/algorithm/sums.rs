@@ -1,4 +1,9 @@
-//! Sums. Integers are added up in a wider type, so a total is exact or else an error.
+//! Sums, which are reductions (`run.rs`) that cannot overflow unnoticed.
+//!
+//! Each item is *widened* to an accumulator type, those are added, and the total is *narrowed*
+//! again. So the `i8` items 100, 100 and -90 are added as `i64`s and give 110, in any order.
+//! Without the -90 the total does not fit, which is an error. `body/totals.rs` gives each type two
+//! accumulators: `Short`, which is quicker, and `Long`, for more than 2³¹ items.
 
 use std::ops::Range;
 
@@ -59,6 +64,7 @@ pub fn sum_axis<T: SummableElement, const R: usize, const K: usize, M: MemSpace>
     totals_into("sum_axis", dst, src, axis..axis + 1)
 }
 
+/// The sum of all items, for [`sum`] and `parallel_sum`.
 #[inline]
 pub(super) fn total<T: Summable, const R: usize>(
     name: &'static str,
@@ -78,6 +84,7 @@ pub(super) fn total<T: Summable, const R: usize>(
     total_as::<T::Short, T, R>(name, src)
 }
 
+/// The sums along `axes`, for [`sum_axis`] and `parallel_sum_into`.
 #[inline]
 pub(super) fn totals_into<T: SummableElement, const R: usize, const K: usize, M: MemSpace>(
     name: &'static str,
@@ -85,6 +92,7 @@ pub(super) fn totals_into<T: SummableElement, const R: usize, const K: usize, M:
     src: impl Items<R, Item = T>,
     axes: Range<usize>,
 ) -> Result<()> {
+    // Floats that are their own accumulators can be summed straight into `dst`.
     if const { !T::CAN_OVERFLOW && size_of::<T::Short>() == size_of::<T>() } {
         let add = Native::new(
             #[inline(always)]
@@ -102,7 +110,7 @@ pub(super) fn totals_into<T: SummableElement, const R: usize, const K: usize, M:
     checked_totals::<T::Short, T, R, K, M>(name, dst, src, axes)
 }
 
-/// Sums into scratch memory, and writes `dst` only if all totals fit.
+/// Sums into a temporary view of accumulators `A`, and narrows those into `dst` only if all fit.
 fn checked_totals<
     A: Accumulator<T> + Element,
     T: Summable,
@@ -117,6 +125,7 @@ fn checked_totals<
 ) -> Result<()> {
     let mut wide = dst.twin::<A>().expect("only a view takes elements")?;
     run::reduce_into(name, &mut wide, Map(src, widen::<A, T>()), axes, A::blank(), plus::<A, T>())?;
+    // In C++, `narrowed` gives an `Option`. `part` is the field of it that is wanted.
     let narrow = |part: &'static str| {
         move |program: &mut Program, totals: &[&str]| {
             format!(
@@ -142,6 +151,7 @@ fn checked_totals<
     run::store(name, dst, Role::Write, Map(&wide, narrowed))
 }
 
+/// Whether `T` has two different accumulators to choose from.
 const fn is_short_smaller<T: Totals>() -> bool {
     size_of::<T::Short>() < size_of::<T::Long>()
 }

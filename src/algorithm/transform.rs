@@ -1,4 +1,5 @@
-//! Element-wise loops.
+//! `transform` and `update`, which work out each element of a view from the items at the same
+//! index. Both are `run::store` of a source that applies the body.
 
 use std::marker::PhantomData;
 
@@ -66,7 +67,8 @@ pub fn update<D: Destination<R, M>, S: Source<R, M>, const R: usize, M: MemSpace
     )
 }
 
-/// The new items of the destination `D`. The body assigns to no view.
+/// The source of an [`update`]: its item is what the body makes of the old item of the destination
+/// `D` and the item of `S`. The body assigns to no view.
 struct Updated<D, S, F> {
     src: S,
     body: F,

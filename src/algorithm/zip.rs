@@ -1,4 +1,7 @@
-//! Sources that apply a body to the items of another.
+//! `zip(..).map(body)`: a source that applies a body to the items of another as they are read.
+//!
+//! [`Map`] does the work, and `transform` and `sum` use it directly. [`Zip`] only carries the rank
+//! and the space in its type, so that `map` can be a method and its body's types can be inferred.
 
 use std::marker::PhantomData;
 
@@ -12,7 +15,8 @@ use crate::{
     body::{Body, Function, Needs, Packer, Program, Proof},
 };
 
-/// Wraps a source, most often a tuple of views, so that it can be [mapped](Zip::map).
+/// Wraps a source, most often a tuple of views, so that you can call [`map`](Zip::map) on it.
+/// Nothing is computed until an operation such as [`sum`](super::sum) reads the result.
 ///
 /// ```
 /// use stridekit::algorithm::{sum, zip};
@@ -40,8 +44,11 @@ impl<S: Copy, const R: usize, M> Clone for Zip<S, R, M> {
 impl<S: Copy, const R: usize, M> Copy for Zip<S, R, M> {}
 
 impl<S: Items<R>, const R: usize, M: MemSpace> Zip<S, R, M> {
-    /// Applies `body` to each item as it is read, with no pass or temporary of its own.
+    /// A source whose items are what `body` returns for the items of this one. The body runs inside
+    /// whichever operation reads the source, so there is no temporary view and no extra pass over
+    /// memory.
     #[inline]
+    #[doc(alias = "mapv")]
     pub fn map<B: Body<S::Item, M>>(self, body: B) -> Zip<Map<S, B::Ready>, R, M> {
         Zip(Map(self.0, body.ready()), PhantomData)
     }
@@ -85,7 +92,8 @@ impl<S: Items<R>, const R: usize, M: MemSpace> Items<R> for Zip<S, R, M> {
     }
 }
 
-/// The source within what [`Zip::map`] returns. Its function assigns to no view.
+/// The source inside what [`Zip::map`] returns: the items of `S`, each passed through the body `F`.
+/// That body cannot assign to a view.
 #[derive(Clone, Copy)]
 pub struct Map<S, F>(pub(super) S, pub(super) F);
 
