@@ -26,8 +26,9 @@ use crate::{
     body::{Access, Function, LendToWrite, Packer, Portable, Program, Proof, Writing, place_of},
 };
 
-/// Copies the items for which `keep` is true to the start of `dst`, in order and in one pass. Returns
-/// how many there are. The rest of `dst` stays as it was.
+/// Copies the items of `src` for which `keep` returns true to the start of `dst`, in their order,
+/// and returns how many there are. The rest of `dst` is unchanged. On a GPU, the call waits for the
+/// count.
 ///
 /// ```
 /// use stridekit::algorithm::{compact, positions};
@@ -43,6 +44,7 @@ use crate::{
 /// # Errors
 ///
 /// If `dst` is shorter than `src`, or `src` has more than `u32::MAX` items.
+#[doc(alias("copy_if", "filter"))]
 pub fn compact<T: Element + Value, L: Layout, M: MemSpace>(
     dst: &mut ViewRef<T, 1, L, M>,
     src: impl Source<1, M, Item = T>,

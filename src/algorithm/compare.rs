@@ -22,9 +22,11 @@ const DEVICE_SLAB: usize = 3 << 20;
 const SCANNED_FIRST: usize = 256;
 
 impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
-    /// Whether the extents and all elements are equal, whatever the layouts and spaces. Host views
-    /// also have `==`. A GPU compares its own integers and floats. Other device views go to the host in
-    /// parts, where their `PartialEq` can run.
+    /// Whether the two views have the same extents and equal elements, whatever their layouts and
+    /// spaces. For views on the host, `==` does the same.
+    ///
+    /// Large views of integers or floats on one GPU are compared there. Any other device views are
+    /// copied to the host piece by piece, and compared there.
     ///
     /// ```
     /// use stridekit::{Host, LayoutLeft, View};
@@ -34,6 +36,7 @@ impl<T: Element + PartialEq, const R: usize, L: Layout, M: MemSpace> ViewRef<T, 
     /// assert!(a.equals(&b)? && a == b);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "array_equal")]
     pub fn equals(&self, other: &ViewRef<T, R, impl Layout, impl MemSpace>) -> Result<bool> {
         if self.extents() != other.extents() {
             return Ok(false);

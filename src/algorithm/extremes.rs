@@ -4,7 +4,10 @@
 use super::{Arithmetic, Body2, Source, counters::Numbering, reduce, run};
 use crate::{MemSpace, Order, Result, body, traverse::index_at};
 
-/// The least item, or NaN if there is a NaN. With no items, the greatest `T`: infinity for a float.
+/// The least item of `src`.
+///
+/// If any item is NaN, so is the result. [`nan_min`] skips NaNs instead. With no items, the result
+/// is the greatest value of `T`, which for a float is infinity.
 ///
 /// ```
 /// use stridekit::algorithm::{min, nan_min};
@@ -21,8 +24,10 @@ pub fn min<T: Arithmetic, const R: usize, M: MemSpace>(
     reduce(src, T::GREATEST, body!(|p, q| if (q < p) | (q != q) { q } else { p }))
 }
 
-/// The greatest item, or NaN if there is a NaN. With no items, the least `T`: minus infinity for a
-/// float.
+/// The greatest item of `src`.
+///
+/// If any item is NaN, so is the result. [`nan_max`] skips NaNs instead. With no items, the result
+/// is the least value of `T`, which for a float is minus infinity.
 #[inline]
 pub fn max<T: Arithmetic, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
@@ -30,52 +35,62 @@ pub fn max<T: Arithmetic, const R: usize, M: MemSpace>(
     reduce(src, T::LEAST, body!(|p, q| if (q > p) | (q != q) { q } else { p }))
 }
 
-/// [`min`] of the items that are not NaN.
+/// Like [`min`], but skips NaNs. If all items are NaN, the result is infinity.
 #[inline]
+#[doc(alias = "nanmin")]
 pub fn nan_min<T: Arithmetic, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
 ) -> Result<T> {
     reduce(src, T::GREATEST, body!(|p, q| if (q < p) | (p != p) { q } else { p }))
 }
 
-/// [`max`] of the items that are not NaN.
+/// Like [`max`], but skips NaNs. If all items are NaN, the result is minus infinity.
 #[inline]
+#[doc(alias = "nanmax")]
 pub fn nan_max<T: Arithmetic, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
 ) -> Result<T> {
     reduce(src, T::LEAST, body!(|p, q| if (q > p) | (p != p) { q } else { p }))
 }
 
-/// The index and value of the least item, or of the first NaN. The first in row-major order wins a
-/// tie. With no items, `None`.
+/// The index and value of the least item of `src`, or `None` if there are no items.
+///
+/// Of equal items, this gives the first in row-major order. If any item is NaN, it gives the first
+/// NaN. [`nan_argmin`] skips NaNs instead.
+#[doc(alias("MinLoc", "min_element"))]
 pub fn argmin<T: Arithmetic, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
 ) -> Result<Option<([usize; R], T)>> {
     best::<T, R, M, false, true>(src)
 }
 
-/// The index and value of the greatest item, or of the first NaN. The first in row-major order wins a
-/// tie. With no items, `None`.
+/// The index and value of the greatest item of `src`, or `None` if there are no items.
+///
+/// Of equal items, this gives the first in row-major order. If any item is NaN, it gives the first
+/// NaN. [`nan_argmax`] skips NaNs instead.
 ///
 /// ```
 /// let a = stridekit::View::<f32, 2>::from_vec([2, 2], vec![1.0, 7.0, 3.0, 7.0])?;
 /// assert_eq!(stridekit::algorithm::argmax(&a)?, Some(([0, 1], 7.0)));
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias("MaxLoc", "max_element"))]
 pub fn argmax<T: Arithmetic, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
 ) -> Result<Option<([usize; R], T)>> {
     best::<T, R, M, true, true>(src)
 }
 
-/// [`argmin`] of the items that are not NaN.
+/// Like [`argmin`], but skips NaNs. If all items are NaN, the result is `None`.
+#[doc(alias = "nanargmin")]
 pub fn nan_argmin<T: Arithmetic, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
 ) -> Result<Option<([usize; R], T)>> {
     best::<T, R, M, false, false>(src)
 }
 
-/// [`argmax`] of the items that are not NaN.
+/// Like [`argmax`], but skips NaNs. If all items are NaN, the result is `None`.
+#[doc(alias = "nanargmax")]
 pub fn nan_argmax<T: Arithmetic, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
 ) -> Result<Option<([usize; R], T)>> {

@@ -6,7 +6,8 @@ use crate::{
     Element, Error, Layout, LayoutRight, MemSpace, Result, Subview, ViewRef, body, layout::Mapping,
 };
 
-/// Sets `dst[i]` to `src[indices[i]]` for each index `i` of `dst`.
+/// Looks up each of `indices` in the table `src`: sets `dst[i] = src[indices[i]]` for each index
+/// `i`. `dst` and `indices` have the same extents, of any rank, and `src` has rank 1.
 ///
 /// ```
 /// use stridekit::{View, algorithm::gather};
@@ -21,8 +22,10 @@ use crate::{
 ///
 /// # Errors
 ///
-/// If an index is negative or past the end of `src`. The indices are checked in a pass of their own,
-/// for which a GPU is waited for, so `dst` is then as it was.
+/// If an index is negative or past the end of `src`, or if the extents of `dst` and `indices`
+/// differ. All indices are checked before anything is written, so `dst` is then unchanged. On a
+/// GPU, the call waits for that check.
+#[doc(alias = "take")]
 pub fn gather<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
     dst: impl Destination<R, M, Item = T>,
     src: &ViewRef<T, 1, impl Layout, M>,
@@ -32,7 +35,9 @@ pub fn gather<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
     transform(dst, indices, body!(|index: I| src[[index.cast::<usize>()]]))
 }
 
-/// Sets `dst[i, ..]` to `table[indices[i], ..]`. A *row* is all that shares a first index, at any rank.
+/// Copies the rows of `table` that `indices` names: sets `dst[i, ..] = table[indices[i], ..]` for
+/// each `i`. The table may have any rank. A *row* is all its elements that have the same first
+/// index.
 ///
 /// ```
 /// use stridekit::{View, algorithm::gather_rows};
@@ -47,7 +52,9 @@ pub fn gather<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
 ///
 /// # Errors
 ///
-/// As for [`gather`], and unless `dst` has a row for each index, with the extents of the table's rows.
+/// If an index is out of range, as for [`gather`]. Also unless `dst` has one row for each index,
+/// and its rows have the same extents as the table's.
+#[doc(alias("select", "take"))]
 pub fn gather_rows<T: Value + Element, I: Integer, const R: usize, M: MemSpace>(
     dst: &mut ViewRef<T, R, impl Layout, M>,
     table: &ViewRef<T, R, impl Layout, M>,
@@ -94,7 +101,11 @@ pub(super) unsafe fn copy_rows<T: Value + Element, I: Integer, const R: usize, M
     transform(dst, super::indices(extents, table.space()), element)
 }
 
-/// Sets `dst[indices[i]]` to item `i` of `src`. Where an index repeats, any one of its items wins.
+/// The reverse of [`gather`]: sets `dst[indices[i]] = src[i]` for each index `i`. The other
+/// elements of `dst` are unchanged.
+///
+/// If an index occurs more than once, its element gets any one of those items. To add them up
+/// instead, use `atomic_add` in a [`parallel_for`](super::parallel_for).
 ///
 /// ```
 /// use stridekit::{View, algorithm::scatter};
@@ -110,6 +121,7 @@ pub(super) unsafe fn copy_rows<T: Value + Element, I: Integer, const R: usize, M
 /// # Errors
 ///
 /// As for [`gather`].
+#[doc(alias = "put")]
 pub fn scatter<T: Scalar, I: Integer, const R: usize, M: MemSpace>(
     dst: &mut ViewRef<T, 1, impl Layout, M>,
     src: impl Source<R, M, Item = T>,

@@ -132,7 +132,12 @@ macro_rules! tuple_borrows {
 }
 for_tuples!(tuple_borrows);
 
-/// Iterates over host views of any layouts and element types together, in row-major order.
+/// Iterates over several host views together, in row-major order. Each item is a tuple of
+/// references to the elements at one index. The views must have the same extents, but may differ in
+/// layout and element type.
+///
+/// Where the layouts differ, [`transform`](super::transform) is faster, since it picks an order
+/// that suits the cache.
 ///
 /// ```
 /// use stridekit::{LayoutLeft, View, algorithm::zip_iter};
@@ -149,6 +154,7 @@ for_tuples!(tuple_borrows);
 /// # Errors
 ///
 /// If the extents differ.
+#[doc(alias("Zip", "azip"))]
 pub fn zip_iter<B: Borrows<R>, const R: usize>(views: B) -> Result<ZipIter<B, R>> {
     let mut first = None;
     views.check(&mut first)?;
@@ -156,7 +162,8 @@ pub fn zip_iter<B: Borrows<R>, const R: usize>(views: B) -> Result<ZipIter<B, R>
     Ok(ZipIter { raw: views.raw(), views: PhantomData, indices: Indices::new(extents), order })
 }
 
-/// The iterator that [`zip_iter`] returns. It skips ahead, from either end, in constant time.
+/// The iterator that [`zip_iter`] returns. It runs from either end, and `nth` skips ahead in
+/// constant time.
 pub struct ZipIter<B: Borrows<R>, const R: usize> {
     raw: B::Raw,
     views: PhantomData<B>,

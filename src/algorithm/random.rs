@@ -10,10 +10,12 @@ use std::f64::consts::TAU;
 use super::{Real, Scalar, positions, transform};
 use crate::{Layout, MemSpace, Result, ViewRef, body, portable};
 
-/// A stream of random numbers, for a [`body!`] or for any other code.
+/// A generator of random numbers, which works inside a [`body!`] on the host or a GPU, and in any
+/// other code.
 ///
-/// The numbers depend only on the seed and the stream's number, and starting a stream costs nothing.
-/// So each index of a loop starts its own, and gets the same numbers on any thread and in any space.
+/// Each seed has many independent *streams* of numbers, and starting one costs next to nothing. So
+/// there is no pool of generators to share: each iteration of a loop starts the stream with its own
+/// index. It then draws the same numbers whichever thread runs it, and in any space.
 ///
 /// ```
 /// use stridekit::algorithm::{Random, parallel_sum};
@@ -33,9 +35,11 @@ use crate::{Layout, MemSpace, Result, ViewRef, body, portable};
 /// Philox4x32-10, which is not for cryptography.
 #[portable]
 #[derive(Clone, Copy, Debug)]
+#[doc(alias("Random_XorShift64_Pool", "Random_XorShift1024_Pool"))]
 pub struct Random {
     seed: u64,
     stream: u64,
+    /// The number, within the stream, of the block that refills `words`.
     next_block: u64,
     /// The first `unused` of these are still to be handed out.
     words: [u32; 4],
@@ -50,8 +54,10 @@ impl Random {
         Random { seed, stream, next_block: 0, words: [0; 4], unused: 0 }
     }
 
-    /// Moves to where the stream would be after `4 * block` calls of [`next_u32`](Self::next_u32)
-    /// from its start.
+    /// Jumps to any place in the stream, in constant time: to where it would be after `4 * block`
+    /// calls of [`next_u32`](Self::next_u32) from its start.
+    ///
+    /// In a simulation, `random.seek(step << 32)` gives each time step numbers of its own.
     ///
     /// ```
     /// use stridekit::algorithm::Random;
@@ -112,7 +118,8 @@ impl Random {
     }
 }
 
-/// The block for the counter whose halves are `low` and `high`.
+/// The block for the counter whose halves are `low` and `high`. The ten rounds, the multipliers and
+/// the steps of the key are those that define Philox4x32-10.
 #[portable]
 #[inline]
 fn philox(key: u64, low: u64, high: u64) -> [u32; 4] {
@@ -132,11 +139,11 @@ fn philox(key: u64, low: u64, high: u64) -> [u32; 4] {
     words
 }
 
-/// Fills a view of `f32` or `f64` with numbers in `0.0..1.0`, which have the same bits in every layout
-/// and space.
+/// Fills a view of `f32` or `f64` with uniform random numbers in `0.0..1.0`. A seed gives the same
+/// numbers in every layout and space, so give each view a seed of its own.
 ///
 /// The element at row-major position `p` is the first [`uniform`](Random::uniform) or
-/// [`uniform_f32`](Random::uniform_f32) of `Random::new(seed, p)`. So give each view its own seed.
+/// [`uniform_f32`](Random::uniform_f32) of `Random::new(seed, p)`.
 ///
 /// ```
 /// use stridekit::algorithm::{Random, fill_uniform};
@@ -147,6 +154,7 @@ fn philox(key: u64, low: u64, high: u64) -> [u32; 4] {
 /// assert_eq!(noise[[1, 2]], Random::new(42, 6).uniform());
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias = "fill_random")]
 pub fn fill_uniform<T: Real, const R: usize, M: MemSpace>(
     dst: &mut ViewRef<T, R, impl Layout, M>,
     seed: u64,
@@ -159,7 +167,8 @@ pub fn fill_uniform<T: Real, const R: usize, M: MemSpace>(
     transform(dst, positions(extents, &space), draw)
 }
 
-/// [`fill_uniform`] for [`normal`](Random::normal) numbers, with mean 0 and variance 1.
+/// Like [`fill_uniform`], but draws from the [normal](Random::normal) distribution with mean 0 and
+/// variance 1. The last bits of the numbers may differ between the host and a GPU.
 ///
 /// ```
 /// use stridekit::View;

@@ -1,4 +1,7 @@
-//! Loops over ranges of indices, whose bodies reach the views themselves.
+//! Loops over ranges of indices, whose bodies index the views themselves.
+//!
+//! Each function here makes its body into a source (`over.rs`) and hands that to `run.rs`.
+//! `body.ready()` runs the closure that `body!` has made, which takes the body's captures.
 
 use std::{marker::PhantomData, ops::Range};
 
@@ -11,10 +14,13 @@ use super::{
 };
 use crate::{DenseLayout, Element, MemSpace, Result, View, layout::Mapping, space::Contents};
 
-/// Calls `body` once for each index of a box, in any order and on many threads at once.
+/// Calls `body` once for each index in `ranges`, in any order and on many threads at once. There is
+/// one range for each axis, so `[1..3, 0..5]` stands for two nested loops, and the body gets
+/// `[i, j]`.
 ///
-/// The views that a [`body!`](crate::body) captures say where it runs. On a GPU the loop is enqueued,
-/// and the call returns at once. With no views, or with a plain closure, it runs on the host.
+/// The loop runs where the views are that the [`body!`](crate::body) uses. On a GPU it is enqueued,
+/// and the call returns before it has run. With no views, or with a plain closure, it runs on the
+/// host. The [module's page](super) says what a body may hold, and how to use teams of threads.
 ///
 /// ```
 /// use stridekit::{View, algorithm::parallel_for, body};
@@ -30,8 +36,9 @@ use crate::{DenseLayout, Element, MemSpace, Result, View, layout::Mapping, space
 ///
 /// # Errors
 ///
-/// If the box holds more than `isize::MAX` indices, or the views are on different GPUs.
+/// If the ranges hold more than `isize::MAX` indices in all, or the views are on different GPUs.
 #[inline]
+#[doc(alias("RangePolicy", "MDRangePolicy", "TeamPolicy"))]
 pub fn parallel_for<const R: usize>(
     ranges: [Range<usize>; R],
     body: impl Body<[usize; R]>,
@@ -44,7 +51,8 @@ pub fn parallel_for<const R: usize>(
     )
 }
 
-/// The sum of what `body` returns for each index. The body may also write, as in [`parallel_for`].
+/// The sum of what `body` returns for each index in `ranges`. The body may also write to views, as
+/// in [`parallel_for`]. On a GPU, the call waits for the result.
 ///
 /// ```
 /// use stridekit::{View, algorithm::parallel_sum, body};
@@ -65,8 +73,11 @@ pub fn parallel_sum<T: Summable, const R: usize>(
     sums::total("parallel_sum", OverRange::new(ranges, body.ready(), Results::Reduced))
 }
 
-/// [`parallel_sum`] into a view of rank 0, which a later body can read as `total[[]]`. On a GPU, a sum
-/// of floats does not wait.
+/// Like [`parallel_sum`], but stores the sum in a view of rank 0, which a later body can read as
+/// `total[[]]`.
+///
+/// On a GPU a sum of floats stays there, and the call does not wait for it. A sum of integers does
+/// wait, to learn whether it has overflowed.
 ///
 /// ```
 /// use stridekit::{View, algorithm::parallel_sum_into, body};
@@ -90,8 +101,12 @@ pub fn parallel_sum_into<T: SummableElement, const R: usize, M: MemSpace>(
     )
 }
 
-/// Combines `initial` and what `body` returns for each index with `op`, as [`reduce`](super::reduce)
-/// does. The body may also write, as in [`parallel_for`].
+/// Combines `initial` and what `body` returns for each index into one value, such as a minimum or a
+/// product.
+///
+/// `op` combines two values. They meet in no set order, so it must be associative and commutative,
+/// as for [`reduce`](super::reduce). The body may also write to views, as in [`parallel_for`]. On a
+/// GPU, the call waits for the result.
 ///
 /// ```
 /// use stridekit::{View, algorithm::parallel_reduce, body};
@@ -116,8 +131,8 @@ pub fn parallel_reduce<T: Value, B: Body<[usize; R], Value = T>, const R: usize>
     )
 }
 
-/// [`parallel_reduce`] into views of rank 0. On a GPU the result stays there, and the call does not
-/// wait.
+/// Like [`parallel_reduce`], but stores the result in a view of rank 0, or in a tuple of such views
+/// if it is a tuple. On a GPU the result stays there, and the call does not wait for it.
 #[inline]
 pub fn parallel_reduce_into<T: Value, const R: usize, M: MemSpace>(
     dst: impl Destination<0, M, Item = T>,
@@ -130,10 +145,22 @@ pub fn parallel_reduce_into<T: Value, const R: usize, M: MemSpace>(
     run::reduce_into("parallel_reduce", dst, src, 0..R, initial, op.ready())
 }
 
-/// Running totals, in row-major order, of what `body` returns for each index. Returns the last total.
+/// Works out running totals of what `body` returns, and passes them to `then`. Returns the last
+/// total.
 ///
-/// `then` is called for each index with the totals before and after that index's item. The first
-/// total is `initial`, and `op` must be associative. Both bodies may write, as in [`parallel_for`].
+/// The result is that of this loop over the indices in row-major order, but many threads share the
+/// work:
+///
+/// ```text
+/// total = initial
+/// for each index:
+///     after = op(total, body(index))
+///     then(index, total, after)
+///     total = after
+/// ```
+///
+/// The calls of `body` and `then` come in any order, and `op` must be associative. Both bodies may
+/// write to views, as in [`parallel_for`]. On a GPU, the call waits for the result.
 ///
 /// ```
 /// use stridekit::{View, algorithm::parallel_scan, body};
@@ -164,8 +191,10 @@ pub fn parallel_scan<T: Value, B: Body<[usize; R], Value = T>, const R: usize>(
 }
 
 impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
-    /// A view in any space that holds what `body` returns for each index. Its memory is not zeroed
-    /// first, and the calls run in any order and on many threads at once.
+    /// Makes a view in `space`, whose element at each index is what `body` returns for that index.
+    ///
+    /// Unlike [`from_fn`](Self::from_fn), this also works on a GPU, and the calls run in any order
+    /// and on many threads at once. No time is spent on zeroing the memory first.
     ///
     /// ```
     /// use stridekit::{Host, View, body};
@@ -174,6 +203,7 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
     /// assert_eq!(ramp.to_vec()?, [0.0, 1.0, 2.0, 3.0]);
     /// # Ok::<(), stridekit::Error>(())
     /// ```
+    #[doc(alias = "from_shape_fn")]
     pub fn from_fn_in(
         extents: [usize; R],
         space: &M,

@@ -1,13 +1,18 @@
-//! Reductions with an operation of the user's.
+//! Reductions of a source with the user's own operation. `run.rs` does the work.
 
 use super::{Body2, Destination, Source, Value, run};
 use crate::{MemSpace, Result};
 
-/// Combines `initial` and all items with `op`, which must be associative and commutative. As in a
-/// `fold`, `initial` counts once, and is the result if there are no items.
+/// Combines `initial` and all items of `src` into one value, two at a time, with `op`.
 ///
-/// Items meet in a shallow tree that follows from the operands' extents and layouts. So float sums
-/// are accurate, and have the same bits on every run and for any number of threads.
+/// Threads combine the items in no set order, so `op` must be associative and commutative, as `+`
+/// and `max` are. `initial` counts exactly once, so it need not be neutral. It is the result if
+/// there are no items. On a GPU, the call waits for the result.
+///
+/// Only short runs of items are combined one after another, and their totals then meet in a tree.
+/// So a float sum gathers far less rounding error than in a plain loop. The extents and layouts of
+/// the views fix that tree, so the result has the same bits on every run and for any number of
+/// threads.
 ///
 /// ```
 /// use stridekit::algorithm::{reduce, zip};
@@ -20,6 +25,7 @@ use crate::{MemSpace, Result};
 /// # Ok::<(), stridekit::Error>(())
 /// ```
 #[inline]
+#[doc(alias("fold", "par_fold", "transform_reduce"))]
 pub fn reduce<T: Value, const R: usize, M: MemSpace>(
     src: impl Source<R, M, Item = T>,
     initial: T,
@@ -28,7 +34,8 @@ pub fn reduce<T: Value, const R: usize, M: MemSpace>(
     run::reduce("reduce", src, initial, op.ready())
 }
 
-/// [`reduce`] into views of rank 0. On a GPU the result stays there, and the call does not wait.
+/// Like [`reduce`], but stores the result in a view of rank 0, or in a tuple of such views if it is
+/// a tuple. On a GPU the result stays there, and the call does not wait for it.
 ///
 /// ```
 /// use stridekit::{View, algorithm::reduce_into, body};
@@ -49,7 +56,11 @@ pub fn reduce_into<T: Value, const R: usize, M: MemSpace>(
     run::reduce_into("reduce_into", dst, src, 0..R, initial, op.ready())
 }
 
-/// [`reduce`] along one axis. `dst` has the extents of the other axes.
+/// Like [`reduce`], but combines only along `axis`, and so gives one result for each index of the
+/// other axes.
+///
+/// `dst` has the extents of `src` without that axis. For a matrix, axis 0 gives a result for each
+/// column, and axis 1 for each row.
 ///
 /// ```
 /// use stridekit::{View, algorithm::reduce_axis, body};
@@ -60,7 +71,12 @@ pub fn reduce_into<T: Value, const R: usize, M: MemSpace>(
 /// assert_eq!(tallest.to_vec()?, [4, 8, 6]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// If `src` has no such axis, `dst` has other extents, or the views are on different GPUs.
 #[inline]
+#[doc(alias = "fold_axis")]
 pub fn reduce_axis<T: Value, const R: usize, const K: usize, M: MemSpace>(
     dst: impl Destination<K, M, Item = T>,
     src: impl Source<R, M, Item = T>,
@@ -72,6 +88,7 @@ pub fn reduce_axis<T: Value, const R: usize, const K: usize, M: MemSpace>(
     run::reduce_into("reduce_axis", dst, src, axis..axis + 1, initial, op.ready())
 }
 
+/// Checks that a source of rank `R` has this axis, and that reducing it leaves rank `K`.
 #[inline]
 pub(super) fn check_axis<const R: usize, const K: usize>(axis: usize) -> Result<()> {
     const { assert!(K + 1 == R, "the destination's rank must be one less than the source's") };

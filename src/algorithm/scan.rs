@@ -1,4 +1,5 @@
-//! Running totals of a source.
+//! Scans that store the running totals of a source in a view. Each is `run::scan` or
+//! `run::scan_axis` with the consumer at the end of this file.
 
 use std::marker::PhantomData;
 
@@ -14,10 +15,12 @@ use crate::{
     body::{Packer, Program},
 };
 
-/// Sets element `i` of `dst` to `initial` and items `0..=i` of `src`, combined with `op`.
+/// Stores the running totals of `src` in `dst`. Element `i` becomes `initial` combined by `op` with
+/// the items up to and including item `i`. With `+` and 0, that is the cumulative sum.
 ///
-/// `op` must be associative, but need not commute. The result has the same bits on every run and for
-/// any number of threads.
+/// `op` must be associative. It need not be commutative: its first argument always stands for the
+/// earlier items. The result has the same bits on every run and for any number of threads. On a GPU
+/// the work is enqueued, and the call does not wait for it.
 ///
 /// ```
 /// use stridekit::{View, algorithm::inclusive_scan, body};
@@ -28,6 +31,7 @@ use crate::{
 /// assert_eq!(totals.to_vec()?, [3, 4, 8, 9]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias("cumsum", "cumprod", "prefix_sum"))]
 pub fn inclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
     dst: D,
     src: impl Source<1, M, Item = T>,
@@ -44,7 +48,8 @@ pub fn inclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
     .map(drop)
 }
 
-/// [`inclusive_scan`] of items `0..i`, so that the first element is `initial`.
+/// Like [`inclusive_scan`], but element `i` leaves out item `i` itself, so the first element is
+/// `initial`. This turns the sizes of groups into the positions at which they start.
 ///
 /// ```
 /// use stridekit::{View, algorithm::exclusive_scan, body};
@@ -71,7 +76,9 @@ pub fn exclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
     .map(drop)
 }
 
-/// [`inclusive_scan`] of each line along one axis. `dst` has the extents of `src`.
+/// Runs an [`inclusive_scan`] along `axis`, starting afresh from `initial` for each index of the
+/// other axes. For a matrix, axis 0 scans down each column, and axis 1 along each row. `dst` has
+/// the extents of `src`.
 ///
 /// ```
 /// use stridekit::{View, algorithm::inclusive_scan_axis, body};
@@ -82,6 +89,7 @@ pub fn exclusive_scan<T: Value, D: Destination<1, M, Item = T>, M: MemSpace>(
 /// assert_eq!(totals.to_vec()?, [1, 3, 6, 4, 9, 15]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+#[doc(alias("cumsum", "cumprod", "accumulate_axis_inplace"))]
 pub fn inclusive_scan_axis<
     T: Value,
     D: Destination<R, M, Item = T>,
@@ -98,7 +106,8 @@ pub fn inclusive_scan_axis<
     run::scan_axis("inclusive_scan", (dst, consumer), src, axis, initial, op.ready())
 }
 
-/// [`exclusive_scan`] of each line along one axis.
+/// Like [`inclusive_scan_axis`], but each element leaves out its own item, as in
+/// [`exclusive_scan`].
 ///
 /// ```
 /// use stridekit::{View, algorithm::exclusive_scan_axis, body};
@@ -125,7 +134,8 @@ pub fn exclusive_scan_axis<
     run::scan_axis("exclusive_scan", (dst, consumer), src, axis, initial, op.ready())
 }
 
-/// Stores each total in the destination `D`.
+/// The consumer that stores in the destination `D` the total after each item, if `INCLUSIVE`, or
+/// else the one before it.
 struct StoreTotals<D, const INCLUSIVE: bool>(PhantomData<fn(D)>);
 
 impl<T: Value, D: Slots<R, Item = T>, const R: usize, const INCLUSIVE: bool> Consumer<T, R>

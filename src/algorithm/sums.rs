@@ -19,7 +19,11 @@ use crate::{
 /// The most items that a [`Totals::Short`] is sure to hold.
 const SHORT: usize = 1 << 31;
 
-/// The sum of all items.
+/// The sum of all items of `src`, or zero if there are none. On a GPU, the call waits for the
+/// result.
+///
+/// A sum of integers never wraps around: it is exact, or else an error. Floats are added as
+/// [`reduce`](super::reduce) describes, which keeps the rounding error small.
 ///
 /// ```
 /// use stridekit::algorithm::{sum, zip};
@@ -41,7 +45,10 @@ pub fn sum<T: Summable, const R: usize, M: MemSpace>(
     total("sum", src)
 }
 
-/// The sums along one axis. `dst` has the extents of the other axes.
+/// Adds up the items along `axis`, and so gives one sum for each index of the other axes.
+///
+/// `dst` has the extents of `src` without that axis. For a matrix, axis 0 gives the sum of each
+/// column, and axis 1 of each row.
 ///
 /// ```
 /// let a = stridekit::View::<i32, 2>::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
@@ -53,7 +60,9 @@ pub fn sum<T: Summable, const R: usize, M: MemSpace>(
 ///
 /// # Errors
 ///
-/// As for [`sum`], with `dst` as it was. To know that, a sum of integers waits for a GPU.
+/// As for [`reduce_axis`](super::reduce_axis), and if a sum of integers does not fit their type.
+/// `dst` is then unchanged. On a GPU, the call waits for sums of integers in order to check that,
+/// but not for sums of floats.
 #[inline]
 pub fn sum_axis<T: SummableElement, const R: usize, const K: usize, M: MemSpace>(
     dst: impl Destination<K, M, Item = T>,

@@ -17,7 +17,12 @@ use crate::{
     body::{Function, Packer, Program, Proof},
 };
 
-/// Sets each element of `dst` to `body` of the item of `src` with the same index, in one pass.
+/// Sets `dst[i] = body(src[i])` for each index `i`, on many threads at once.
+///
+/// `src` and `dst` may each be a view or a tuple of views, and the body then takes or returns a
+/// tuple. See [`Source`] for what else can be read. All the views have the same extents and space,
+/// but may differ in layout and element type. On a GPU the work is enqueued, and the call does not
+/// wait for it.
 ///
 /// ```
 /// use stridekit::algorithm::transform;
@@ -33,7 +38,12 @@ use crate::{
 /// assert_eq!((length[[1]], far[[1]]), (13.0, true));
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// If the extents differ, or the views are on different GPUs. `dst` is then unchanged.
 #[inline]
+#[doc(alias("mapv", "azip", "par_azip", "Zip", "map_assign_into"))]
 pub fn transform<D: Destination<R, M>, S: Source<R, M>, const R: usize, M: MemSpace>(
     dst: D,
     src: S,
@@ -42,7 +52,10 @@ pub fn transform<D: Destination<R, M>, S: Source<R, M>, const R: usize, M: MemSp
     run::store("transform", dst, Role::Write, Map(src, body.ready()))
 }
 
-/// [`transform`] in place: `body` also gets the old value. `src` may be `()`.
+/// Sets `dst[i] = body(dst[i], src[i])` for each index `i`. This is [`transform`] for a body that
+/// needs the old value too.
+///
+/// If it needs nothing else, pass `()` as the source: `update(&mut y, (), body!(|y, ()| 2.0 * y))`.
 ///
 /// ```
 /// use stridekit::{View, algorithm::update, body};
@@ -53,7 +66,12 @@ pub fn transform<D: Destination<R, M>, S: Source<R, M>, const R: usize, M: MemSp
 /// assert_eq!(y.to_vec()?, [31.0, 42.0]);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// As for [`transform`].
 #[inline]
+#[doc(alias("mapv_inplace", "par_mapv_inplace", "map_inplace", "zip_mut_with"))]
 pub fn update<D: Destination<R, M>, S: Source<R, M>, const R: usize, M: MemSpace>(
     dst: D,
     src: S,

@@ -71,11 +71,13 @@ pub(in crate::algorithm) fn rehearse<T>(
     Some(on_gpu(stand_in)).filter(|outcome| outcome.is_err() || stand_in.runs_kernels())
 }
 
-/// Runs `work`, and compiles for a GPU each loop that it starts on this thread with host views. So a
-/// test can show that your bodies compile on a machine that has NVRTC, but no GPU or driver.
+/// Checks that your loops compile for a GPU, on a machine that has NVRTC but no GPU or driver.
 ///
-/// `capability` is that of the GPU, such as 90 for an H100. A loop that does not compile returns the
-/// error, and does not run. Loops with a plain closure are not for a GPU, and just run.
+/// This runs `work`. Each loop over host views that it starts on this thread is first compiled as
+/// it would be for a GPU, and then runs on the host as usual. A loop that does not compile returns
+/// the error, and does not run. Loops with a plain closure are not meant for a GPU, and just run.
+///
+/// `capability` is the GPU's compute capability without its dot, such as 90 for an H100.
 ///
 /// ```no_run
 /// use stridekit::algorithm::{compile_for_gpu, parallel_for};

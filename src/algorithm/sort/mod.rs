@@ -15,11 +15,12 @@ use crate::{
     ViewRef, layout::Mapping, space::Contents, view::RawView,
 };
 
-/// Sorts the keys from least to greatest. Equal keys keep their order.
+/// Sorts a view of rank 1 in place, from least to greatest. The sort is stable: equal keys keep
+/// their order.
 ///
-/// Floats are ordered as by `<`, so `-0.0` and `0.0` are equal, and all NaNs come last and are equal
-/// too. Every key keeps its bits, and the result is the same in every space. On a GPU the sort is
-/// enqueued, and the call returns at once.
+/// Floats are ordered as by `<`, so `-0.0` and `0.0` count as equal. NaNs come last, in the order
+/// that they had. The result is the same, bit for bit, in every space. On a GPU the sort is
+/// enqueued, and the call does not wait for it.
 ///
 /// ```
 /// use stridekit::{View, algorithm::sort};
@@ -32,7 +33,7 @@ use crate::{
 ///
 /// # Errors
 ///
-/// If a GPU has no room for two copies of the keys. They are then as they were.
+/// If a GPU has no room for two more copies of the keys. The keys are then unchanged.
 pub fn sort<K: Scalar, M: MemSpace>(keys: &mut ViewRef<K, 1, impl Layout, M>) -> Result<()> {
     let _span = tracing::trace_span!("sort", label = keys.label(), len = keys.len()).entered();
     #[cfg(feature = "cuda")]
@@ -58,8 +59,9 @@ pub fn sort<K: Scalar, M: MemSpace>(keys: &mut ViewRef<K, 1, impl Layout, M>) ->
 ///
 /// # Errors
 ///
-/// If the views differ in length or are on different GPUs, or if a GPU has no room for two copies of
-/// them. Both are then as they were.
+/// If the views differ in length or are on different GPUs, or if a GPU has no room for two more
+/// copies of them. Both views are then unchanged.
+#[doc(alias = "BinSort")]
 pub fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
     keys: &mut ViewRef<K, 1, impl Layout, M>,
     values: &mut ViewRef<V, 1, impl Layout, M>,
@@ -92,8 +94,11 @@ pub fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
     host::sort_by_key(keys, values)
 }
 
-/// The positions of the keys, in the order that [`sort`] would give them. [`gather`](super::gather)
-/// and [`gather_rows`](super::gather_rows) can then put any number of views in that order.
+/// The indices that would sort the keys: element `k` of the result is the index of the key that
+/// [`sort`] would put in place `k`. The keys are unchanged.
+///
+/// [`gather`](super::gather) and [`gather_rows`](super::gather_rows) can then put any number of
+/// views in that order.
 ///
 /// ```
 /// use stridekit::View;
@@ -113,6 +118,7 @@ pub fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
 /// # Errors
 ///
 /// If there is no room for the result, or on a GPU for two copies of the keys and their positions.
+#[doc(alias("argsort", "BinSort", "get_permute_vector"))]
 pub fn sorting_permutation<K: Scalar, M: MemSpace>(
     keys: &ViewRef<K, 1, impl Layout, M>,
 ) -> Result<View<usize, 1, LayoutRight, M>> {
