@@ -1,7 +1,13 @@
-//! The private copies of views that a body only adds to.
+//! The private copies of views that a body only adds to, as in a histogram.
 //!
-//! For each tile, a thread takes a *set*: one copy of each such view. The first set is the views
-//! themselves, so a loop on one thread needs no memory and no merging.
+//! Atomic adds are slow, above all when threads meet in the same cache lines. So for each call of
+//! its row loop, a thread borrows a *set*: one copy of each such view, which starts as zeros and to
+//! which it adds plainly. The first set is the views themselves, so a loop on one thread needs no
+//! memory and no merging. When the loop ends, the other sets are added to the views.
+//!
+//! With 4 threads, a million iterations and 256 bins, there are up to 3 copies. With 100 million
+//! bins, clearing and merging those would cost more than it saves, so the adds stay atomic.
+//! `OverRange` (`over.rs`) owns the copies, and `body/added.rs` describes the views.
 
 use std::{ptr, sync::Mutex};
 
@@ -17,19 +23,21 @@ const MOST_BYTES: usize = 256 << 20;
 /// Clearing and merging this many elements takes about as long as one atomic add.
 const ELEMENTS_PER_ADD: usize = 4;
 
-/// One thread's private copy of each view. The thread that has the empty set adds to the views
-/// themselves.
+/// One thread's private copy of each view, as raw words. The thread that has the empty set adds to
+/// the views themselves.
 type Set = Vec<View<u64, 1>>;
 
-/// The sets that no thread is using. Dropping this merges them.
+/// The copies for one loop. Dropping this adds them to their views.
 pub struct PrivateCopies {
     views: Vec<Added>,
+    /// The sets that no thread is using.
     idle: Mutex<Vec<Set>>,
 }
 
 impl PrivateCopies {
-    /// Has copies of just those `views` for which they pay, in a loop of `len` iterations. Until it is
-    /// dropped, nothing else may reach the views.
+    /// Plans copies of those `views` for which they pay, in a loop of `len` iterations. None is
+    /// allocated until a thread needs it. Until the result is dropped, nothing else may reach the
+    /// views.
     #[inline]
     pub fn new(views: &[Added], len: usize, is_heavy: bool) -> Option<Box<PrivateCopies>> {
         if views.is_empty() {
@@ -44,13 +52,15 @@ impl PrivateCopies {
         Some(Box::new(PrivateCopies { views, idle: Mutex::new(vec![Set::new()]) }))
     }
 
-    /// Calls `work` with a set that no other thread has meanwhile.
+    /// Calls `work` with a set that no other thread has meanwhile. With no `this`, or for a view
+    /// that has no copies, the pointers are null and the body adds atomically.
     #[inline(always)]
     pub fn lend(this: Option<&Self>, work: impl FnOnce(Copies)) {
         let mut loan = this.map(|this| Loan { set: this.take(), to: this });
         work(loan.as_mut().map_or([ptr::null_mut(); _], Loan::copies))
     }
 
+    /// An idle set, or else a new one.
     fn take(&self) -> Set {
         loop {
             let idle = lock(&self.idle).pop();
@@ -71,6 +81,7 @@ struct Loan<'a> {
 }
 
 impl Loan<'_> {
+    /// The address of element `[0, 0, ..]` in each copy of the set.
     fn copies(&mut self) -> Copies {
         let mut copies = [ptr::null_mut(); _];
         for (number, view) in self.to.views.iter().enumerate() {

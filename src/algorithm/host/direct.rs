@@ -1,7 +1,19 @@
-//! The short way for small loops, whose operands are plain rows as they lie.
+//! The short way for small loops, whose operands are [`Rows`] as they lie.
 //!
-//! Setting up a nest and its tiles takes longer than a loop over a few hundred elements. This check
-//! is inlined, and the compiler settles most of it from the types.
+//! Setting up a nest and its tiles takes longer than a loop over a few hundred elements. So a loop
+//! first joins its operands to a [`Direct`], which writes them straight into rows and notes whether
+//! that works. It is inlined, and the compiler settles most of it from the types. For extents
+//! `[4, 5]`:
+//!
+//! ```text
+//! strides of the views    rows
+//! [5, 1] and [5, 1]       1 of 20
+//! [5, 1] and [8, 1]       4 of 5
+//! [1, 4] and [1, 6]       5 of 4, by columns
+//! [5, 1] and [1, 4]       none: the loop needs a nest
+//! ```
+//!
+//! Unequal extents just do not fit. The nest then reports them.
 
 use super::rows::{OperandRows, Rows};
 use crate::{
@@ -16,9 +28,12 @@ pub(super) struct Direct<'r, const R: usize> {
     rows: &'r mut Rows,
     extents: Option<[usize; R]>,
     operands: usize,
+    /// Whether the rows run along the first axis. The first operand settles that, or the order that
+    /// a loop over a range asks for.
     is_by_columns: Option<bool>,
-    /// Whether all operands so far are such rows, and whether each row starts where the last ends.
+    /// Whether all operands so far have equal extents, and are contiguous rows a fixed step apart.
     fits: bool,
+    /// Whether, in all of them, each row also starts where the one before ends.
     is_flat: bool,
 }
 
@@ -28,8 +43,11 @@ impl<'r, const R: usize> Direct<'r, R> {
         Direct { rows, extents: None, operands: 0, is_by_columns: None, fits: R > 0, is_flat: true }
     }
 
-    /// Whether the rows now hold the loop, and if so whether they run along the first axis. They do
-    /// not if it is empty, or has more than `most` elements.
+    /// Completes the rows, and returns whether they run along the first axis. With `may_merge`,
+    /// rows with no gaps between them become one.
+    ///
+    /// Returns `None` if the rows must not be used: the operands do not fit, or the loop is empty
+    /// or has more than `most` elements.
     #[inline(always)]
     pub fn finish(self, most: usize, may_merge: bool) -> Option<bool> {
         let (extents, is_by_columns) = (self.extents.filter(|_| self.fits)?, self.is_by_columns?);
@@ -54,6 +72,8 @@ impl<'a, const R: usize> Join<'a> for Direct<'_, R> {
         self.fits &= (0..R).all(|axis| known[axis] == extents[axis]);
         let is_by_columns =
             *self.is_by_columns.get_or_insert(role != Role::Count && strides[R - 1] != 1);
+        // `speed` numbers the axes from the fastest. `past` is the stride that the next slower axis
+        // has if it leaves no gap.
         let axis = |speed: usize| if is_by_columns { speed } else { R - 1 - speed };
         let past = |speed: usize| strides[axis(speed)].wrapping_mul(extents[axis(speed)] as isize);
         let (along, step) = (strides[axis(0)], if R > 1 { strides[axis(1)] } else { past(0) });

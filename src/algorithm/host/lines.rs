@@ -1,4 +1,19 @@
-//! A scan along an axis. Each thread takes whole bundles of lines, and goes along them tile by tile.
+//! A scan of each line along an axis.
+//!
+//! The lines do not depend on each other, so threads need not exchange totals as in `scan.rs`. A
+//! thread takes a *bundle*, which is the lines that pass through one tile, and follows it along the
+//! axis tile by tile. It keeps one running total for each line. For a scan down the columns of a
+//! matrix:
+//!
+//! ```text
+//!           bundle 0   bundle 1
+//! step 0    tile 0     tile 1       |
+//! step 1    tile 2     tile 3       |  the scanned axis
+//! step 2    tile 4     tile 5       v
+//! ```
+//!
+//! The items of each tile are collected in a buffer, replaced there by their totals, and then
+//! stored.
 
 use super::{
     collect, store_all, threads_for,
@@ -11,11 +26,13 @@ use crate::{
     runtime::threads,
 };
 
-/// The items in a tile, which fits L1, and the fewest that it may shrink to so that all threads work.
+/// The most items in a tile, whose buffer should fit L1.
 const TILE: usize = 4 << 10;
+/// The fewest that a tile may shrink to, so that every thread gets a bundle.
 const SMALL_TILE: usize = 512;
 
-/// The nest has the outputs of a `D` and then the source's operands, and is not empty.
+/// Stores the total after each item if `is_inclusive`, and else the one before. The nest has the
+/// outputs of a `D` and then the source's operands, and is not empty.
 pub fn scan_lines<T, D, S, F, const R: usize>(
     mut nest: Nest,
     (axis, is_inclusive): (usize, bool),
@@ -32,10 +49,13 @@ where
 {
     let (axis, threads) = (nest.sort_around(axis), threads_for(nest.len(), is_heavy));
     let Nest { extents, operands, .. } = &nest;
+    // One thread's share of the items if the lines follow memory, and else of the lines, which then
+    // lie side by side.
     let share = if axis == 0 { nest.len() } else { nest.len() / extents[axis] } / threads;
     let tile = choose_tile(extents, operands, share.clamp(SMALL_TILE, TILE));
     let tiling = Tiling::new(extents, operands, tile, extents.len());
     let (steps, faster_tiles) = (tiling.grid[axis], tiling.grid[..axis].iter().product::<usize>());
+    // Moves a line's total past one item, and replaces that item with what should be stored.
     let advance = |total: &mut T, item: &mut T| {
         // SAFETY: an operation assigns to no view.
         let after = unsafe { op.call((*total, *item), &Proof::NONE) };
@@ -46,9 +66,9 @@ where
         for bundle in claims {
             totals.clear();
             for step in 0..steps {
-                stage.enter(
-                    (bundle / faster_tiles * steps + step) * faster_tiles + bundle % faster_tiles,
-                )?;
+                // The bundle's place along the axes that are slower and faster than the scanned one.
+                let (slower, faster) = (bundle / faster_tiles, bundle % faster_tiles);
+                stage.enter((slower * steps + step) * faster_tiles + faster)?;
                 items.clear();
                 stage.run(&mut |rows| {
                     items.reserve(rows.elements());
@@ -58,7 +78,8 @@ where
                         items.set_len(items.len() + rows.elements());
                     }
                 });
-                // In `items`, `width` lines of `len` items each are interleaved.
+                // `items` is a series of slabs. Each has `len` rows, with one item for each of
+                // `width` lines.
                 let (width, len) = (stage.extents[..axis].iter().product(), stage.extents[axis]);
                 totals.resize(items.len() / len, initial);
                 for (slab, totals) in items.chunks_mut(width * len).zip(totals.chunks_mut(width)) {

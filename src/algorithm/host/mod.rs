@@ -1,8 +1,33 @@
-//! Loops on the CPU.
+//! Loops on the CPU. `run.rs` calls [`store`], [`reduce()`] and [`scan()`], and their forms along
+//! an axis.
 //!
-//! A body is compiled as a *kernel*: a loop over rows in which every operand is contiguous. The rest
-//! knows no types. It cuts the nest into tiles and shares those between threads. An operand that runs
-//! any other way, as a transposed view does, passes through a buffer with the copy engine.
+//! Only the innermost loop is compiled for each body. We call it the *row loop*: it goes through
+//! [`Rows`], in which every operand is contiguous, so that the compiler can vectorise it. All the
+//! rest knows no types. It cuts the nest into tiles, shares those between threads, and presents
+//! each tile as rows. An operand that is not contiguous along them, such as a transposed view, is
+//! copied through a buffer.
+//!
+//! Take `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))` with a million indices:
+//!
+//! ```text
+//! store                      is too large for one thread, and so builds a nest
+//! store_by_tiles             cuts it into 122 tiles of up to 8,256 indices
+//! threads::share_loop        shares their numbers between this thread and its rayon pool
+//! Stage::enter, Stage::run   make tile 1 into one row, whose counter starts at 8,257
+//! the row loop in `store`    calls `OverRange::for_each` (over.rs), compiled for AVX2
+//! Rows::for_each_index       calls the body for each i in 8257..16513
+//! ```
+//!
+//! With fewer than 65,536 indices, `store` makes them one row and runs the row loop at once.
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `rows.rs` | Rows, and the cursor with which a row loop reads and writes them |
+//! | `direct.rs` | Rows for a small loop, with no nest and no tiles |
+//! | `tiles.rs` | The choice of a tile, and each thread's buffers |
+//! | `reduce/` | Reductions, whole and along an axis |
+//! | `scan.rs`, `lines.rs` | Scans, whole and along an axis |
+//! | `copies.rs` | Private copies of the views that a body only adds to |
 
 mod copies;
 mod direct;
@@ -31,15 +56,20 @@ use super::{
 };
 use crate::{Result, runtime::threads};
 
-/// Quick elements that make it worth waking one more thread.
+/// A loop that is not heavy gets one thread for each so many elements. With fewer, waking the
+/// thread would take longer than its share of the work.
 const PER_THREAD: usize = 32 << 10;
-/// The elements in a tile of an element-wise loop.
+/// The elements in a tile of a store. Smaller tiles spend more time on finding their rows. Larger
+/// ones share out less evenly, and their buffers leave the cache.
 const TILE: usize = 8 << 10;
-/// With slow elements, each thread gets this many tiles, so that all end at about the same time.
+/// A heavy loop has smaller tiles, about this many for each thread, so that all threads end at
+/// about the same time.
 const TILES_PER_THREAD: usize = 16;
-/// Up to so many elements, even rows of one are quicker as they lie.
+/// Up to this many elements, a loop takes its operands as they lie, even if each row is then one
+/// element. Setting up buffers would take longer.
 const TINY: usize = 256;
 
+/// Stores each item of `src` in `dst`.
 #[inline]
 pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
     dst: &D,
@@ -65,6 +95,7 @@ pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
             },
         )
     };
+    // A small loop whose operands are rows already needs no nest.
     let mut rows = Rows::new();
     let mut direct = Direct::<R>::new(&mut rows);
     dst.join(&mut direct, role)?;
@@ -76,6 +107,8 @@ pub(super) fn store<D: Slots<R>, S: Items<R, Item = D::Item>, const R: usize>(
     store_by_tiles(joined(dst, role, src)?, is_heavy, &row_loop)
 }
 
+/// Calls `row_loop`, which was made for this nest, on rows that cover the nest once. This is not
+/// generic, so it is compiled only once.
 fn store_by_tiles(mut nest: Nest, is_heavy: bool, row_loop: &(dyn Fn(&Rows) + Sync)) -> Result<()> {
     if nest.len() == 0 {
         return Ok(());
@@ -118,7 +151,8 @@ pub(super) fn store_one<D: Slots<R>, const R: usize>(dst: &D, item: D::Item) -> 
     Ok(())
 }
 
-/// Stores what `finish` makes of the first values in the elements of the rows, in order.
+/// Stores `finish(values[k])` in element number `k` of the rows. There must be a value for each
+/// element, and any more are ignored.
 ///
 /// # Safety
 ///
@@ -175,18 +209,21 @@ unsafe fn collect<D: Slots<R>, S: Items<R>, const R: usize>(
 }
 
 impl Rows {
-    /// Whether going through them as they lie is quicker than packing them first.
+    /// Whether these rows are long enough, or few enough, that looping over them is quicker than
+    /// packing them into longer ones.
     #[inline(always)]
     fn is_worth_taking(&self) -> bool {
         self.len >= tiles::SHORT_ROW / 2 || self.elements() <= TINY
     }
 }
 
+/// The most elements for which [`threads_for`] would never use a second thread.
 #[inline(always)]
 fn most_for_one_thread(is_heavy: bool) -> usize {
     if is_heavy { 1 } else { 2 * PER_THREAD - 1 }
 }
 
+/// How many threads should share a loop of so many elements.
 fn threads_for(elements: usize, is_heavy: bool) -> usize {
     if is_heavy { threads::available() } else { threads::worth_using(elements, PER_THREAD) }
 }

@@ -1,6 +1,18 @@
-//! The innermost loops, which are the only host code that is compiled for each body.
+//! What a row loop sees of its operands. This is the host code that is compiled for each body.
 //!
-//! A user's debug build compiles these with no optimisation. There, a `for` loop, a checked sum and
+//! [`Rows`] are `count` rows of `len` elements. Within a row, each view is contiguous. Here are the
+//! rows of `a.subview((.., 1..4))`, for a row-major `a` of 2 by 5 `f64`s:
+//!
+//! ```text
+//!         start
+//!           v
+//! row 0   . x x x .      len = 3, count = 2
+//! row 1   . x x x .      step = 40 bytes
+//! ```
+//!
+//! A [`Cursor`] stands at one row and column, and gives that element of each operand in turn.
+//!
+//! A user's debug build compiles this with no optimisation. There, a `for` loop, a checked sum and
 //! most methods of pointers each cost a call, so the code for each element does without them.
 
 use std::mem::MaybeUninit;
@@ -11,10 +23,11 @@ use crate::{
     traverse::{PerAxis, advance},
 };
 
-/// One operand's part of a box.
+/// Where one operand's part of a tile lies, which is in the operand itself or in a buffer.
 #[derive(Clone)]
 pub(super) struct OperandPart {
     pub start: *mut u8,
+    /// The bytes of one element.
     pub size: usize,
     /// In elements.
     pub strides: PerAxis<isize>,
@@ -22,6 +35,7 @@ pub(super) struct OperandPart {
 }
 
 impl OperandPart {
+    /// The part that starts where the operand does.
     pub fn whole(operand: &Operand) -> OperandPart {
         let Operand { start, ref strides, role, .. } = *operand;
         OperandPart {
@@ -39,18 +53,22 @@ pub(super) struct OperandRows {
     pub start: *mut u8,
     /// Bytes from one row to the next.
     pub step: isize,
-    /// What a counter adds from one element of a row to the next.
+    /// What a counter adds from one element of a row to the next. For a view this is 1.
     pub along: isize,
 }
 
 /// `count` rows of `len` contiguous elements of each operand, which one thread may use as the
-/// operands' roles allow. A kernel must take the operands in order and as their own types.
+/// operands' roles allow. A row loop must take the operands in order and as their own types.
 pub struct Rows {
+    /// Only the entries for the loop's operands are set, since clearing all would slow a small
+    /// loop.
     operands: [MaybeUninit<OperandRows>; MAX_OPERANDS],
     pub(super) len: usize,
     pub(super) count: usize,
-    /// Mixed into each result. If the compiler can see that one may be the old value, it emits a
-    /// masked store, which on some processors takes several times as long as the whole loop.
+    /// A 0 that the compiler cannot see through, which is XORed into each stored value. If the
+    /// compiler can see that a result may be the element's old value, as in
+    /// `if x > 0.0 { x } else { old }`, it emits a masked store. On some processors that takes
+    /// several times as long as the whole loop.
     zero: u64,
 }
 
@@ -70,8 +88,13 @@ impl Rows {
         self.operands[operand].write(place);
     }
 
-    /// Calls `row_loop` on rows that cover a box in order. The first `mergeable` axes make one row, as
-    /// far as the parts allow.
+    /// Calls `row_loop` on rows that cover a box of these extents in order, with the first axis
+    /// fastest.
+    ///
+    /// Leading axes make up one row for as long as every view stays contiguous, but no more than
+    /// `mergeable` of them. The next axis counts the rows, and there is a call for each index of
+    /// the rest. So `[8, 4, 3, 2]` with strides `[1, 8, 40, 200]` takes two calls, each with 3 rows
+    /// of 32. If some view is not contiguous even along the first axis, each row is one element.
     ///
     /// # Safety
     ///
@@ -104,7 +127,7 @@ impl Rows {
             row_loop(&rows);
             let moved = |axis: usize, places: isize| {
                 for (place, part) in rows.operands.iter_mut().zip(parts) {
-                    // SAFETY: each part's line was set above.
+                    // SAFETY: each part's entry was set above.
                     let place = unsafe { place.assume_init_mut() };
                     place.start = place.start.wrapping_offset(places * bytes(part, axis));
                 }
@@ -122,16 +145,17 @@ impl Rows {
 
     #[inline(always)]
     fn of_operand(&self, operand: usize) -> OperandRows {
-        // SAFETY: a kernel takes just the operands that its rows were made for.
+        // SAFETY: a row loop takes just the operands that its rows were made for.
         unsafe { self.operands[operand].assume_init() }
     }
 
-    /// `row` and `column` must be in range.
+    /// A cursor at the first operand. `row` and `column` must be in range.
     #[inline(always)]
     pub(super) fn at(&self, row: usize, column: usize) -> Cursor<'_> {
         Cursor { rows: self, row, column, operand: 0 }
     }
 
+    /// Calls `visit` with a cursor at each element, in order.
     #[inline(always)]
     pub(in crate::algorithm) fn for_each(&self, mut visit: impl FnMut(Cursor)) {
         for row in 0..self.count {
@@ -143,17 +167,20 @@ impl Rows {
         }
     }
 
-    /// Whether, of the `R` counters after so many outputs, the first or the last runs along the rows.
+    /// Whether the loop variable that changes along a row is the first or the last of the `R`.
+    /// Their counters come after `outputs` other operands.
     #[inline(always)]
     pub(in crate::algorithm) fn runs_along_an_end<const R: usize>(&self, outputs: usize) -> bool {
         R > 0
             && (self.of_operand(outputs).along == 1 || self.of_operand(outputs + R - 1).along == 1)
     }
 
-    /// [`for_each`](Self::for_each), with the index that the counters after so many outputs make.
+    /// Like [`for_each`](Self::for_each), but also gives the index that the `R` counters make. They
+    /// come after `outputs` other operands.
     ///
-    /// With `is_fast`, which needs [`runs_along_an_end`](Self::runs_along_an_end), the compiler sees
-    /// which part of the index changes along a row. It can then vectorise the loop.
+    /// With `is_fast`, which needs [`runs_along_an_end`](Self::runs_along_an_end), the compiler
+    /// sees which part of the index changes along a row, and can vectorise the loop. Each choice of
+    /// that part is another copy of the body, so only the two usual ones get this.
     #[inline(always)]
     pub(in crate::algorithm) fn for_each_index<const R: usize>(
         &self,
@@ -173,6 +200,8 @@ impl Rows {
         }
     }
 
+    /// Reads the counters once for each row, and then steps only `index[axis]`. `axis` is a
+    /// constant once this is inlined.
     #[inline(always)]
     fn for_each_index_along<const R: usize>(
         &self,
@@ -192,10 +221,13 @@ impl Rows {
     }
 }
 
-/// Runs `row_loop` in code for AVX2 if it `is_fast` and the processor has that, and tells it which.
+/// Calls `row_loop(context, rows, is_fast)`, which is compiled twice: plainly with `is_fast` false,
+/// and with it true. On x86-64 the second form uses AVX2 and FMA, so `is_fast` turns false if the
+/// processor lacks those.
 ///
-/// `context` and `rows` are parameters of a function of their own. So the compiler knows that no
-/// store changes them, and keeps what they hold in registers.
+/// Each form is a function of its own, with `context` and `rows` as shared references among its
+/// parameters. That tells the compiler that no store changes them, so it keeps what they hold in
+/// registers.
 #[inline(always)]
 pub fn vectorised<C, T>(
     is_fast: bool,
@@ -220,10 +252,12 @@ pub fn vectorised<C, T>(
     if is_fast { unsafe { fast(context, rows, row_loop) } } else { plain(context, rows, row_loop) }
 }
 
+/// Reads or writes a `T` at any address, without the call that `read_unaligned` costs in a debug
+/// build.
 #[repr(C, packed)]
 struct Unaligned<T>(T);
 
-/// One element of each operand in turn. `operand` is a constant once this is inlined.
+/// A place in some [`Rows`]. Each read or write takes that element of the next operand.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     rows: &'a Rows,
@@ -233,6 +267,7 @@ pub struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
+    /// The same place, with so many operands skipped.
     #[inline(always)]
     pub(in crate::algorithm) fn after(self, operands: usize) -> Self {
         Cursor { operand: self.operand + operands, ..self }
@@ -255,6 +290,8 @@ impl Cursor<'_> {
         self.rows.of_operand(self.operand - 1)
     }
 
+    /// The address of the next operand's element.
+    ///
     /// # Safety
     ///
     /// The next operand is a view of `T`s.
@@ -286,6 +323,7 @@ impl Cursor<'_> {
         // SAFETY: the caller's promise. An element has no padding, and its bits stay as they are.
         unsafe {
             let to = self.next_element::<T>();
+            // `Rows::zero` says why the value goes through an integer.
             macro_rules! as_word {
                 ($word:ty) => {
                     (*(to as *mut Unaligned<$word>)).0 =
@@ -302,14 +340,15 @@ impl Cursor<'_> {
         }
     }
 
-    /// The next operand, which is a counter.
+    /// The value of the next operand, which must be a counter.
     #[inline(always)]
     pub(in crate::algorithm) fn count(&mut self) -> usize {
         let OperandRows { start, step, along } = self.next_operand();
         start.addr().wrapping_add_signed(step * self.row as isize + along * self.column as isize)
     }
 
-    /// The first `R` of the next so many counters.
+    /// Takes the next `counters` operands, and gives the values of the first `R`. The two numbers
+    /// differ only at rank 0, where `indices` has one counter and no use for it.
     #[inline(always)]
     pub(in crate::algorithm) fn index<const R: usize>(&mut self, counters: usize) -> [usize; R] {
         let mut index = [0; R];

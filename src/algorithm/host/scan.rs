@@ -1,8 +1,22 @@
-//! A scan in one pass over memory.
+//! A scan on several threads, in one pass over memory.
 //!
-//! Threads take tiles in order. Each scans its tile alone, posts the tile's total, and applies
-//! the total before the tile while that is still in cache. If that total is late, as on a busy
-//! machine, the tile is left for a second pass, so no thread ever depends on another.
+//! Threads take tiles in order. Each scans its tile alone into a buffer, and *posts* the tile's
+//! total to a [`Relay`]. From the relay it gets the total of all earlier tiles. It puts that in
+//! front of each of its own totals while those are still in cache, and hands them to the consumer.
+//! For a sum from 0:
+//!
+//! ```text
+//!                     tile 0     tile 1      tile 2
+//! items               3 1 4      1 5 9       2 6
+//! local totals        3 4 8      1 6 15      2 8
+//! posted              8          15          8
+//! before the tile     0          8           23
+//! final totals        3 4 8      9 14 23     25 31
+//! ```
+//!
+//! If the total before a tile is late, as on a busy machine, the tile's buffer is put aside for a
+//! second pass. So no thread ever depends on another to go on. The totals are combined in the same
+//! order either way.
 
 use std::sync::{
     Mutex,
@@ -26,11 +40,15 @@ use crate::{
     runtime::{sync::lock, threads},
 };
 
-/// The most items in a tile.
+/// The items in a tile, whose totals should stay in the cache until they are consumed. Smaller
+/// tiles take the relay's lock more often.
 const TILE: usize = 8 << 10;
-/// Slow items are cut into at least this many tiles, so that short scans keep all threads busy.
+/// A heavy scan has smaller tiles, so that there are about this many, and even a short one keeps
+/// all threads busy.
 const HEAVY_TILES: usize = 256;
-/// How long a thread waits for the total before its tile: a few times what a tile takes.
+/// How many times a thread spins while it waits for the total before its tile: a few times what a
+/// tile takes. With fewer, more tiles leave the cache before their second pass. With more, threads
+/// idle behind one that has lost its core.
 const PATIENCE: usize = 2000;
 
 /// The running totals around the elements of some rows. Element `k` lies between totals `k` and
@@ -65,17 +83,19 @@ impl<'a, T: Copy, F: Fn(T) -> T> RunningTotals<'a, T, F> {
 /// Turns the tiles' own totals, in any order, into running totals, in order.
 struct Relay<T> {
     totals: Mutex<Posted<T>>,
-    /// The length of `before`, to spin on.
+    /// The length of `Posted::before`, which a thread can spin on without the lock.
     known: AtomicUsize,
 }
 
 struct Posted<T> {
-    /// Those that have been posted, and not yet taken into `before`.
+    /// Each tile's own total, from when it is posted until it is taken into `before`.
     own: Vec<Option<T>>,
+    /// Entry `k` is `initial` combined with all tiles before tile `k`, as far as that is known.
     before: Vec<T>,
 }
 
 impl<T: Copy> Relay<T> {
+    /// Records a tile's own total, and extends `before` as far as the posted totals allow.
     fn post(&self, tile: usize, own: T, combine: impl Fn(T, T) -> T) {
         let mut totals = lock(&self.totals);
         totals.own[tile] = Some(own);
@@ -83,6 +103,8 @@ impl<T: Copy> Relay<T> {
             let next = totals.before.len() - 1;
             let Some(own) = totals.own.get_mut(next).and_then(Option::take) else { return };
             let before = totals.before[next];
+            // The user's operation runs with no lock held. Only this thread has taken `own[next]`,
+            // so no other can extend `before` meanwhile.
             drop(totals);
             let after = combine(before, own);
             totals = lock(&self.totals);
@@ -140,7 +162,8 @@ unsafe fn scan_rows<T: Value, D: Slots<R>, S: Items<R, Item = T>, const R: usize
     )
 }
 
-/// Returns the last total.
+/// Gives `consumer` the running totals of the nest's items, and returns the last total. The nest
+/// has the consumer's outputs and then the source's operands.
 pub fn scan<T, S, F, C, const R: usize>(
     mut nest: Nest,
     consumer: &C,
@@ -187,6 +210,7 @@ where
         });
         totals[totals.len() - 1]
     };
+    // Hands a scanned tile to the consumer, given the total before it.
     let finish_tile = |stage: &Stage, totals: &mut [T], before: T| {
         totals[0] = before;
         let (mut left, finish) = (totals, move |total| combine(before, total));
@@ -203,6 +227,8 @@ where
     let totals = Mutex::new(Posted { own: vec![None; tiles], before: vec![initial] });
     let relay = Relay { totals, known: AtomicUsize::new(1) };
     let (next_tile, late) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    // The claims are not used, since they would give each thread a long stretch of tiles. A shared
+    // counter hands the tiles out in order, so that the one before is always under way.
     threads::share_loop(tiles, threads, &|_| {
         let (mut stage, mut totals, mut patience) = (Stage::new(&tiling), Vec::new(), PATIENCE);
         for tile in std::iter::repeat_with(|| next_tile.fetch_add(1, Relaxed))
@@ -211,6 +237,8 @@ where
             stage.enter(tile)?;
             relay.post(tile, scan_tile(&stage, &mut totals), combine);
             let before = relay.before(tile, patience);
+            // After one late total the next is likely to be late too, so the thread stops waiting
+            // until one comes in time.
             patience = if before.is_some() { PATIENCE } else { 0 };
             match before {
                 Some(before) => finish_tile(&stage, &mut totals, before)?,
@@ -220,6 +248,7 @@ where
         Ok(())
     })?;
 
+    // The second pass, for the tiles that were put aside.
     let before = |tile| relay.before(tile, 0).expect("every tile has posted its total");
     let late_tiles = lock(&late).len();
     threads::share_loop(late_tiles, threads, &|claims| {

@@ -1,4 +1,18 @@
 //! Cutting a nest into tiles, and making each operand's part of a tile contiguous.
+//!
+//! [`choose_tile`] picks the extents of a tile, and a [`Tiling`] numbers the tiles. Each thread has
+//! a [`Stage`], with which it takes one tile after another in three steps:
+//!
+//! ```text
+//! enter   copies the tile of each buffered input into that input's buffer
+//! run     calls the row loop, which sees each operand in its buffer or else where it lies
+//! leave   copies the buffer of each buffered output to that output
+//! ```
+//!
+//! An operand is *buffered* if it is not contiguous along the rows. In `c = a + b` over 4096 by
+//! 4096 elements, where only `b` is transposed, a tile is 128 rows of 512. `a` and `c` are used in
+//! place. `b` is read in 512 runs of 128, and `copy/` transposes those into its buffer. If nothing
+//! is transposed, a tile is one row of 8,192 and there are no buffers.
 
 use std::{alloc, ptr::NonNull};
 
@@ -11,13 +25,19 @@ use crate::{
     traverse::{PerAxis, grow_tile, unravel},
 };
 
-/// Rows shorter than this cost more to loop over than to pack.
+/// Rows of fewer elements than this cost more to loop over than to pack, through buffers, into one
+/// long row.
 pub(super) const SHORT_ROW: usize = 16;
-/// Where layouts differ: the elements to aim for along the rows, along each crosswise operand's
-/// own fast axes, and at most in all.
+/// With a crosswise operand, the elements that a tile aims for along its rows, and along that operand's
+/// own fastest axes. Shorter runs waste cache lines and prefetching, and longer ones need larger buffers.
 const CROSSED_ROW: usize = 512;
 const CROSSED_RUN: usize = 128;
+/// The most elements in such a tile, so that its buffers stay in the cache.
 pub(super) const LARGEST_TILE: usize = 64 << 10;
+/// Where a tile cuts a long row, or a run of a crosswise operand, it does so at a multiple of this many
+/// elements. The pieces are then whole vectors.
+const ROW_MULTIPLE: usize = 64;
+const RUN_MULTIPLE: usize = 16;
 
 /// Memory that starts on a cache line, and is written before it is read.
 struct Buffer(NonNull<u8>, alloc::Layout);
@@ -49,15 +69,17 @@ fn packed(extents: &[usize]) -> PerAxis<isize> {
     extents.iter().scan(1, step).collect()
 }
 
-/// A tile of about so many elements that are next to each other in the order of the axes.
+/// The extents of a tile of about so many elements, which follow one another in the order of the
+/// loop. It takes whole axes from the first on, and then a part of one.
 pub(super) fn tile_in_order(extents: &[usize], elements: usize) -> PerAxis<usize> {
     let mut tile: PerAxis<usize> = extents.iter().map(|_| 1).collect();
-    grow_tile(&mut tile, extents.iter().copied().enumerate(), 1, elements, 64);
+    grow_tile(&mut tile, extents.iter().copied().enumerate(), 1, elements, ROW_MULTIPLE);
     tile
 }
 
-/// [`tile_in_order`], unless some operand runs along another axis than the first. Then the tile is
-/// long in that direction too.
+/// The extents of a tile of about so many elements. This is [`tile_in_order`], unless some operand
+/// is crosswise. Then the tile is long in that operand's direction too, even if that takes more
+/// elements.
 pub(super) fn choose_tile(
     extents: &[usize],
     operands: &[Operand],
@@ -67,11 +89,13 @@ pub(super) fn choose_tile(
     if crosswise.clone().next().is_none() {
         return tile_in_order(extents, elements);
     }
+    // Operands that run in many directions make the tile too large, and then all its sides are
+    // halved.
     let crossed = |halvings: usize| {
         let mut tile = tile_in_order(extents, (CROSSED_ROW >> halvings).min(elements));
         for operand in crosswise.clone() {
             let axes = operand.order().into_iter().map(|axis| (axis, extents[axis]));
-            grow_tile(&mut tile, axes, 1, (CROSSED_RUN >> halvings).min(elements), 16);
+            grow_tile(&mut tile, axes, 1, (CROSSED_RUN >> halvings).min(elements), RUN_MULTIPLE);
         }
         tile
     };
@@ -79,6 +103,7 @@ pub(super) fn choose_tile(
         .map(crossed)
         .find(|tile| tile.iter().product::<usize>() <= LARGEST_TILE)
         .expect("tiles shrink");
+    // If the tile has come out smaller than was asked for, it grows, along the fastest axes first.
     for axis in 0..tile.len() {
         let factor = (elements / tile.iter().product::<usize>()).max(1);
         tile[axis] = extents[axis].min(tile[axis] * factor);
@@ -90,10 +115,12 @@ pub(super) fn choose_tile(
 pub(super) struct Tiling<'a> {
     extents: &'a [usize],
     operands: &'a [Operand],
+    /// The extents of a whole tile. Those at the far edges of the nest are smaller.
     pub tile: PerAxis<usize>,
     /// How many tiles lie along each axis.
     pub grid: PerAxis<usize>,
-    /// The leading axes along which all operands can be one row, if they are packed.
+    /// How many leading axes may be merged into one row. A reduction along an axis limits this, so
+    /// that no row mixes the reduced axis with others.
     mergeable: usize,
 }
 
@@ -113,6 +140,9 @@ impl<'a> Tiling<'a> {
         self.grid.iter().product()
     }
 
+    /// Whether this operand goes through a buffer. A view must be contiguous along the first axis.
+    /// If the tile is short there, it must be so along all mergeable axes, which then make one long
+    /// row.
     fn is_buffered(&self, operand: &Operand) -> bool {
         let packed = packed(&self.tile);
         let contiguous_axes = if self.tile[0] < SHORT_ROW { self.mergeable } else { 1 };
@@ -125,10 +155,14 @@ impl<'a> Tiling<'a> {
 /// One thread's buffers, and the tile that it is at.
 pub(super) struct Stage<'a> {
     tiling: &'a Tiling<'a>,
-    /// Empty until the first tile, since a thread may come too late for any.
+    /// For each operand, its buffer if it has one. This is empty until the first tile, since a
+    /// thread may come too late for any.
     buffers: Vec<Option<Buffer>>,
+    /// Where the row loop finds each operand.
     parts: Vec<OperandPart>,
+    /// The first index of the current tile.
     origin: PerAxis<usize>,
+    /// The extents of the current tile.
     pub extents: PerAxis<usize>,
 }
 
@@ -154,7 +188,8 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Moves to the tile with this number, counting along the first axis first.
+    /// Moves to the tile with this number, and copies nothing. The numbers run fastest along the
+    /// first axis.
     pub fn move_to(&mut self, number: usize) {
         let Tiling { extents, tile, grid, .. } = self.tiling;
         self.origin.fill(0);
@@ -166,7 +201,7 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Moves to a tile that no other thread writes, and brings in what the kernel reads.
+    /// Moves to a tile that no other thread writes, and fills the buffers that the row loop reads.
     pub fn enter(&mut self, number: usize) -> Result<()> {
         if self.parts.is_empty() {
             self.allocate()?;
@@ -183,13 +218,14 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// `row_loop` must be the nest's.
+    /// Calls `row_loop`, which must have been made for this nest, on rows that cover the entered
+    /// tile in order.
     pub fn run(&self, row_loop: &mut dyn FnMut(&Rows)) {
         // SAFETY: `enter` made each part valid over the tile.
         unsafe { Rows::cover(&self.extents, &self.parts, self.tiling.mergeable, row_loop) }
     }
 
-    /// Sends out what the kernel wrote to buffers.
+    /// Copies what the row loop wrote in buffers to the outputs.
     pub fn leave(&self) -> Result<()> {
         for (index, operand) in self.tiling.operands.iter().enumerate() {
             if operand.is_output() && self.buffers[index].is_some() {
@@ -210,6 +246,7 @@ impl<'a> Stage<'a> {
         operand.start.wrapping_offset(offset * operand.size() as isize)
     }
 
+    /// The current tile of `operand` itself, and never of its buffer.
     pub fn part_of(&self, operand: &Operand) -> OperandPart {
         OperandPart { start: self.start_of(operand), ..OperandPart::whole(operand) }
     }

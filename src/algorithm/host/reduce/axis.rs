@@ -1,4 +1,10 @@
 //! Reductions along one axis.
+//!
+//! The nest comes from `spread.rs`. Its rows should follow the memory of the input, so there are
+//! two cases, which `reducer.rs` draws. In a large row-major matrix, the rows run *along* the
+//! reduced axis if that is axis 1, and each is folded to one total. If it is axis 0 they lie
+//! *across* it, and each is combined into a row of totals. Only the inputs are tiled. Each output
+//! is stored once, when its total is complete.
 
 use super::{
     HEAVY_TILES, LARGEST_ON_STACK, TILE,
@@ -23,10 +29,15 @@ use crate::{
     traverse::PerAxis,
 };
 
+/// The most outputs of a reduction that takes no tiles, whose totals lie on the stack. It also
+/// limits the rows that are combined across, one after another, which bounds the rounding error.
 const SMALL_AXIS: usize = 512;
+/// The bytes in a row of totals, when the rows lie across the reduced axis. Every row of the tile
+/// is combined into it, so it should stay in L1.
 const ACCUMULATORS: usize = 16 << 10;
 
-/// The nest has the outputs of a `D`, whose stride is 0 along just the reduced axis.
+/// Reduces along one axis. The nest is not empty. It begins with the outputs of a `D`, whose stride
+/// is 0 along the reduced axis and no other.
 pub fn reduce_axis<T, D, S, F, const K: usize, const R: usize>(
     mut nest: Nest,
     src: &S,
@@ -44,6 +55,7 @@ where
     let (tile, is_along) = arrange_axes(&mut nest, size_of::<T>(), is_heavy);
     let (reduced, (outputs, inputs)) =
         (if is_along { 0 } else { tile.len() - 1 }, nest.operands.split_at(D::OPERANDS));
+    // A row may span the reduced axis alone if that is the first, and otherwise all axes but it.
     let tiling = Tiling::new(&nest.extents, inputs, tile, reduced.max(1));
     let (steps, kept_tiles) = (tiling.grid[reduced], tiling.len() / tiling.grid[reduced]);
     let schedule = Schedule {
@@ -84,12 +96,14 @@ where
     schedule.run(threads_for(nest.len(), is_heavy))
 }
 
-/// Gives the tile, and tells whether rows run *along* the reduced axis, which is then the first.
-/// Otherwise it is the last, and rows lie across it.
+/// Puts the nest's axes in order, and returns the extents of a tile and whether rows run along the
+/// reduced axis. If they do, that axis is the first of the nest, and otherwise it is the last.
 fn arrange_axes(nest: &mut Nest, total_bytes: usize, is_heavy: bool) -> (PerAxis<usize>, bool) {
     nest.simplify(Role::Read);
     let reduced = nest.reduced_axis();
     let (elements, rank, extent) = (nest.len(), nest.extents.len(), nest.extents[reduced]);
+    // Rows run along the reduced axis if memory does and they are not too short, or if there are
+    // too few outputs to make a row across it.
     let is_along =
         extent > 1 && ((reduced == 0 && extent >= SHORT_ROW / 2) || elements / extent < SHORT_ROW);
     if rank == 1 {
@@ -112,7 +126,8 @@ fn arrange_axes(nest: &mut Nest, total_bytes: usize, is_heavy: bool) -> (PerAxis
     (tile, is_along)
 }
 
-/// Does a small reduction of a matrix whose operands are plain rows, and says whether it has.
+/// The short way for a small matrix whose operands are plain rows: one row loop, with no nest.
+/// Returns false, and has done nothing, if the reduction is not of that kind.
 #[inline]
 pub fn reduce_small_axis<T, D, S, F, const K: usize, const R: usize>(
     dst: &D,
@@ -150,7 +165,7 @@ where
         return Ok(false);
     }
     let mut totals = [std::mem::MaybeUninit::<T>::uninit(); SMALL_AXIS];
-    // SAFETY: the rows are the source's and the destination's, and either kernel writes one total for
+    // SAFETY: the rows are the source's and the destination's, and either row loop writes one total for
     // each output.
     unsafe {
         match is_along {

@@ -1,16 +1,28 @@
-//! Combining a run of items on one thread, both quickly and accurately.
+//! Combining the items of one row on one thread, both quickly and accurately.
+//!
+//! With one accumulator, each addition would wait for the one before, and the compiler may not
+//! reorder floats to avoid that. So there are 16 accumulators, called *lanes*, which fit vector
+//! registers. For 35 items:
+//!
+//! ```text
+//! lane      0   1  ..  15
+//! lap 0     0   1  ..  15     these items set the lanes
+//! lap 1    16  17  ..  31     these are combined into them
+//! ```
+//!
+//! The lanes are then halved, from 16 to 8, 4, 2 and 1, and items 32 to 34 follow one by one.
 
 use crate::body::{LANES, Lanes, Value};
 
-/// The most items that one lane takes in a row, which bounds the rounding error.
+/// The most items that one lane takes before the lanes are combined and start afresh. The rounding
+/// error of a float sum grows with this, and the time spent on halving shrinks.
 const MAX_LAPS: usize = 128;
-/// Larger items would not stay in registers anyway.
+/// Items of more bytes than this are combined one by one, since their lanes would not stay in
+/// registers.
 const LARGEST_IN_LANES: usize = 256;
 
-/// Combines items `0..len`, of which there is at least one. `op` must be commutative.
-///
-/// Item `k` goes to lane `k % LANES`. The lanes do not depend on each other, so the processor works on
-/// all at once, and at the end they are combined in halves.
+/// Combines `item(k)` for each `k` in `0..len`, which must not be empty. Each is asked for once.
+/// `op` must be commutative.
 #[inline(always)]
 pub(super) fn fold<T: Value>(len: usize, item: impl Fn(usize) -> T, op: impl Fn(T, T) -> T) -> T {
     let (mut total, mut done) = (None, 0);
@@ -53,6 +65,7 @@ pub(super) fn fold<T: Value>(len: usize, item: impl Fn(usize) -> T, op: impl Fn(
     total
 }
 
+/// Combines the second `HALF` lanes into the first.
 #[inline(always)]
 fn halve<T: Value, const HALF: usize>(lanes: &mut T::Lanes, op: &impl Fn(T, T) -> T) {
     const { assert!(LANES == 16, "`fold` halves four times") };

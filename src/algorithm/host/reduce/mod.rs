@@ -1,8 +1,21 @@
-//! Reductions.
+//! Reductions on the CPU. This file reduces a whole source to one value.
 //!
-//! Each tile gives one total for each output that it touches. A *run* of tiles along the reduced axes
-//! is one thread's job, and its totals are merged in order. If an output has several runs, their
-//! totals are then merged in pairs. No step depends on which thread does it.
+//! Each tile gives one total, and the tiles' totals are then combined. The order of all that
+//! follows from the extents and strides alone, and not from which thread takes which tile. So a
+//! float sum has the same bits on any number of threads. For the `sum` of a million contiguous
+//! floats:
+//!
+//! ```text
+//! by_tiles         cuts the nest into 61 tiles of up to 16,448 items
+//! Schedule::run    shares the tiles between threads                       schedule.rs
+//! Reducer::along   is the row loop, which gives the total of each row     reducer.rs
+//! fold             adds up one row, in 16 accumulators                    fold.rs
+//! Schedule::run    combines the 61 totals in pairs
+//! reduce           combines `initial` with the result
+//! ```
+//!
+//! A `parallel_sum` goes the same way, but first stores the items of a tile and then folds those.
+//! `axis.rs` uses the same parts for a reduction along one axis.
 
 mod axis;
 mod fold;
@@ -31,13 +44,18 @@ use crate::{
     runtime::sync::lock,
 };
 
-/// The items in a tile. A loop over a range first stores its items, and so takes what fits L1.
+/// The items in a tile. Smaller tiles spend more time on finding their rows, and larger ones share out
+/// less evenly. These three constants set the order of a float sum, and so its last bits.
 const TILE: usize = 16 << 10;
+/// The same for a loop over a range, whose items are stored before they are folded and should fit L1.
 const STORED_TILE: usize = 4 << 10;
-/// With slow items, tiles are smaller until there are this many to share out.
+/// A heavy loop has smaller tiles, so that there are about this many to share out. The number cannot
+/// follow the threads, as it does in a store, or the result would too.
 const HEAVY_TILES: usize = 256;
+/// The most bytes in a total for which a small reduction keeps an array of totals on the stack.
 const LARGEST_ON_STACK: usize = 32;
 
+/// Combines `initial` and all items of `src`. A small source of plain rows needs no nest.
 #[inline]
 pub fn reduce<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: usize>(
     nowhere: &Nowhere<T>,
@@ -66,6 +84,8 @@ pub fn reduce<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, c
     Ok(total.map_or(initial, |total| reducer.combine(initial, total)))
 }
 
+/// The total of the nest's items, or `None` if it has none. It is not inlined, so that the short
+/// way in [`reduce`] stays small.
 #[inline(never)]
 fn by_tiles<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: usize>(
     mut nest: Nest,

@@ -1,4 +1,16 @@
-//! The row loops of a reduction.
+//! The row loops of a reduction, which are compiled for each source and operation.
+//!
+//! Rows may run *along* the axis that is reduced, or lie *across* it:
+//!
+//! ```text
+//! along: a total for each row      across: a total for each column
+//! 1 2 3  ->  6                     1 2 3
+//! 4 5 6  -> 15                     4 5 6
+//!                                  -----
+//!                                  5 7 9
+//! ```
+//!
+//! A whole reduction always goes along its rows.
 
 use super::fold::fold;
 use crate::{
@@ -14,7 +26,7 @@ use crate::{
     body::{Function, Proof, Value},
 };
 
-/// A reduction's source and operation, with the kernels that are compiled for them.
+/// A reduction's source and operation.
 pub(super) struct Reducer<'a, S, F, const R: usize> {
     pub src: &'a S,
     pub op: &'a F,
@@ -29,11 +41,16 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
         unsafe { self.op.call((p, q), &Proof::NONE) }
     }
 
-    /// Writes each row's total to `totals`, or for a loop over a range each item. Returns how many.
+    /// Writes the total of each row to `totals`, and returns how many values it has written.
+    ///
+    /// The body of a loop over a range is fast only when it is called in order, by
+    /// `Items::for_each`, which `fold` cannot do. So for such a source this writes every item, and
+    /// the caller folds them.
     ///
     /// # Safety
     ///
-    /// The rows hold the source's operands and are this thread's, and `totals` has room.
+    /// The rows hold the source's operands and are this thread's. `totals` has room for a value for
+    /// each row, or for each element if the source is indexed.
     #[inline(always)]
     pub unsafe fn along(&self, rows: &Rows, totals: *mut T) -> usize {
         if const { S::IS_INDEXED } {
@@ -63,11 +80,15 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
         )
     }
 
-    /// Combines each row with the next `rows.len` totals, going round them, or at first sets those.
+    /// Combines item number `k` of a tile into `totals[k % width]`. The first `width` items set the
+    /// totals instead. A tile may take several calls, and `done` of its items have come before
+    /// these rows.
     ///
     /// # Safety
     ///
-    /// As for `along`. `width` is a multiple of the rows' length, and `done` elements have come before.
+    /// The rows hold the source's operands and are this thread's. `totals` has room for `width`
+    /// values, of which the first `done` are set. `width` and `done` are multiples of the rows'
+    /// length.
     #[inline(always)]
     pub unsafe fn across(&self, rows: &Rows, totals: *mut T, width: usize, done: usize) {
         let op = self.op;
@@ -100,7 +121,7 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
         )
     }
 
-    /// The total of values that are stored.
+    /// The total of values in memory, of which there is at least one.
     pub fn total(&self, values: &[T]) -> T {
         if let [one] = values {
             return *one;
@@ -123,6 +144,7 @@ impl<T: Value, S: Items<R, Item = T>, F: Function<(T, T), Value = T>, const R: u
         )
     }
 
+    /// Combines each of `totals` with the one at the same place in `later`.
     pub fn merge(&self, totals: &mut [T], later: &[T]) {
         totals
             .iter_mut()
