@@ -1,5 +1,8 @@
-// A scan along an axis: one team for each line. The axes in use number the lines, and the last of all
-// runs along them.
+// The kernel of a scan along an axis. `run_lines` in src/algorithm/device/scan.rs launches it.
+//
+// Each line has one team, which scans it with the `parallel_scan` that serves inside a body
+// (body/nested.cuh). So no totals pass between blocks. The nest's axes in use number the lines, of
+// which there are `p.len`. Axis RANK - 1 runs along them, for `extent` items.
 #pragma once
 #include "algorithm/fold.cuh"
 
@@ -14,7 +17,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) KERNEL(PARAMS, const u64 e
     const auto then = [&](const auto& index, const Item& before, const Item& after) {
         write(p, at(index), consume(thread, In{}, before, after));
     };
-    // A thread on its own needs more loads in flight.
+    // The items that a thread takes at a time. One that has a line to itself needs more loads in
+    // flight.
     constexpr int STEPS = TEAM == 1 ? BATCH * 2 : BATCH < 4 ? BATCH : 4;
     parallel_scan<TEAM, STEPS>(Site{thread}, box(range<false>(0ull, extent)), initial(p), item, operation(thread), then);
 }

@@ -1,26 +1,38 @@
-// Reductions. Each block leaves its partial results side by side in `Pass::to`. If there is one output,
-// the last block to finish reduces those. Otherwise AGAIN_KERNEL does, until one is left for each
-// output. No result depends on the order in which blocks run.
+// The kernels of reductions. src/algorithm/device/reduce.rs launches them, and has examples.
+//
+// A *whole* reduction, which has one output, takes one launch:
+//
+// 1. Each thread adds up the items that the walk gives it, from its block's tiles.
+// 2. `fold_lanes` combines the threads' totals, and the block stores that in `Pass::to`.
+// 3. The last block to finish combines all those, in the order of their blocks' numbers, and then
+//    `initial`.
+//
+// A reduction *along an axis* cuts that axis into groups, and each block reduces one group for
+// several outputs. If there is more than one group, AGAIN_KERNEL reduces their totals in the same
+// way, until one is left for each output. In both kinds, no result depends on the order in which
+// blocks run.
 #pragma once
 #include "algorithm/copies.cuh"
 #include "algorithm/fold.cuh"
 #include "algorithm/walks.cuh"
 
-// Matches `Pass` in src/algorithm/device/reduce.rs.
+// The second argument of one launch. Matches `Pass` in src/algorithm/device/reduce.rs. A whole reduction
+// uses only `to`, `extent`, `done` and `result`.
 struct Pass {
-    const Item* from;
-    Item* to;     // null in the last pass
-    u64 kept;     // the number of outputs
-    u64 extent;   // of what is reduced: tiles, or items along the axis
-    u64 group;    // how many of those one block takes
-    u64 lanes;    // the threads that share one output: a power of two
-    u64 spacing;  // between those threads: 1, or THREADS / lanes
-    u64 blocks;   // for each group
-    u32* done;    // with one output, counts the blocks that have finished; 0 before and after
-    u64* result;  // if not null, the one output goes there, to the host
+    const Item* from;  // for AGAIN_KERNEL, the `to` of the pass before
+    Item* to;          // room for partial totals; null in the last pass along an axis
+    u64 kept;          // the number of outputs
+    u64 extent;        // the tiles of a whole reduction, or else the items for each output
+    u64 group;         // how many of each output's items one block takes
+    u64 lanes;         // the threads of a block that share one output: a power of two
+    u64 spacing;       // the distance between those threads: 1, or THREADS / lanes
+    u64 blocks;        // the blocks that one group needs to cover all outputs
+    u32* done;         // counts the blocks that have finished, and is 0 before and after
+    u64* result;       // the host's mailbox, or null if the total goes to the outputs
 };
 
-// Gives the first of each output's threads their total. `lane` is this one's number among them.
+// Combines the totals of `lanes` threads that lie `spacing` apart, in halves, and gives the result to
+// the first. `lane` is this thread's number among them. The whole block must call this.
 INLINE Total fold_lanes(Worker& thread, Total total, int lane, int lanes, int spacing) {
     for (int half = lanes / 2; half > 0; half /= 2) {
         const Total other = from_later<THREADS>(total, half * spacing);
@@ -29,10 +41,12 @@ INLINE Total fold_lanes(Worker& thread, Total total, int lane, int lanes, int sp
     return total;
 }
 
+// Combines `initial` with a complete total, and stores that in the outputs.
 INLINE void deliver(Worker& thread, const At& at, const Item& total) {
     write(thread.p, at, split(combine(thread, initial(thread.p), total)));
 }
 
+// A whole reduction.
 template <class Walk> INLINE void reduce(Worker& thread, const Pass& pass, Walk) {
     Total total;
     with_copies(thread, [&] {
@@ -50,6 +64,8 @@ template <class Walk> INLINE void reduce(Worker& thread, const Pass& pass, Walk)
     if (gridDim.x > 1) {
         bool is_last = false;
         if (threadIdx.x == 0) {
+            // The fences make each block's total visible before it counts as done. `atomicInc`
+            // wraps to 0 for the last block, which leaves the counter ready for the next launch.
             pass.to[blockIdx.x] = total.value;
             __threadfence();
             is_last = atomicInc(pass.done, gridDim.x - 1) == gridDim.x - 1;
@@ -71,9 +87,13 @@ template <class Walk> INLINE void reduce(Worker& thread, const Pass& pass, Walk)
     post_to(pass.result, result);
 }
 
-// In place of a walk: the axes in use are the kept ones, and the last of all is the reduced one.
+// Stands in for a walk, to pick the overload below. With IS_AGAIN, the items come from
+// `Pass::from`.
 template <bool IS_AGAIN> struct Along {};
 
+// A reduction along an axis. The nest's axes in use number the outputs, and axis RANK - 1 is the
+// reduced one. This thread takes every `lanes`-th item of one group, for the output numbered
+// `kept`.
 template <bool IS_AGAIN> INLINE void reduce(Worker& thread, const Pass& pass, Along<IS_AGAIN>) {
     const Params& p = thread.p;
     const int lanes = pass.lanes, spacing = pass.spacing, outputs = THREADS / lanes;
@@ -84,6 +104,8 @@ template <bool IS_AGAIN> INLINE void reduce(Worker& thread, const Pass& pass, Al
     const At base = locate(p, is_inside ? kept : 0);
     const Offset first = group * pass.group;
     const Offset end = is_inside ? min(first + pass.group, pass.extent) : 0;
+    // The items are added in runs of MAX_STEPS, and then the runs, which keeps the rounding error
+    // small.
     Total total;
 #pragma unroll 1
     for (Offset start = first + lane; start < end; start += MAX_STEPS * lanes) {

@@ -1,35 +1,53 @@
-// A scan in one pass, with the same bits on every run. The generated text has `consume`, which makes
-// an `Out` of the totals before and after an item, and says whether it USES_BEFORE and
-// whether the scan RETURNS_TOTAL.
+// The kernel of a whole scan, which takes one pass over memory and gives the same bits on every
+// run. src/algorithm/device/scan.rs launches it, with one block for each tile.
 //
-// Tiles are the leaves of a tree with 32 children to a node. Each tile posts its total, and a node's
-// last tile posts the node's. What comes before a tile is then its earlier siblings on each level,
-// which one warp for each level collects. A tile waits only for lower ones, which start no later.
+// A block scans its tile alone, learns the total of all earlier tiles, and puts that in front of
+// its own totals. It then calls the generated `consume` with the totals before and after each item.
+// The generated text also says whether that USES_BEFORE, and whether the scan RETURNS_TOTAL to the
+// host.
+//
+// If a block just took whichever earlier totals were ready, the order of a float sum would depend
+// on timing. So the order is fixed: tiles are the leaves of a tree with 32 children to a node. Each
+// tile posts its total (fold.cuh), and a node's last tile posts the node's. What comes before a
+// tile is then the earlier siblings of it and of its ancestors. For tile 70, which is 2 * 32 + 6:
+//
+// ```text
+// level 1   [node 0: tiles 0..32]  [node 1: tiles 32..64]   node 2
+// level 0                                                   [64] [65] [66] [67] [68] [69] 70
+// ```
+//
+// One warp for each level collects the posts in brackets. A tile waits only for lower ones, which
+// start no later, so the blocks cannot deadlock.
 #pragma once
 #include "algorithm/fold.cuh"
 
-constexpr int PREFETCHED = 10 << 20;  // about so many bytes ahead
-constexpr int DIGIT = 5;  // bits of a tile's number for each level
+// How many bytes ahead of its own tile a block prefetches. They must stay in L2 until they are read.
+constexpr int PREFETCHED = 10 << 20;
+// The bits of a tile's number for each level of the tree. A node has one child for each lane of a warp.
+constexpr int DIGIT = 5;
 
+// The total of one tile or node, padded so that it can be read two words at a time.
 struct alignas(16) Post {
     u64 word[WORDS + WORDS % 2];
 };
 
-// Matches `Scan` in src/algorithm/device/scan.rs.
+// The kernel's second argument. Matches `Scan` in src/algorithm/device/scan.rs.
 struct Scan {
-    volatile Post* posts;  // each level's in turn, zeroed
-    u64* total;            // where the total of all goes, or null
-    u64 dense_tiles;       // so many tiles are whole, contiguous and aligned, and not the last
+    volatile Post* posts;  // those of level 0, then of level 1, and so on; all zero at first
+    u64* total;            // the host's mailbox, or null
+    u64 dense_tiles;       // so many of the first tiles are whole, and any views in them move in vectors
 
     INLINE volatile Post& at(int level, u32 node) const {
         for (int lower = 0; lower < level; lower++) node += gridDim.x >> DIGIT * lower;
         return posts[node];
     }
 
+    // Posts the total of this tile's ancestor on one level. On level 0 that is the tile itself.
     INLINE void post(int level, const Item& total) const {
         post_to(at(level, blockIdx.x >> DIGIT * level).word, total);
     }
 
+    // Spins until a node's total has been posted, and returns it.
     INLINE Item await(int level, u32 node) const {
         volatile Post& post = at(level, node);
         InWords<Item> words;
@@ -57,7 +75,8 @@ struct Scan {
 // How many earlier siblings this tile's ancestor on one level has.
 INLINE int earlier_siblings(int level) { return (blockIdx.x >> DIGIT * level) % WARP; }
 
-// Their total, for the whole warp. There must be at least one.
+// The total of those siblings, of which there must be at least one. The whole warp calls this: each
+// lane waits for one sibling, and all get the result.
 INLINE Item total_of_earlier_siblings(Worker& thread, const Scan& scan, int level, int lane) {
     const int count = earlier_siblings(level);
     Item value = {};
@@ -65,7 +84,9 @@ INLINE Item total_of_earlier_siblings(Worker& thread, const Scan& scan, int leve
     return shuffle(scan_lanes<WARP>(value, lane < count, operation(thread)), count - 1);
 }
 
-// A warp takes ROUNDS consecutive rows of one vector for each lane.
+// Scans the block's tile. Each warp takes one stretch of it, in ROUNDS rounds of one vector for
+// each lane. With IS_WHOLE, the tile is one of the `dense_tiles`, so nothing tests for the end of
+// the nest.
 template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan) {
     constexpr int LEVELS = WARPS - 1;
     __shared__ Item of_warp[WARPS], of_level[LEVELS];
@@ -76,6 +97,7 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
     const auto exists = [&](int round, int v) { return IS_WHOLE || position(round, v) < Offset(p.len); };
     constexpr bool IS_DENSE = IS_WHOLE && !IS_INDEXED;
 
+    // Step 1: produce all of this thread's items.
     Item item[ROUNDS][VECTOR] = {};
 #pragma unroll
     for (int round = 0; round < ROUNDS; round++) {
@@ -94,7 +116,9 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
         for (int vector = 4 * threadIdx.x; vector < TILE; vector += 4 * THREADS)
             InVector::prefetch(p, Offset(blockIdx.x + AHEAD) * TILE + vector);
 
-    // Each item becomes the total up to it within its warp.
+    // Step 2: each item becomes the running total up to it within its warp's stretch. `own` is the
+    // total of this lane's vector, `through` that of the stretch up to the vector's end, and
+    // `total` that of the rounds so far.
     Item total = {};
 #pragma unroll
     for (int round = 0; round < ROUNDS; round++) {
@@ -114,6 +138,8 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
     if (lane == 0) of_warp[warp] = total;
     __syncthreads();
 
+    // Step 3: all warps but the last collect what comes before this tile, one level each. The last
+    // warp posts the tile's total, and that of each node which this tile completes.
     if (warp < LEVELS) {
         if (earlier_siblings(warp) > 0) {
             const Item earlier = total_of_earlier_siblings(thread, scan, warp, lane);
@@ -131,6 +157,7 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
     }
     __syncthreads();
 
+    // Step 4: `start` becomes the total of all that comes before this warp's stretch.
     Item start = initial(p);
     if (exists(0, 0)) {
 #pragma unroll
@@ -138,6 +165,7 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
             if (earlier_siblings(level) > 0) start = combine(thread, start, of_level[level]);
         for (int w = 0; w < warp; w++) start = combine(thread, start, of_warp[w]);
     }
+    // Step 5: put that in front of each running total, and consume those.
     Item last = start;
 #pragma unroll
     for (int round = 0; round < ROUNDS; round++) {
@@ -165,8 +193,9 @@ template <bool IS_WHOLE> INLINE void scan_tile(Worker& thread, const Scan& scan)
     }
 }
 
-// Three blocks to a processor keep the memory busy while one of them waits. Tiles that hold more than
-// 192 bytes for each thread have registers for only two.
+// With three blocks on a multiprocessor, the memory stays busy while one of them waits. If a thread
+// holds more than 192 bytes of items, which is HELD_BYTES in scan.rs, there are registers for only
+// two.
 extern "C" __global__ void __launch_bounds__(THREADS, sizeof(Item) * ROUNDS * VECTOR > 192 ? 2 : 3) KERNEL(PARAMS, const Scan scan) {
     WORKER;
     if (blockIdx.x < scan.dense_tiles) scan_tile<true>(thread, scan);

@@ -1,12 +1,31 @@
-// The ways in which a block covers one tile of a nest. Each thread loads a batch before it
-// computes any of it, and hands the items to a sink.
+// The *walks*: the ways in which a block's threads cover one tile of a nest.
+// src/algorithm/device/walk.rs picks one, and the kernels of store.cuh and reduce.cuh call its
+// `walk`.
+//
+// A walk calls `produce` for each index of the tile, and hands the item to a *sink*, through `put`
+// or `put_vector`. The sink of a store writes the item, and that of a reduction adds it to the
+// thread's total.
+//
+// Two rules keep the memory busy. Neighbouring threads take neighbouring elements, so that a warp's
+// accesses coalesce. And a thread loads several elements before it computes any, so that those
+// loads are in flight together. With 256 threads and a BATCH of 4, `AnyStrides` covers tile 0 like
+// this:
+//
+// ```text
+//            thread 0   thread 1   ..   thread 255
+// u = 0      0          1               255
+// u = 1      256        257             511
+// u = 2      512        513             767
+// u = 3      768        769             1023
+// ```
 #pragma once
 
-// One contiguous axis, in aligned vectors.
+// For one contiguous axis. Each thread takes UNROLL aligned vectors.
 struct Dense {
     template <class Sink> static INLINE void walk(Worker& thread, Offset tile, Sink& sink) {
         const Params& p = thread.p;
         const Offset first = tile * (THREADS * UNROLL) + threadIdx.x, len = p.len;
+        // A last tile that is not full goes one element at a time.
         if ((tile + 1) * (THREADS * UNROLL * VECTOR) > len) {
 #pragma unroll 1
             for (Offset i = tile * (THREADS * UNROLL * VECTOR) + threadIdx.x; i < len; i += THREADS) {
@@ -28,7 +47,8 @@ struct Dense {
     }
 };
 
-// `load(u, at, in)` says whether the thread has an element number `u`, and if so reads it.
+// Loads up to BATCH elements, and then produces their items. `load(u, at, in)` says whether the
+// thread has an element number `u`, and if so has set `at` and `in` for it.
 template <class Sink, class Load> INLINE void batch(Worker& thread, Sink& sink, Load load) {
     At at[BATCH];
     In in[BATCH] = {};
@@ -40,7 +60,8 @@ template <class Sink, class Load> INLINE void batch(Worker& thread, Sink& sink, 
         if (is_inside[u]) sink.put(thread, at[u], produce(thread, in[u]));
 }
 
-// Any strides, in the order of the axes.
+// For any nest. Each thread takes BATCH positions, and works out the offsets of each. This is the
+// walk of a plain `parallel_for`, where `read` only sets the counters and `produce` runs the body.
 struct AnyStrides {
     template <class Sink> static INLINE void walk(Worker& thread, Offset tile, Sink& sink) {
         const Params& p = thread.p;
@@ -50,6 +71,8 @@ struct AnyStrides {
                 if (!is_whole && index >= Offset(p.len)) return false;
                 at = locate(p, index);
                 in = read(p, at);
+                // The rows of a heavy loop may have been padded, by `pad_rows` in walk.rs. One
+                // unsigned comparison tells whether the fastest variable is within its real range.
                 if constexpr (IS_INDEXED && BATCH == 1 && RANK > 1) {
                     constexpr int ALONG = RESULTS + (IS_INDEXED ? VARIABLE_AT(0) : 0);
                     return Unsigned<Offset>(u64(p.start[ALONG]) + at.of[ALONG] - p.side[0]) < Unsigned<Offset>(p.side[1]);
@@ -57,13 +80,16 @@ struct AnyStrides {
                 return true;
             };
         };
-        // A body over a range does its own loading, which only straight code lets it do early.
+        // The body of a loop over a range does its own loading. The compiler can start the loads of
+        // all BATCH calls together only if no branch parts them, so a whole tile gets code that
+        // does not test for the end.
         if (IS_INDEXED && BATCH > 1 && (tile + 1) * (BATCH * THREADS) <= Offset(p.len)) batch(thread, sink, load(true));
         else batch(thread, sink, load(false));
     }
 };
 
-// One index for each team of threads.
+// For a body with loops inside it. Each team takes one index, and all its threads run the body *in
+// step*, as body/teams.cuh describes. They all get the same item, and the first hands it on.
 struct Teams {
     template <class Sink> static INLINE void walk(Worker& thread, Offset tile, Sink& sink) {
         const Offset index = tile * (THREADS / TEAM) + threadIdx.x / TEAM;
@@ -76,12 +102,15 @@ struct Teams {
     }
 };
 
-// For operands that run in different directions. A tile is a rectangle: its x side runs along the
-// first X_AXES axes as if they were one, and its y side along the next Y_AXES. Operands that run along
-// y are read that way into shared memory, if there is room, and then all are visited along x.
+// For operands that run in different directions, as in a transpose. A tile is a rectangle: its x
+// side runs along the first X_AXES axes as if they were one, and its y side along the next Y_AXES.
+//
+// First each input that runs along y is *staged*, if there is room: it is read with neighbouring
+// threads along y, into shared memory. Then the tile is visited with neighbouring threads along x,
+// which suits the other operands. Both steps take PASSES passes, of one element for each thread.
 template <int WIDTH, int X_AXES, int Y_AXES> struct Squares {
-    // The padding spreads a warp's part of the tile over all banks.
     static constexpr int AREA = 4096, HEIGHT = AREA / WIDTH, PASSES = AREA / THREADS;
+    // The elements from one x to the next in shared memory. The padding avoids bank conflicts.
     static constexpr int PITCH = HEIGHT + (WIDTH < WARP ? WARP / WIDTH : 1);
 
     template <class Sink> static INLINE void walk(Worker& thread, Offset tile, Sink& sink) {
@@ -90,10 +119,13 @@ template <int WIDTH, int X_AXES, int Y_AXES> struct Squares {
         const int width = min(Offset(p.side[0]) - left, Offset(WIDTH));
         const int height = min(Offset(p.side[1]) - top, Offset(HEIGHT));
         const At corner = locate<X_AXES + Y_AXES>(p, tile);
-        // A thread's place in one pass, across and along the side that neighbouring threads follow.
+        // A thread's coordinates in one pass. Neighbouring threads follow a side of length `side`:
+        // `fast` is the coordinate along that, and `slow` the other.
         const auto slow = [](int pass, u32 side) { return int(pass * THREADS / side + threadIdx.x / side); };
         const auto fast = [](int pass, u32 side) { return int(pass * THREADS % side + threadIdx.x % side); };
-        // Along a side of one axis, each pass lies a fixed distance from the first, at (x0, y0).
+        // The offsets of (x, y), given that the thread's first pass is at (x0, y0). Along a side of
+        // one axis, the later passes are a fixed distance from the first, which saves locating
+        // each.
         const auto place = [&](int x, int y, int x0, int y0) {
             if (X_AXES > 1) x0 = x;
             if (Y_AXES > 1) y0 = y;

@@ -1,4 +1,18 @@
-//! Getting one loop onto a GPU: its argument, its kernels and its scratch memory.
+//! Getting one loop onto a GPU: its argument, its kernels, its scratch memory and its result.
+//!
+//! Stores, reductions and scans all call [`Launcher::with`] or [`Launcher::fetching`], which take
+//! these steps:
+//!
+//! 1. Pack the bodies' captures. That also shows which streams their views belong to.
+//! 2. Put the first view's stream in order with those of the others.
+//! 3. Complete the argument (`params.rs`), and look up the kernels. The first time, write their
+//!    text (`unit.rs`) and compile it.
+//! 4. Call back for the launches, which only the caller knows.
+//! 5. If there is a result, wait until it is in the *mailbox*: a small piece of pinned host memory
+//!    to which the kernel writes directly.
+//!
+//! Every kernel has two parameters. The first is `Params` of `operands.cuh`, which is the same in
+//! all launches of one loop. The second is small, and each kind of loop has its own.
 
 use std::{
     any::TypeId,
@@ -24,13 +38,18 @@ use crate::{
     },
 };
 
-/// What a stand-in says that its blocks can have.
+/// The bytes of shared memory that a block has under a stand-in, as in
+/// `kernels/testing/emulate_loops.h`.
 const SHARED_PER_BLOCK: usize = 64 << 10;
 
 /// A loop's bodies, with their types forgotten.
 pub(super) struct ErasedBodies<'a, 'c> {
-    /// The type of `describe`. That closure's type follows from all the loop's own.
+    /// The type of the closure `describe`. A closure in a generic function has another type for
+    /// each set of type arguments, so this tells the loop's sources, bodies and destinations from
+    /// all others.
     id: TypeId,
+    /// Adds the bodies to a program, and gives the C++ that ties them to the kernel. This is called
+    /// only when a kernel must be compiled.
     describe: &'c dyn Fn(&mut Program) -> String,
     pack: &'c dyn Fn(&mut Packer<'a>),
 }
@@ -45,6 +64,8 @@ impl<'a, 'c> ErasedBodies<'a, 'c> {
     }
 }
 
+/// What runs the launches. `kernels` or `unit` is set by [`Launcher::prepare`], and `memory` keeps
+/// the loop's scratch alive until its launches are enqueued.
 enum Executor<'a> {
     Gpu { queue: &'a Queue, kernels: Option<&'a KernelSet>, memory: Vec<DeviceMemory> },
     StandIn { stand_in: &'a dyn StandIn, unit: Option<TranslationUnit>, memory: Vec<Vec<u128>> },
@@ -53,30 +74,35 @@ enum Executor<'a> {
 /// A loop that is ready for its launches.
 pub(super) struct Launcher<'a> {
     executor: Executor<'a>,
-    /// `Params`, or else their address.
+    /// The kernels' first argument: the bytes of `Params`, or their address if they are too many.
     argument: Vec<u8>,
+    /// The threads and the bytes of dynamic shared memory in each block.
     threads: usize,
     shared_bytes: usize,
-    /// Where the kernels write a result for the host, if they have one.
+    /// The mailbox, if the loop has a result for the host, and else null.
     pub result: *mut u8,
 }
 
 /// A result on its way to the host.
 pub(super) struct Fetch<'f> {
+    /// Where the result ends up, laid out as in C++.
     pub bytes: &'f mut [u8],
     /// Whether the loop does nothing after it has sent the result. Then the host need not wait for the
     /// driver to notice that the kernel has ended, which takes some microseconds.
     pub is_last: bool,
 }
 
-/// The kernel's `post_to` sends each 4 bytes of a result in a word, whose upper half is then 1.
+/// The bytes of a result in each 8-byte word of the mailbox. `post_to` in `fold.cuh` sets the
+/// word's upper half to 1, so each word shows by itself that it has arrived.
 const POSTED_BYTES: usize = 4;
 
 impl Fetch<'_> {
+    /// The words of the mailbox that the result fills.
     fn words<'m>(&self, mailbox: &'m [AtomicU64]) -> &'m [AtomicU64] {
         &mailbox[..self.bytes.len().div_ceil(POSTED_BYTES)]
     }
 
+    /// Copies the result, which must have arrived, out of the mailbox.
     fn take(self, mailbox: &[AtomicU64]) {
         for (bytes, word) in self.bytes.chunks_mut(POSTED_BYTES).zip(mailbox) {
             bytes.copy_from_slice(&word.load(Acquire).to_le_bytes()[..bytes.len()]);
@@ -85,7 +111,8 @@ impl Fetch<'_> {
 }
 
 impl Launcher<'_> {
-    /// Calls `launches` in order with all other work on the loop's views.
+    /// Prepares a loop, and calls `launches` to enqueue its kernels in order with all other work on
+    /// the loop's views.
     pub fn with<'a>(
         request: Request,
         nest: Nest<'a>,
@@ -96,7 +123,8 @@ impl Launcher<'_> {
         Launcher::fetching(request, nest, shape, bodies, None, launches)
     }
 
-    /// [`with`](Self::with), and then waits for a result.
+    /// Like [`with`](Self::with), but if there is a `fetch`, then waits for the result that the
+    /// kernels post to [`result`](Self::result).
     pub fn fetching<'a>(
         request: Request,
         mut nest: Nest<'a>,
@@ -158,7 +186,8 @@ impl Launcher<'_> {
         })
     }
 
-    /// Completes the argument, and finds the kernels. Returns where they report a failure.
+    /// Completes the argument, and finds or compiles the kernels. `packer` holds the bodies'
+    /// captures. Returns the address at which the kernels report a failed check.
     fn prepare<'a>(
         &mut self,
         request: &Request,
@@ -167,7 +196,8 @@ impl Launcher<'_> {
         bodies: &ErasedBodies<'a, '_>,
         mut packer: Packer<'a>,
     ) -> Result<*mut u8> {
-        // The first packing has shown what the views need.
+        // Packing may have shown that a captured view needs 64-bit offsets, or is empty and needs a
+        // spare element to point to. Both change what is packed, so it is then done again.
         if (packer.needs_wide && !packer.is_wide) || packer.needs_spare_bytes > 0 {
             let spare = self.scratch(packer.needs_spare_bytes, true)?;
             packer = Packer::new(packer.is_wide || packer.needs_wide, spare.expose_provenance());
@@ -181,6 +211,8 @@ impl Launcher<'_> {
             }
             Executor::StandIn { .. } => (self.scratch(REPORT, true)?, SHARED_PER_BLOCK),
         };
+        // `Params::report` and `Params::checks`. The second is the number under which the kernel's
+        // list of checks is registered, and is filled in below, once the kernel is known.
         let list_at = bytes.len() + 8;
         bytes.extend([report.expose_provenance() as u64, 0].map(u64::to_ne_bytes).as_flattened());
         self.shared_bytes = params::write(&mut bytes, nest, shape, is_wide, shared_per_block)
@@ -215,7 +247,8 @@ impl Launcher<'_> {
         Ok(report)
     }
 
-    /// Puts the bytes in the GPU's memory, and gives their address.
+    /// For a `Params` that is too large to be an argument: copies it to the GPU's memory, and gives
+    /// its address as the argument.
     fn spill(&mut self, bytes: &[u8]) -> Result<Vec<u8>> {
         let memory = self.scratch(bytes.len(), false)?;
         // SAFETY: the scratch is this long. The driver has read pageable memory by the time it returns.
@@ -249,7 +282,9 @@ impl Launcher<'_> {
         }
     }
 
-    /// For one launch: a zeroed counter, which the kernel must leave so, and room for so many bytes.
+    /// For one launch: the address of a counter that is zero, and which the kernel must leave at
+    /// zero, and the address of room for so many bytes. Both come from the stream's workspace if
+    /// they fit, which saves allocating and clearing memory for each reduction.
     pub fn counter_and_room(&mut self, bytes: usize) -> Result<[*mut u8; 2]> {
         let counter = match &self.executor {
             Executor::Gpu { queue, .. } => queue.workspace()?,
@@ -259,12 +294,13 @@ impl Launcher<'_> {
         Ok([counter, if fits { counter.wrapping_add(VECTOR) } else { self.scratch(bytes, false)? }])
     }
 
-    /// Launches the unit's kernel with this number.
+    /// Enqueues the kernel with this number in the translation unit. That is 0, except for the
+    /// later passes of a reduction along an axis.
     ///
     /// # Safety
     ///
-    /// `second` is the kernel's second parameter, and with it so many blocks keep within the loop's
-    /// operands and scratch.
+    /// `second` is the bytes of the kernel's second parameter. With it, so many blocks keep within
+    /// the loop's operands and scratch.
     pub unsafe fn launch(&self, kernel: usize, blocks: usize, second: &[u8]) -> Result<()> {
         let blocks = check_blocks(blocks)?;
         let (threads, shared_bytes) = (self.threads as u32, self.shared_bytes as u32);
@@ -299,17 +335,20 @@ impl Launcher<'_> {
     }
 }
 
+/// A grid has at most `i32::MAX` blocks along its first axis.
 pub(super) fn check_blocks(blocks: usize) -> Result<u32> {
     let too_many = |_| Error::InvalidArgument(format!("{blocks} blocks are too many for a GPU"));
     Ok(i32::try_from(blocks).map_err(too_many)? as u32)
 }
 
-/// Runs `enqueue`, which uses the first home's stream, in order with all the others'.
+/// Runs `enqueue`, which uses the stream of the first of `homes`. Its work comes after all that the
+/// other streams hold, and they wait for it in turn. It is an error if they are on different GPUs.
 pub fn in_order(homes: &[&Queue], enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
     check_one_gpu(homes)?;
     homes[0].stream.visiting(homes[1..].iter().map(|home| &*home.stream), enqueue)
 }
 
+/// Checks that all these streams can reach the same memory.
 pub fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
     match homes.iter().find(|home| !home.shares_memory_with(homes[0])) {
         None => Ok(()),
@@ -319,7 +358,7 @@ pub fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
     }
 }
 
-/// Room for a result of so many bytes.
+/// A buffer for a total of so many bytes, or an error if the mailbox cannot carry that many.
 pub(super) fn room_for_result(bytes: usize) -> Result<Vec<u8>> {
     const LARGEST: usize = MAILBOX / 8 * POSTED_BYTES;
     if bytes <= LARGEST {

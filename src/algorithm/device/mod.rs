@@ -1,8 +1,39 @@
-//! Loops on a GPU.
+//! Loops on a GPU. `run.rs` calls [`store`], [`reduce()`], [`reduce_into`] and [`scan()`].
 //!
-//! A loop's bodies are written out as CUDA C++ once, between the fixed headers of `kernels/algorithm`.
-//! That *unit* serves all extents, strides and captured values, since those are the kernel's argument.
-//! A launch only packs that argument, and finds the loaded kernel by the Rust types of the loop.
+//! A loop's bodies are written out as CUDA C++ once, between the fixed headers of
+//! `kernels/algorithm/`, and compiled. That kernel serves all extents, strides and captured values,
+//! since those are its argument. A later launch only packs the argument, and finds the loaded
+//! kernel by the Rust types of the loop.
+//!
+//! Take `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))` with a million indices:
+//!
+//! ```text
+//! store                      wraps the body in two closures, to describe it and to pack it
+//! KernelShape::choose_walk   picks 977 tiles, each of 256 threads with 4 indices      walk.rs
+//! Launcher::with             packs x, y and the nest into the argument               launcher.rs
+//! TranslationUnit::new       the first time only, writes the C++ for NVRTC           unit.rs
+//! Launcher::launch           enqueues one block for each tile
+//! KERNEL                     gives its block's tile to the walk                      store.cuh
+//! AnyStrides::walk           in thread t of block b, takes i = 1 + 1024 b + 256 u + t
+//!                            for u in 0..4, and calls `produce` for each             walks.cuh
+//! produce                    calls the body                                          generated
+//! ```
+//!
+//! A *walk* is the way in which a block's threads cover one tile. A *team* is the threads that
+//! share one iteration of a body with loops inside it. A *vector* is up to 16 bytes of neighbouring
+//! elements, which one instruction loads or stores.
+//!
+//! | File | Job | In `kernels/algorithm/` |
+//! | --- | --- | --- |
+//! | `mod.rs` | Stores, and the C++ that ties bodies to a kernel | `store.cuh` |
+//! | `reduce.rs` | The launches of a reduction | `reduce.cuh`, `fold.cuh` |
+//! | `scan.rs` | The launch of a scan | `scan.cuh`, `lines.cuh`, `fold.cuh` |
+//! | `walk.rs` | The choice of a walk, and of a kernel's other constants | `walks.cuh` |
+//! | `teams.rs` | The width of a team, and which views get private copies | `copies.cuh` |
+//! | `params.rs` | The nest, as bytes of the kernel's argument | `operands.cuh` |
+//! | `unit.rs` | The text that is compiled | |
+//! | `launcher.rs` | Finding the kernel, launching it, and fetching a result | |
+//! | `stand_in.rs` | Doing all this without a GPU, for tests | |
 
 mod launcher;
 mod params;
@@ -37,13 +68,15 @@ use crate::{
     body::{Function, Needs, Packer, Program, Value},
 };
 
-/// What all loops tell a GPU of themselves.
+/// What every kind of loop tells the GPU code, beside its nest and its bodies.
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
     /// The public function, for the kernel's name.
     pub name: &'static str,
     pub facts: BodyFacts,
+    /// What the body asks for, in a loop over a range.
     pub needs: Option<&'a Needs>,
+    /// What takes the launches in place of a GPU, if anything does.
     pub stand_in: Option<&'a dyn StandIn>,
 }
 
@@ -59,12 +92,16 @@ impl<'a> Request<'a> {
     }
 }
 
+/// Enqueues a kernel that stores each item of `src`. The nest has the outputs of a `D` and then the
+/// source's operands.
 pub(super) fn store<'a, D: Slots<R>, S: Items<R>, const R: usize>(
     request: Request,
     nest: Nest<'a>,
     _: &D,
     src: &'a S,
 ) -> Result<()> {
+    // A stored item may have a type with no name in C++ that we know here, so the compiler works it
+    // out from `produce`.
     let describe = |program: &mut Program| {
         program.operands = D::OPERANDS;
         let (item, split) = (src.describe(program), split::<D, R>());
@@ -77,6 +114,7 @@ pub(super) fn store<'a, D: Slots<R>, S: Items<R>, const R: usize>(
     store_untyped(request, nest, R, ErasedBodies::new(&describe, &|to| src.pack(to)))
 }
 
+/// The rest of [`store`], which is compiled only once. `rank` is that of the loop's types.
 fn store_untyped<'a>(
     request: Request,
     mut nest: Nest<'a>,
@@ -89,6 +127,7 @@ fn store_untyped<'a>(
     nest.simplify(Role::Write);
     let mut shape = KernelShape::new(KernelFamily::Store, &nest, rank, request.facts.is_heavy);
     let tiles = shape.choose_walk(&mut nest, request.needs);
+    // With private copies, a block takes several tiles, to make up for clearing and merging those.
     let blocks = if shape.copied == 0 { tiles } else { tiles.min(teams::BLOCKS_WITH_COPIES) };
     Launcher::with(request, nest, shape, bodies, &mut |launcher| {
         launcher::check_blocks(tiles)?;
@@ -97,13 +136,14 @@ fn store_untyped<'a>(
     })
 }
 
-/// The C++ that makes an item into the outputs of a `D`.
+/// Defines `split` in C++, which makes an `Item` into an `Out`: one field for each view of a `D`.
 fn split<D: Slots<R>, const R: usize>() -> String {
     let mut parts = Vec::new();
     D::describe("item", &mut parts);
     split_into(&parts)
 }
 
+/// Defines `split` from the C++ for each output's part of `item`.
 fn split_into(parts: &[String]) -> String {
     let copies: String = parts
         .iter()
@@ -113,7 +153,8 @@ fn split_into(parts: &[String]) -> String {
     format!("INLINE Out split(const Item& item) {{\n  Out out;\n{copies}  return out;\n}}\n")
 }
 
-/// The C++ that reductions and scans share. [`pack_folding`] packs for it.
+/// Defines what the kernels of reductions and scans both call: `Item`, `produce` for the source,
+/// `combine` for the operation, and `initial`. The source's operands come after so many `outputs`.
 fn describe_folding<T: Value, const R: usize>(
     program: &mut Program,
     outputs: usize,
@@ -132,6 +173,7 @@ fn describe_folding<T: Value, const R: usize>(
     )
 }
 
+/// Packs what the C++ from [`describe_folding`] uses, in the same order.
 #[inline]
 fn pack_folding<'a, T: Value, const R: usize>(
     to: &mut Packer<'a>,
@@ -144,7 +186,7 @@ fn pack_folding<'a, T: Value, const R: usize>(
     initial.pack(to);
 }
 
-/// The size of a `T` in C++.
+/// The bytes of a `T` in C++, where its fields may lie otherwise than in Rust.
 fn size_on_gpu<T: Value>(value: &T) -> usize {
     let mut packer = Packer::default();
     value.pack(&mut packer);

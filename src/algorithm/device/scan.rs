@@ -1,4 +1,14 @@
 //! The launch of a scan.
+//!
+//! A whole scan is one launch of the kernel in `scan.cuh`, with one block for each tile. For a
+//! million `i32`s, each of 256 threads takes 12 vectors of 4, so there are 82 tiles of up to 12,288
+//! items. The blocks pass their totals to later ones through *posts* in zeroed scratch memory,
+//! which this file allocates.
+//!
+//! A scan along an axis is one launch of the kernel in `lines.cuh`, which gives each line to one
+//! team.
+
+use bytemuck::{Pod, Zeroable};
 
 use super::{
     Request, describe_folding,
@@ -24,8 +34,25 @@ use crate::{
 const HELD_BYTES: usize = 192;
 /// The most vectors that each thread takes. The kernel's bodies is repeated for each.
 const MAX_ROUNDS: usize = 12;
+/// Along an axis, each line gets just one thread if at least this many lie side by side in memory, so
+/// that neighbouring threads read whole sectors, and if there are `MANY_LINES` to occupy the GPU.
+const SIDE_BY_SIDE: usize = 8;
+const MANY_LINES: usize = 2048;
+/// The threads in a block along an axis, unless one team fills it. Small blocks spread a few lines over
+/// more multiprocessors.
+const LINE_THREADS: usize = 64;
 
-/// Scans all of the nest, or each line along `axis`. Returns the last total if the consumer asks for it, and else `initial`.
+/// The second argument of a whole scan. It matches `Scan` in `scan.cuh`, which explains the fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Scan {
+    posts: usize,
+    total: usize,
+    dense_tiles: usize,
+}
+
+/// Scans all of the nest, or each line along `axis`. If the consumer asks for the last total, this
+/// waits for it and returns it. Otherwise it returns `initial` at once.
 pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
     request: Request,
     nest: Nest<'a>,
@@ -72,6 +99,7 @@ pub fn scan<'a, T: Value, C: Consumer<T, R>, const R: usize>(
     Ok(if C::RETURNS_TOTAL { T::unpack(&mut Unpacker::new(&total)) } else { *initial })
 }
 
+/// Launches a whole scan, in which each thread keeps about `held_bytes` of items.
 fn run<'a>(
     request: Request,
     mut nest: Nest<'a>,
@@ -87,20 +115,23 @@ fn run<'a>(
         shape.rounds = (held_bytes / (shape.vector * item_bytes.max(4))).clamp(1, MAX_ROUNDS);
     }
     let (len, tile) = (nest.len(), shape.threads * shape.rounds * shape.vector);
+    // The last tile is never dense, since it may be short and has to post the last total.
     let (tiles, dense_tiles) = (
         len.div_ceil(tile),
         if nest.order.is_some() || shape.is_dense(&nest) { (len - 1) / tile } else { 0 },
     );
     Launcher::fetching(request, nest, shape, bodies, fetch, &mut |launcher| {
-        // All the levels above the tiles hold fewer nodes than a sixteenth of them. A `Post` takes 16
-        // bytes for each 8 of an item.
+        // There is a post for each tile and for each node of the tree above them, and those nodes
+        // are fewer than a sixteenth of the tiles. A post takes 16 bytes for each 8 of an item.
         let posts = launcher.scratch((tiles + tiles / 16) * item_bytes.div_ceil(8) * 16, true)?;
-        let scan = [posts.expose_provenance(), launcher.result.expose_provenance(), dense_tiles];
-        // SAFETY: these are the fields of `Scan` in `scan.cuh`, and the tiles cover the nest once.
+        let (posts, total) = (posts.expose_provenance(), launcher.result.expose_provenance());
+        let scan = Scan { posts, total, dense_tiles };
+        // SAFETY: that is the kernel's second parameter, and the tiles cover the nest once.
         unsafe { launcher.launch(0, tiles, bytemuck::bytes_of(&scan)) }
     })
 }
 
+/// Launches a scan of each line along `axis`.
 fn run_lines<'a>(
     request: Request,
     mut nest: Nest<'a>,
@@ -113,11 +144,13 @@ fn run_lines<'a>(
     let lines = nest.len() / extent;
     nest.move_last(axis);
     let mut shape = KernelShape::new(KernelFamily::Lines, &nest, rank + 1, request.facts.is_heavy);
+    // A line is like an inner loop of known length, so its team is as wide as that loop's would be.
     let mut needs = Needs::default();
     needs.longest_nested = extent as u64;
-    // Where lines lie side by side, neighbouring threads should have neighbouring lines.
-    shape.team = if side_by_side >= 8 && lines >= 2048 { 1 } else { teams::width(&needs, lines) };
-    (shape.walk, shape.threads) = (BlockWalk::Along, if shape.team > 32 { shape.team } else { 64 });
+    let is_thread_each = side_by_side >= SIDE_BY_SIDE && lines >= MANY_LINES;
+    shape.team = if is_thread_each { 1 } else { teams::width(&needs, lines) };
+    shape.threads = if shape.team > teams::WARP { shape.team } else { LINE_THREADS };
+    shape.walk = BlockWalk::Along;
     let blocks = lines.div_ceil(shape.threads / shape.team);
     Launcher::with(request, nest, shape, bodies, &mut |launcher| {
         // SAFETY: that is the kernel's second parameter, and each line has one team.

@@ -1,5 +1,9 @@
-//! Handing the kernels of loops over host views to something other than a GPU: to NVRTC, to see that
-//! they compile, or to the emulator of the crate's own tests.
+//! Running the GPU's side of a loop on a machine that has no GPU.
+//!
+//! While a thread has a *stand-in*, `run.rs` sends its loops over host views through `device/` too,
+//! which we call *rehearsing* them. All goes as for a GPU, but with host addresses, and each launch
+//! is handed to the stand-in. There are two: [`compile_for_gpu`] only compiles the kernel, and the
+//! tests' emulator (`tools/src/emulator.rs`) runs it on the CPU.
 
 use std::{
     cell::{Cell, RefCell},
@@ -30,12 +34,14 @@ impl Launch<'_> {
     }
 }
 
+/// Takes the launches of loops in place of a GPU.
+///
 /// # Safety
 ///
-/// If it says that it runs kernels, `launch` does just what a GPU would, before it returns.
+/// If `runs_kernels` is true, `launch` does just what a GPU would, before it returns.
 pub unsafe trait StandIn {
     fn launch(&self, launch: &Launch) -> Result<()>;
-    /// If not, the host runs the loop afterwards.
+    /// Whether `launch` runs the kernel. If not, the host runs the loop afterwards.
     fn runs_kernels(&self) -> bool;
 }
 
@@ -56,6 +62,7 @@ pub fn with<T>(stand_in: &(dyn StandIn + 'static), work: impl FnOnce() -> T) -> 
     work()
 }
 
+/// Whether this thread has a stand-in.
 #[inline]
 pub(in crate::algorithm) fn is_rehearsing() -> bool {
     CURRENT.get().is_some()

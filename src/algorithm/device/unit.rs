@@ -1,4 +1,23 @@
-//! The text of the translation unit for one loop.
+//! The C++ text that NVRTC compiles for one loop.
+//!
+//! `launcher.rs` asks for it the first time that a loop runs. For `parallel_for([1..n], body!(|[i]|
+//! y[[i]] = x[[i - 1]]))` on line 42 of `solver.rs`, it is in outline:
+//!
+//! ```text
+//! using Offset = int;                         32-bit offsets are enough
+//! #include "body/prelude.cuh"                 all that a body may call
+//! ..                                          the body as a function, and its captures
+//! constexpr int THREADS = 256, BATCH = 4, ..  from the `KernelShape`
+//! #define WALK AnyStrides
+//! #define KERNEL parallel_for_solver_42
+//! #define COUNTS(X) X(0, COUNTS_0)            operand 0 is a counter
+//! #include "algorithm/operands.cuh"           makes `Params`, `In` and `Out` from those
+//! auto produce(Worker& thread, const In& in)  the glue: calls the body with {in.f0}
+//! #include "algorithm/store.cuh"              the kernel, which calls `produce`
+//! ```
+//!
+//! A kernel is found again by the loop's types and [`KernelShape::variant`]. So anything else on
+//! which this text depends must be added to that number.
 
 use std::fmt::Write;
 
@@ -16,12 +35,15 @@ use crate::{
     },
 };
 
-/// The most bytes of arguments that a kernel can take on every supported CUDA, less its second one.
+/// The most bytes that `Params` may take as an argument. Every supported CUDA allows 4,096 for all
+/// of a kernel's arguments, and this leaves room for the second.
 pub(super) const MAX_ARGUMENT: usize = 4096 - 128;
-/// The most steps that one accumulator of a reduction takes in a row, which bounds the rounding error.
+/// The most steps that one accumulator of a reduction takes one after another. The rounding error
+/// of a float sum grows with this.
 pub(super) const MAX_STEPS: usize = 256;
 
-/// Longer code than this is not repeated for each element of a vector, which would be slow to compile.
+/// Bodies of more statements than this are not unrolled for each element of a vector, which would
+/// be slow to compile.
 const REPEATED: u64 = 1500;
 
 /// The name and text of each header that a unit may include.
@@ -59,17 +81,22 @@ pub(super) enum KernelFamily {
     Lines,
 }
 
-/// The sizes that a launch's packing has come to.
+/// What the text must know of the kernel's argument.
 #[derive(Clone, Copy)]
 pub(super) struct Packing {
+    /// Whether offsets have 64 bits.
     pub is_wide: bool,
+    /// The size of `Params::labels`.
     pub label_bytes: usize,
+    /// The size of `Params`. The text asserts it, so a mismatch with `params.rs` fails to compile.
     pub bytes: usize,
 }
 
 pub(super) struct TranslationUnit {
     pub text: String,
+    /// The names of the kernels in the text.
     pub kernels: Vec<String>,
+    /// What each check in the bodies is for, by the number with which a thread reports its failure.
     pub checks: Vec<Check>,
 }
 
@@ -99,10 +126,13 @@ impl TranslationUnit {
             copied,
             ..
         } = *shape;
+        // A reduction along an axis has a second kernel, which reduces the partial results of the
+        // first.
         let has_again = family == KernelFamily::Reduce && walk == BlockWalk::Along;
         let Packing { is_wide, label_bytes, bytes } = packing;
         let (operands, results, name) =
             (nest.operands.len(), nest.outputs().len(), kernel_name(request));
+        // `VARIABLE_AT(axis)` is a chain of `?:` that gives the loop variable along each axis.
         let variables = nest.order.iter().flatten().enumerate();
         let variable_at: String =
             variables.map(|(axis, variable)| format!("axis == {axis} ? {variable} : ")).collect();
@@ -127,6 +157,8 @@ impl TranslationUnit {
             nest.order.is_some(),
             bytes > MAX_ARGUMENT,
         );
+        // Defines a macro, such as `READS(X)`, that calls `X(number, type)` for each wanted
+        // operand. The kernel moves a view's elements as raw bytes.
         let mut list = |name: &str, wanted: fn(&Operand) -> bool| {
             let mut entries = String::new();
             for (k, operand) in
@@ -162,8 +194,9 @@ impl TranslationUnit {
     }
 }
 
+/// A unit's text, with the headers and options that NVRTC needs for it.
 pub(super) fn source(text: &str) -> Source<'_> {
-    // The host never fuses a multiply with an add.
+    // The host never fuses a multiply with an add, so a GPU must not if it is to give the same bits.
     Source {
         name: "loop.cu",
         text,
