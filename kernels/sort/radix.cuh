@@ -1,21 +1,35 @@
 // A stable radix sort, from the lowest byte of the keys to the highest.
+// src/algorithm/sort/device.rs launches it.
+//
+// A *digit* is one byte of a key, and its *place* says which byte. Each pass sorts by one place and
+// keeps the order of equal digits, so after the last the keys are in order. In decimal:
+//
+// ```text
+// keys             31 12 21 11
+// by the ones      31 21 11 12
+// by the tens      11 12 21 31
+// ```
 //
 // `count_digits` reads the keys once, and counts the digits at every place. Then each launch of
-// `sort_pass` sorts by one place, and reads and writes each record once. This is Adinets and
-// Merrill's "Onesweep". Keys that fit one tile need only one launch, of `sort_tile` or `sort_few`.
+// `sort_pass` sorts by one place, and reads and writes each record once. In it, each block sorts
+// one tile (tile.cuh), and learns from the earlier tiles where its records with each digit belong.
+// This is Adinets and Merrill's "Onesweep". Places at which all keys agree are skipped.
+//
+// Keys that fit one tile need only one launch, of `sort_tile` or `sort_few`.
 #pragma once
 #include "sort/tile.cuh"
 
-// Matches `SortParams` in src/algorithm/sort/device.rs. The last three start as zeros.
+// Matches `SortParams` in src/algorithm/sort/device.rs. The last three point to zeros at first.
 struct SortParams {
     Views views;
-    Packed* buffers[2];
-    u64* varying;   // a bit for each place at which any two keys differ
-    Count* totals;  // for each place and digit
-    Count* posts;   // for each pass, tile and digit
+    Packed* buffers[2];  // each has room for all records, between passes
+    u64* varying;        // a bit for each place at which any two keys differ
+    Count* totals;       // how many keys have each digit, for each place
+    Count* posts;        // one for each pass, tile and digit
 };
 
-// Each thread takes BATCH keys at a time.
+// Fills `totals` and `varying`. Each thread takes BATCH keys at a time, and each block counts in shared
+// memory before it adds to the totals.
 extern "C" __global__ void __launch_bounds__(THREADS) count_digits(const SortParams params) {
     __shared__ u32 counts[PLACES * DIGITS];
     for (u32 k = threadIdx.x; k < PLACES * DIGITS; k += THREADS) counts[k] = 0;
@@ -46,14 +60,18 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_digits(const SortPar
         if (counts[k] > 0) atomicAdd(&params.totals[k], Count(counts[k]));
 }
 
-// A post tells later tiles about one digit. Its number shares a word with its flag, so no fence is needed.
-// With OWN, the number is how many of the tile's records have the digit.
+// A *post* is a word in which a tile tells later tiles about one digit. It is 0 until then. Its
+// number shares the word with one of two flags, so no fence is needed.
+//
+// A tile first posts with OWN, and the number is how many of its records have the digit.
 constexpr Count OWN = Count(1) << (8 * sizeof(Count) - 2);
-// With END, it is where in the output those records end.
+// Once it knows, it posts again with END, and the number is where in the output those records end.
 constexpr Count END = 2 * OWN;
 
 // Where in the output this tile's records with one digit start. `post` is the tile's own for that
-// digit. A tile waits only for lower ones, which start no later.
+// digit. This goes back through the earlier tiles' posts and adds them up, as far as the first END.
+// So with END 40, OWN 3 and OWN 5 before it, a tile starts at 48. A tile waits only for lower ones,
+// which start no later.
 STRIDEKIT_INLINE Count look_back(const volatile Count* post) {
     // So many posts are read at once, since each read takes as long as several tiles take to post.
     constexpr u32 WINDOW = 4;
@@ -77,7 +95,10 @@ STRIDEKIT_INLINE Count look_back(const volatile Count* post) {
 // type can need. The first pass reads the views and the last writes them, so there are at least two.
 // The others go from one buffer to the other.
 extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const SortParams params, const u32 pass) {
+    // For each digit, what takes a record's position in the sorted tile to its position in the
+    // output.
     __shared__ Count shifts[DIGITS];
+    // Pass number k sorts by the k-th place that varies.
     u32 places = u32(__ldg(params.varying));
     const u32 passes = max(__popc(places), 2);
     if (pass >= passes) return;
@@ -134,7 +155,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const SortPar
     else store([&](Count index, Record record) { to[index] = Packed::of(record); });
 }
 
-// All the passes, in one block.
+// Sorts keys that fit one tile, of COUNT records for each thread. One block does all the passes,
+// between its registers and shared memory.
 template <u32 COUNT> STRIDEKIT_INLINE void sort_alone(const Views& views) {
     Tile<COUNT> tile;
     const u32 len = views.len;

@@ -1,6 +1,19 @@
-// What is sorted: records of a key and its value, and the order of keys.
+// What is sorted: *records* of a key and its value, and the order of keys.
 //
-// `Variant::text` in src/algorithm/sort/device.rs defines the constants that these files use.
+// A radix sort orders unsigned numbers, so each key is mapped to one, its *ordinal*, whenever a
+// digit is needed. The key itself keeps its bits. For i8, the keys -128, -1, 0 and 127 have the
+// ordinals 0, 127, 128 and 255.
+//
+// `Variant::text` in src/algorithm/sort/device.rs defines the constants that these files use:
+//
+//   THREADS, ITEMS, FEW_ITEMS      the threads in a block, and the records for each of them
+//   BATCH                          the keys that a thread of `count_digits` loads at once
+//   KEY_BYTES, KEY_IS_SIGNED       the type of the keys
+//   KEY_INFINITY                   the bits of infinity if they are floats, and else 0
+//   VALUE_BYTES, RECORD_BYTES      the sizes of a `Value`, or 0 with no values, and of a `Packed`
+//   VALUE_IS_POSITION              whether a key's value is its position before the sort
+//   ELEMENT_ALIGN, ELEMENT_WORDS   an element of the view of values: so many words of this size
+//   COUNT_BYTES                    the size of a `Count`
 #pragma once
 #include <stridekit/words.cuh>
 
@@ -13,7 +26,7 @@ using Value = Word<(VALUE_BYTES > 0 ? VALUE_BYTES : 1)>;
 // Holds the number of keys, with two bits to spare.
 using Count = Word<COUNT_BYTES>;
 
-// In registers. With no values, `value` is never used.
+// A record in registers. With no values, `value` is never used.
 struct Record {
     Key key;
     Value value;
@@ -43,6 +56,7 @@ struct Element {
     Word<ELEMENT_ALIGN> words[ELEMENT_WORDS];
 };
 
+// A view of rank 1.
 template <class T> struct StridedSlice {
     u8* start;
     i64 stride;  // in bytes
@@ -94,6 +108,8 @@ STRIDEKIT_INLINE Key ordinal(Key key) {
 // An ordinal has PLACES digits, which are its bytes.
 constexpr u32 DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, PLACES = KEY_BYTES;
 
+// Byte number `place` of an ordinal. In the selector of `__byte_perm`, each 4 picks a byte of
+// zeros.
 STRIDEKIT_INLINE u32 digit_of(Key ordinal, u32 place) {
     if constexpr (KEY_BYTES <= 4) return __byte_perm(ordinal, 0, 0x4440 + place);
     else return __byte_perm(u32(ordinal), u32(u64(ordinal) >> 32), place) % DIGITS;

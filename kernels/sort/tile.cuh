@@ -1,17 +1,31 @@
-// Sorts a tile of THREADS * ITEMS records by one digit, from a block's registers into shared memory.
+// Sorts a tile of THREADS * ITEMS records by one digit, from a block's registers into shared
+// memory. The kernels of radix.cuh call this for each pass.
 //
 // The records are warp-striped, as block_exchange.cuh defines it, so each warp holds one stretch of
 // the tile and goes through it 32 records at a time. First each warp counts its digits. A scan of
-// those counts then tells each warp where its first record with each digit belongs.
+// those counts then tells each warp where its first record with each digit belongs. With two warps
+// and two digits:
+//
+// ```text
+//             after `count`        after `allot`
+//             digit 0   digit 1    digit 0   digit 1
+// warp 0      20        12         0         25
+// warp 1      5         27         20        37
+// ```
+//
+// `scatter` then puts each record in the next place for its warp and digit, which keeps the sort
+// stable.
 #pragma once
 #include "sort/records.cuh"
 
 constexpr u32 WARPS = THREADS / WARP, ALL_LANES = ~0u;
 static_assert(THREADS % WARP == 0 && THREADS >= DIGITS, "thread d looks after digit d");
 
+// The tile, once `scatter` has sorted it.
 extern __shared__ Packed sorted[];
 
-// The sum of `count` over all lower digits. The whole block calls this, with a barrier between calls.
+// Thread d passes the count for digit d, and gets the sum of the counts for all lower digits. The
+// whole block calls this, with a barrier between calls.
 template <class T> STRIDEKIT_INLINE T sum_of_lower_digits(T count) {
     __shared__ T of_warp[DIGITS / WARP];
     const u32 lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
@@ -43,7 +57,8 @@ STRIDEKIT_INLINE u32 lanes_that_agree(u32 bit) {
     return lanes;
 }
 
-// The lanes whose digit is this lane's. `__match_any_sync` takes a turn for each distinct digit.
+// A mask of the lanes whose digit is this lane's, from one vote for each bit. `__match_any_sync`
+// gives the same, but takes a turn for each distinct digit.
 STRIDEKIT_INLINE u32 lanes_with(u32 digit) {
     u32 lanes = ALL_LANES;
 #pragma unroll
@@ -55,7 +70,8 @@ STRIDEKIT_INLINE u32 lanes_with(u32 digit) {
     return lanes;
 }
 
-// The whole block makes each call, in the order in which they stand here.
+// One thread's records of a tile. The whole block calls `load`, `count`, `allot` and `scatter`, in
+// that order.
 template <u32 ITEMS> struct Tile {
     static constexpr u32 LEN = THREADS * ITEMS;
 
@@ -64,7 +80,8 @@ template <u32 ITEMS> struct Tile {
     // Where in the tile this thread's record lies.
     static u32 position(u32 item) { return stridekit::detail::position<THREADS, ITEMS, WARP>(item); }
 
-    // Past the first `len` records comes padding, which every pass leaves at the end.
+    // Takes record k of the tile from `read(k)`. Past the first `len` records comes padding, whose
+    // key is the greatest, so that every pass leaves it at the end.
     template <class Read> STRIDEKIT_INLINE void load(u32 len, Read read) {
         // Added in 64 bits, so that the steps become steps of one address.
         const u64 first = position(0);
@@ -94,7 +111,8 @@ template <u32 ITEMS> struct Tile {
         return total;
     }
 
-    // Returns to thread d where the records with the digit d will start.
+    // Takes what `count` returned, and turns the warps' counts into places. Returns to thread d
+    // where the records with the digit d will start.
     STRIDEKIT_INLINE u32 allot(u32 total) const {
         const u32 start = sum_of_lower_digits(total);
         if (threadIdx.x < DIGITS) {
@@ -118,6 +136,8 @@ template <u32 ITEMS> struct Tile {
         const u32 lower_lanes = (1u << threadIdx.x % WARP) - 1, higher_lanes = ~lower_lanes << 1;
 #pragma unroll
         for (u32 i = 0; i < ITEMS; i++) {
+            // Lanes with the same digit take consecutive places, and the highest of them moves the
+            // counter on.
             const u32 digit = digit_of(ordinal(records[i].key), place), peers = lanes_with(digit);
             const u32 to = next[digit] + __popc(peers & lower_lanes);
             __syncwarp();

@@ -1,4 +1,15 @@
 //! Launches the radix sort of `kernels/sort/`, which `radix.cuh` describes.
+//!
+//! A *record* is a key with its value, a *digit* is one byte of a key, and a *tile* is the records
+//! that one block sorts. For `u32` keys with `u32` values on an H100:
+//!
+//! | Keys | Launches |
+//! | --- | --- |
+//! | Up to 2,048 | `sort_few`, in one block |
+//! | Up to 8,192 | `sort_tile`, in one block |
+//! | More | `count_digits`, and then 4 of `sort_pass` with a block for each 8,192 keys |
+//!
+//! The kernels are compiled once for each [`Variant`].
 
 use std::{alloc::Layout, any::TypeId, ffi::c_void};
 
@@ -25,7 +36,8 @@ const KERNELS: [&str; 4] = ["sort_few", "sort_tile", "count_digits", "sort_pass"
 const THREADS: usize = 512;
 /// The values that a digit can have.
 const DIGITS: usize = 256;
-/// The records for each thread of `sort_few`.
+/// The records for each thread of `sort_few`, which spares a short sort the work on a whole tile of
+/// padding.
 const FEW_ITEMS: usize = 4;
 /// The keys that a thread of `count_digits` takes at a time.
 const BATCH: usize = 16;
@@ -36,7 +48,8 @@ pub(super) enum Payload<'a> {
     Nothing,
     /// Elements of 1 to 8 bytes.
     Values(Erased<'a>),
-    /// Each key's first position, which ends up in this view of `usize`.
+    /// The position that each key had before the sort, which ends up in the view of `usize`s
+    /// `order`. Unless `writes_keys`, the keys stay as they were.
     Positions {
         order: Erased<'a>,
         writes_keys: bool,
@@ -47,14 +60,16 @@ pub(super) enum Payload<'a> {
 #[derive(Clone, Copy)]
 struct Variant {
     key: NumberType,
-    /// Of the payload's view. With no payload its size is 0.
+    /// The element of the payload's view. With no payload its size is 0.
     element: Layout,
+    /// Whether the payload is [`Payload::Positions`].
     is_position: bool,
-    /// The size of a count of keys.
+    /// The bytes of the integer in which the kernels count keys: 4 or 8.
     count_bytes: usize,
 }
 
 impl Variant {
+    /// The bytes of a value while it is being sorted.
     fn value_bytes(self) -> usize {
         match self.element.size() {
             _ if self.is_position => self.count_bytes,
@@ -63,6 +78,8 @@ impl Variant {
         }
     }
 
+    /// The bytes of a record in shared or scratch memory, where both its parts have the wider one's
+    /// size.
     fn record_bytes(self) -> usize {
         match self.value_bytes() {
             0 => self.key.size(),
@@ -78,6 +95,7 @@ impl Variant {
         fastest.min((shared_per_block - tables) / (THREADS * self.record_bytes()))
     }
 
+    /// The source to compile: the constants that `kernels/sort/` uses, and then its kernels.
     fn text(self, items: usize) -> String {
         let Variant { key, element, is_position, count_bytes } = self;
         let infinity = match key {
@@ -104,7 +122,7 @@ impl Variant {
         )
     }
 
-    /// In the order of `KERNELS`. The first call compiles or loads them.
+    /// The kernels, in the order of `KERNELS`. The first call compiles or loads them.
     fn kernels(self, gpu: &Gpu, items: usize) -> Result<&[Function]> {
         let load = || KernelSet::load(&gpu.modules, source(&self.text(items)), &KERNELS);
         let Variant { key, element, is_position, count_bytes } = self;
@@ -119,7 +137,7 @@ fn source(text: &str) -> Source<'_> {
     Source { name: "sort.cu", text, headers: HEADERS, options }
 }
 
-/// Matches `SortParams` in `radix.cuh`.
+/// The kernels' argument. It matches `SortParams` in `radix.cuh`, which explains the fields.
 #[repr(C)]
 #[derive(Default)]
 struct SortParams {
@@ -172,7 +190,7 @@ pub(super) unsafe fn sort(key: NumberType, keys: Erased, payload: Payload) -> Re
         key,
         element: values.map_or(Layout::new::<()>(), |values| values.element),
         is_position: matches!(payload, Payload::Positions { .. }),
-        // A post has two flags above its count.
+        // A count shares its word with two flags when one tile posts it to the next.
         count_bytes: if params.len < 1 << 30 { 4 } else { 8 },
     };
     let homes = [keys, values.unwrap_or(keys)].map(home);
@@ -182,9 +200,11 @@ pub(super) unsafe fn sort(key: NumberType, keys: Erased, payload: Payload) -> Re
     })
 }
 
+/// Allocates the scratch memory, sets the rest of `params`, and enqueues the kernels.
+///
 /// # Safety
 ///
-/// The params's views are as [`sort`] asks, suit the variant, and are not empty.
+/// The views in `params` are as [`sort`] asks, suit the variant, and are not empty.
 unsafe fn run(queue: &Queue, variant: Variant, mut params: SortParams) -> Result<()> {
     let (gpu, len) = (&*queue.gpu, params.len);
     let items = variant.items(gpu.limits.shared_per_block);
@@ -204,19 +224,23 @@ unsafe fn run(queue: &Queue, variant: Variant, mut params: SortParams) -> Result
         }
     }
 
+    // There is a pass for each byte of a key. No pass can work in place, so there are at least two:
+    // one from the views to a buffer, and one back.
     let (tiles, passes) = (len.div_ceil(THREADS * items), variant.key.size().max(2));
     let buffer = || gpu.scratch(&queue.stream, len.saturating_mul(variant.record_bytes()));
     let buffers = [Some(buffer()?), (passes > 2).then(buffer).transpose()?];
     params.buffers = (buffers.each_ref())
         .map(|buffer| buffer.as_ref().map_or(0, |buffer| buffer.as_ptr().expose_provenance()));
-    // One row for `varying`, and for each pass one of totals and one of posts for each tile.
+    // The zeroed tables are rows of one count for each digit. `varying` takes one row, `totals` one
+    // for each pass, and `posts` one for each pass and tile.
     let row = DIGITS * variant.count_bytes;
     let (tables, _owner) = queue.device_memory((1 + passes + passes * tiles) * row, true)?;
     params.varying = tables.expose_provenance();
     params.totals = params.varying + row;
     params.posts = params.totals + passes * row;
 
-    // Four blocks fill a processor. Each counts in 32 bits, so it must not get too many keys.
+    // The blocks of `count_digits`. Four fill a multiprocessor. Each counts in 32 bits, so there is
+    // also at least one for each 2^30 keys.
     let counters = (4 * gpu.limits.processors).max(len >> 30).min(len.div_ceil(THREADS * BATCH));
     let params = (&raw const params).cast();
     launch(count_digits, counters, 0, &[params])?;

@@ -1,4 +1,7 @@
 //! Sorting on the host, with the stable sorts of rayon and the standard library.
+//!
+//! Those sort slices. So contiguous keys with no values are sorted in place, and all else is first
+//! copied into a vector of pairs, sorted there, and copied back.
 
 use std::{cmp::Ordering, slice};
 
@@ -10,7 +13,7 @@ use crate::{
     runtime::threads::{self, Shared},
 };
 
-/// Fewer keys than this are not worth another thread.
+/// A sort gets one thread for each so many keys. Fewer are not worth waking one for.
 const KEYS_PER_THREAD: usize = 8 << 10;
 
 /// The order of `<`, with all NaNs equal and last.
@@ -39,12 +42,14 @@ fn sort_slice<T: Send, K: Scalar>(items: &mut [T], key: impl Fn(&T) -> &K + Sync
     items.par_sort_by(order);
 }
 
+/// Calls `visit` for each of `0..len`, on several threads. Copying a key is far quicker than
+/// sorting it, so a thread needs more of them.
 fn for_each(len: usize, visit: impl Fn(usize) + Sync) {
     let threads = threads::worth_using(len, 8 * KEYS_PER_THREAD);
     threads::for_each_part(len, threads, &|part| part.for_each(&visit));
 }
 
-/// A view of rank 1 on the host, which several threads reach at once.
+/// The elements of a host view of rank 1, which several threads can reach at once.
 struct StridedSlice<T> {
     start: Shared<*mut T>,
     stride: isize,
@@ -62,7 +67,7 @@ impl<T: Element> StridedSlice<T> {
     }
 }
 
-/// Each key with the value for its position, sorted.
+/// Pairs the key at each position `i` with `value(i)`, and sorts the pairs by key.
 fn sorted_pairs<K: Scalar, V: Copy + Send>(
     keys: &ViewRef<K, 1, impl Layout, impl MemSpace>,
     value: impl Fn(usize) -> V + Sync,
@@ -80,7 +85,7 @@ fn sorted_pairs<K: Scalar, V: Copy + Send>(
     Ok(pairs)
 }
 
-/// Sets each element of `dst` to a part of the pair with its index.
+/// Sets element `i` of `dst` to `part(&pairs[i])`.
 fn store<T: Element, P: Sync>(
     dst: &mut ViewRef<T, 1, impl Layout, impl MemSpace>,
     pairs: &[P],
@@ -116,7 +121,8 @@ pub(super) fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
     Ok(())
 }
 
-/// Writes each element of `order`, which is as long as the keys.
+/// Sets `order`, which is as long as the keys, to their sorting permutation. With `writes_keys`,
+/// the keys are sorted too.
 ///
 /// # Safety
 ///

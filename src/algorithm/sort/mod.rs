@@ -1,7 +1,13 @@
-//! Stable sorts of views of rank 1.
+//! Stable sorts of views of rank 1. The public functions check their arguments and call `host.rs`
+//! or `device.rs`. Sorts do not go through `run.rs`.
 //!
-//! Small values move with their keys. For larger ones it is cheaper to sort each key's position, and
-//! then to fetch each value once.
+//! Small values move with their keys. A sort moves everything several times, so for larger values
+//! it is cheaper to sort each key's position, and then to fetch each value once:
+//!
+//! ```text
+//! keys       7 2 7   ->   2 7 7
+//! positions  0 1 2   ->   1 0 2     so the values become [values[1], values[0], values[2]]
+//! ```
 
 #[cfg(feature = "cuda")]
 mod device;
@@ -14,6 +20,11 @@ use crate::{
     Element, Error, Layout, LayoutRight, MemSpace, Order, Result, Strided, SubviewMut, View,
     ViewRef, layout::Mapping, space::Contents, view::RawView,
 };
+
+/// The bytes in the largest value that moves with its key. On a GPU, a key and its value must fit one
+/// access of 16 bytes, of which each gets half.
+const LARGEST_MOVED_ON_GPU: usize = 8;
+const LARGEST_MOVED_ON_HOST: usize = 32;
 
 /// Sorts a view of rank 1 in place, from least to greatest. The sort is stable: equal keys keep
 /// their order.
@@ -74,7 +85,8 @@ pub fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
         return sort(keys);
     }
     let _span = tracing::trace_span!("sort", label = keys.label(), len = keys.len()).entered();
-    if const { size_of::<V>() > if M::IS_DEVICE { 8 } else { 32 } } {
+    if const { size_of::<V>() > if M::IS_DEVICE { LARGEST_MOVED_ON_GPU } else { LARGEST_MOVED_ON_HOST } }
+    {
         return if const { align_of::<V>() >= 8 } {
             sort_with_words::<u64, K, V, M>(keys, values)
         } else if const { align_of::<V>() == 4 } {
@@ -154,7 +166,8 @@ unsafe fn order_of<K: Scalar, M: MemSpace>(
     unsafe { host::find_order(keys, writes_keys, &mut order) }.map(|()| order)
 }
 
-/// [`sort_by_key`] for large values. A loop cannot know their type, so it takes each as a row of
+/// [`sort_by_key`] for large values: sorts the keys with their positions, and then gathers the
+/// values from a copy. A loop on a GPU cannot name any type `V`, so each value is taken as a row of
 /// integers `W`, which are no more aligned than `V`.
 fn sort_with_words<W: Value + Element, K: Scalar, V: Element, M: MemSpace>(
     keys: &mut ViewRef<K, 1, impl Layout, M>,
