@@ -7,9 +7,9 @@ INLINE auto operation(Worker& thread) {
     return [&](const Item& earlier, const Item& later) { return combine(thread, earlier, later); };
 }
 
-// To *post* a total is to send it to another block, or to the host. It travels as WORDS pieces of 32
-// bits, each in a 64-bit word with the flag POSTED. The reader waits until every word, which was zero,
-// has its flag. A piece and its flag arrive in one store, so no fence is needed.
+// To *post* a total is to send it to another block, or to the host. It travels as WORDS pieces of
+// 32 bits, each in a 64-bit word with the flag POSTED. The reader waits until every word, which was
+// zero, has its flag. A piece and its flag arrive in one store, so no fence is needed.
 constexpr int WORDS = InWords<Item>::COUNT;
 constexpr u64 POSTED = 1ull << 32;
 

@@ -3,14 +3,12 @@
 //
 // Every kernel takes each of its elements through the same steps:
 //
-// ```text
-// position in the nest --locate--> At --read--> In --produce--> Item --split--> Out --write-->
-// ```
+//   position in the nest --locate--> At --read--> In --produce--> Item --split--> Out --write-->
 //
 // An `At` has each operand's offset, an `In` the inputs' elements and the counters' values, and an
-// `Out` the outputs' elements. In a nest of extents [5, 4], fastest first, position 7 is index [2,
-// 1], so an operand with strides [1, 8] is at offset 10. Reductions and scans combine items before
-// they split them.
+// `Out` the outputs' elements. In a nest of extents [5, 4], fastest first, position 7 is index
+// [2, 1], so an operand with strides [1, 8] is at offset 10. Reductions and scans combine items
+// before they split them.
 //
 // src/algorithm/device/unit.rs writes the text around this header. Before it, that defines:
 //
@@ -47,8 +45,8 @@ struct Params {
     Divisor axis[RANK];              // the extents, fastest first
     u64 rank;                        // how many axes are in use
     u64 len;                         // the product of their extents
-    // For `Squares`, the length of the nest along each side of a tile. For `AnyStrides`, the first value
-    // of the fastest loop variable that is not padding, and how many such values there are.
+    // For `Squares`, the length of the nest along each side of a tile. For `AnyStrides`, the first
+    // value of the fastest loop variable that is not padding, and how many such values there are.
     u64 side[2];
     // For `Squares`, how many tiles lie along each side.
     Divisor tiles[2];
@@ -56,8 +54,8 @@ struct Params {
     i64 square[OPERANDS + 1];
     // Shared memory starts with each team's scratch, which is this many units of 16 bytes.
     u64 scratch;
-    // Then come the private copies, each `at` so many units. One covers `span` elements of its view,
-    // from the address `lowest` on, and `first` of those come before element [0, 0, ..].
+    // Then come the private copies, each `at` so many units. One covers `span` elements of its
+    // view, from the address `lowest` on, and `first` of those come before element [0, 0, ..].
     struct { char* lowest; u64 span, first, at; } copied[COPY_MASK ? MAX_COPIED : 1];
 };
 

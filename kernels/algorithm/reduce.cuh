@@ -4,8 +4,7 @@
 //
 // 1. Each thread adds up the items that the walk gives it, from its block's tiles.
 // 2. `fold_lanes` combines the threads' totals, and the block stores that in `Pass::to`.
-// 3. The last block to finish combines all those, in the order of their blocks' numbers, and then
-//    `initial`.
+// 3. The last block to finish combines all those, in a fixed order, and then `initial`.
 //
 // A reduction *along an axis* cuts that axis into groups, and each block reduces one group for
 // several outputs. If there is more than one group, AGAIN_KERNEL reduces their totals in the same
@@ -16,8 +15,8 @@
 #include "algorithm/fold.cuh"
 #include "algorithm/walks.cuh"
 
-// The second argument of one launch. Matches `Pass` in src/algorithm/device/reduce.rs. A whole reduction
-// uses only `to`, `extent`, `done` and `result`.
+// The second argument of one launch. Matches `Pass` in src/algorithm/device/reduce.rs. A whole
+// reduction uses only `to`, `extent`, `done` and `result`.
 struct Pass {
     const Item* from;  // for AGAIN_KERNEL, the `to` of the pass before
     Item* to;          // room for partial totals; null in the last pass along an axis
@@ -31,8 +30,8 @@ struct Pass {
     u64* result;       // the host's mailbox, or null if the total goes to the outputs
 };
 
-// Combines the totals of `lanes` threads that lie `spacing` apart, in halves, and gives the result to
-// the first. `lane` is this thread's number among them. The whole block must call this.
+// Combines the totals of `lanes` threads that lie `spacing` apart, in halves, and gives the result
+// to the first. `lane` is this thread's number among them. The whole block must call this.
 INLINE Total fold_lanes(Worker& thread, Total total, int lane, int lanes, int spacing) {
     for (int half = lanes / 2; half > 0; half /= 2) {
         const Total other = from_later<THREADS>(total, half * spacing);

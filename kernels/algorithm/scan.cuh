@@ -11,19 +11,19 @@
 // tile posts its total (fold.cuh), and a node's last tile posts the node's. What comes before a
 // tile is then the earlier siblings of it and of its ancestors. For tile 70, which is 2 * 32 + 6:
 //
-// ```text
-// level 1   [node 0: tiles 0..32]  [node 1: tiles 32..64]   node 2
-// level 0                                                   [64] [65] [66] [67] [68] [69] 70
-// ```
+//   level 1   [node 0: tiles 0..32]  [node 1: tiles 32..64]   node 2
+//   level 0                                                   [64] [65] [66] [67] [68] [69] 70
 //
 // One warp for each level collects the posts in brackets. A tile waits only for lower ones, which
 // start no later, so the blocks cannot deadlock.
 #pragma once
 #include "algorithm/fold.cuh"
 
-// How many bytes ahead of its own tile a block prefetches. They must stay in L2 until they are read.
+// How many bytes ahead of its own tile a block prefetches. They must stay in L2 until they are
+// read.
 constexpr int PREFETCHED = 10 << 20;
-// The bits of a tile's number for each level of the tree. A node has one child for each lane of a warp.
+// The bits of a tile's number for each level of the tree. A node has one child for each lane of a
+// warp.
 constexpr int DIGIT = 5;
 
 // The total of one tile or node, padded so that it can be read two words at a time.
@@ -35,7 +35,7 @@ struct alignas(16) Post {
 struct Scan {
     volatile Post* posts;  // those of level 0, then of level 1, and so on; all zero at first
     u64* total;            // the host's mailbox, or null
-    u64 dense_tiles;       // so many of the first tiles are whole, and any views in them move in vectors
+    u64 dense_tiles;       // how many of the first tiles are whole, with any views in vectors
 
     INLINE volatile Post& at(int level, u32 node) const {
         for (int lower = 0; lower < level; lower++) node += gridDim.x >> DIGIT * lower;

@@ -11,13 +11,11 @@
 // loads are in flight together. With 256 threads and a BATCH of 4, `AnyStrides` covers tile 0 like
 // this:
 //
-// ```text
-//            thread 0   thread 1   ..   thread 255
-// u = 0      0          1               255
-// u = 1      256        257             511
-// u = 2      512        513             767
-// u = 3      768        769             1023
-// ```
+//              thread 0   thread 1   ..   thread 255
+//   u = 0      0          1               255
+//   u = 1      256        257             511
+//   u = 2      512        513             767
+//   u = 3      768        769             1023
 #pragma once
 
 // For one contiguous axis. Each thread takes UNROLL aligned vectors.

@@ -4,11 +4,9 @@
 // A *digit* is one byte of a key, and its *place* says which byte. Each pass sorts by one place and
 // keeps the order of equal digits, so after the last the keys are in order. In decimal:
 //
-// ```text
-// keys             31 12 21 11
-// by the ones      31 21 11 12
-// by the tens      11 12 21 31
-// ```
+//   keys             31 12 21 11
+//   by the ones      31 21 11 12
+//   by the tens      11 12 21 31
 //
 // `count_digits` reads the keys once, and counts the digits at every place. Then each launch of
 // `sort_pass` sorts by one place, and reads and writes each record once. In it, each block sorts
@@ -28,8 +26,8 @@ struct SortParams {
     Count* posts;        // one for each pass, tile and digit
 };
 
-// Fills `totals` and `varying`. Each thread takes BATCH keys at a time, and each block counts in shared
-// memory before it adds to the totals.
+// Fills `totals` and `varying`. Each thread takes BATCH keys at a time, and each block counts in
+// shared memory before it adds to the totals.
 extern "C" __global__ void __launch_bounds__(THREADS) count_digits(const SortParams params) {
     __shared__ u32 counts[PLACES * DIGITS];
     for (u32 k = threadIdx.x; k < PLACES * DIGITS; k += THREADS) counts[k] = 0;
@@ -91,9 +89,9 @@ STRIDEKIT_INLINE Count look_back(const volatile Count* post) {
     }
 }
 
-// The host does not wait to learn which places vary, so it launches all the passes that keys of this
-// type can need. The first pass reads the views and the last writes them, so there are at least two.
-// The others go from one buffer to the other.
+// The host does not wait to learn which places vary, so it launches all the passes that keys of
+// this type can need. The first pass reads the views and the last writes them, so there are at
+// least two. The others go from one buffer to the other.
 extern "C" __global__ void __launch_bounds__(THREADS, 2) sort_pass(const SortParams params, const u32 pass) {
     // For each digit, what takes a record's position in the sorted tile to its position in the
     // output.
@@ -179,5 +177,10 @@ template <u32 COUNT> STRIDEKIT_INLINE void sort_alone(const Views& views) {
         if (tile.position(i) < len) views.write(tile.position(i), tile.records[i]);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) sort_tile(const SortParams params) { sort_alone<ITEMS>(params.views); }
-extern "C" __global__ void __launch_bounds__(THREADS) sort_few(const SortParams params) { sort_alone<FEW_ITEMS>(params.views); }
+extern "C" __global__ void __launch_bounds__(THREADS) sort_tile(const SortParams params) {
+    sort_alone<ITEMS>(params.views);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) sort_few(const SortParams params) {
+    sort_alone<FEW_ITEMS>(params.views);
+}

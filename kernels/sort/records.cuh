@@ -32,7 +32,8 @@ struct Record {
     Value value;
 };
 
-// A record in shared or scratch memory. Both parts get the wider one's size, so that it moves in one access.
+// A record in shared or scratch memory. Both parts get the wider one's size, so that it moves in
+// one access.
 struct alignas(RECORD_BYTES) Packed {
     static constexpr u32 PARTS = VALUE_BYTES > 0 ? 2 : 1;
     Word<RECORD_BYTES / PARTS> parts[PARTS];
@@ -95,7 +96,8 @@ constexpr Key SIGN = Key(1) << (8 * KEY_BYTES - 1);
 // No key sorts after this one. For floats it is a NaN.
 constexpr Key LAST_KEY = KEY_IS_SIGNED ? Key(~SIGN) : Key(~Key(0));
 
-// An unsigned number that is in the keys' order. Both zeros of a float get the same, as do all NaNs.
+// An unsigned number that is in the keys' order. Both zeros of a float get the same, as do all
+// NaNs.
 STRIDEKIT_INLINE Key ordinal(Key key) {
     if constexpr (KEY_INFINITY == 0) {
         return KEY_IS_SIGNED ? key ^ SIGN : key;

@@ -6,12 +6,10 @@
 // those counts then tells each warp where its first record with each digit belongs. With two warps
 // and two digits:
 //
-// ```text
-//             after `count`        after `allot`
-//             digit 0   digit 1    digit 0   digit 1
-// warp 0      20        12         0         25
-// warp 1      5         27         20        37
-// ```
+//               after `count`        after `allot`
+//               digit 0   digit 1    digit 0   digit 1
+//   warp 0      20        12         0         25
+//   warp 1      5         27         20        37
 //
 // `scatter` then puts each record in the next place for its warp and digit, which keeps the sort
 // stable.

@@ -128,8 +128,8 @@ impl<T: Element + Value, L: Layout, M: MemSpace> Consumer<(u32, T), 1> for Store
         let totals = totals.finished();
         let end = totals[rows.elements()].0;
         let (access, proved) = (self.0, Proof::NONE.of_access(0, 0));
-        // To spare a branch, every item is written, and the next one that is kept overwrites it. The
-        // places from `totals[0].0` to `end` are these rows' alone.
+        // To spare a branch, every item is written, and the next one that is kept overwrites it.
+        // The places from `totals[0].0` to `end` are these rows' alone.
         for pair in totals.windows(2).take_while(|pair| pair[0].0 < end) {
             *access.element_mut(proved, [pair[0].0 as usize]) = pair[1].1;
         }

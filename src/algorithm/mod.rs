@@ -2,7 +2,7 @@
 
 // # How this folder works
 //
-// Every public function here is a *store*, a *reduction* or a *scan*. It wraps its arguments in a
+// Every loop here is a *store*, a *reduction* or a *scan*. It wraps its arguments in a
 // source and a destination, and calls `run.rs`, which picks the host or a GPU at compile time.
 //
 // ```text
@@ -29,7 +29,7 @@
 // - A *counter* is an operand with no memory, whose value is a part of the index.
 // - A *nest* is a loop with its types forgotten: its extents and its operands. A source or a
 //   destination *joins* a nest by adding its operands to it.
-// - A *tile* is a box of a nest's indices, which one host thread or one GPU block takes at a time.
+// - A *tile* is the part of a nest's indices that one host thread or GPU block takes at a time.
 // - A *total* is what the operation of a reduction or a scan, `op`, has made of some items. It need
 //   not be a sum. A scan hands its running totals to a *consumer*.
 // - A body is *heavy* if one call may take long, as with a loop inside it. Then even a few indices
@@ -45,7 +45,7 @@
 // public loops    range, transform, reduce, scan
 // built on those  sums, extremes, compact, gather, random, compare
 // sources         source (views and tuples), zip, counters, over (the body of a range)
-// their ends      destination, consumer
+// destinations    destination, consumer (of a scan)
 // machinery       run, nest, spread, native, host/, device/
 // on their own    sort/, iterate
 // ```

@@ -31,8 +31,9 @@ use crate::{
     space::Place,
 };
 
-/// Up to this rank a loop may take its axes in any order, and past it only in row-major or column-major
-/// order. Each order has a GPU kernel of its own, and the key of a kernel has room for this many axes.
+/// Up to this rank a loop may take its axes in any order, and past it only in row-major or
+/// column-major order. Each order has a GPU kernel of its own, and the key of a kernel has room for
+/// this many axes.
 pub(super) const MAX_ORDERED_AXES: usize = 8;
 
 /// What a loop does with its body's results.
@@ -171,8 +172,8 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for OverRange<F, R> {
     unsafe fn item(&self, at: &mut Cursor) -> F::Value {
         let mut item = None;
         PrivateCopies::lend(self.copies.as_deref(), |copies| {
-            // SAFETY: the caller's promise, each element has an index of its own, and the copies are
-            // this thread's.
+            // SAFETY: the caller's promise, each element has an index of its own, and the copies
+            // are this thread's.
             item = Some(unsafe { self.body.call((at.index(R),), &Proof::new(false, copies)) })
         });
         item.expect("the body has run")

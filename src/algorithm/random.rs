@@ -1,9 +1,9 @@
 //! Random numbers that do not depend on which thread draws them.
 //!
 //! The generator is Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as
-//! easy as 1, 2, 3" (2011). It scrambles a 128-bit counter under a 64-bit key, which gives a *block*
-//! of four 32-bit words. Our key is the seed. The counter's upper half is the stream, and its lower
-//! half is the block's number in that stream.
+//! easy as 1, 2, 3" (2011). It scrambles a 128-bit counter under a 64-bit key, which gives a
+//! *block* of four 32-bit words. Our key is the seed. The counter's upper half is the stream, and
+//! its lower half is the block's number in that stream.
 
 use std::f64::consts::TAU;
 

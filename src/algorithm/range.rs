@@ -112,7 +112,12 @@ pub fn parallel_sum_into<T: SummableElement, const R: usize, M: MemSpace>(
 /// use stridekit::{View, algorithm::parallel_reduce, body};
 ///
 /// let (dx, v) = (0.5, View::<f64, 1>::from_vec([3], vec![1.0, -4.0, 2.0])?);
-/// let dt = parallel_reduce([0..3], f64::INFINITY, body!(|[i]| dx / v[[i]].abs()), body!(|p, q| p.min(q)))?;
+/// let dt = parallel_reduce(
+///     [0..3],
+///     f64::INFINITY,
+///     body!(|[i]| dx / v[[i]].abs()),
+///     body!(|p, q| p.min(q)),
+/// )?;
 /// assert_eq!(dt, 0.125);
 /// # Ok::<(), stridekit::Error>(())
 /// ```
@@ -210,8 +215,8 @@ impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
         body: impl Body<[usize; R], M, Value = T>,
     ) -> Result<Self> {
         let mapping = Mapping::dense(extents, L::ORDER, size_of::<T>())?;
-        // SAFETY: the mapping is `L`'s. The loop only writes the view, which is returned only if that
-        // has been done. A thread that fails on a GPU still writes its element.
+        // SAFETY: the mapping is `L`'s. The loop only writes the view, which is returned only if
+        // that has been done. A thread that fails on a GPU still writes its element.
         let mut view = unsafe { Self::allocate(mapping, space, "", Contents::Any) }?;
         let src = OverRange::new(
             extents.map(|extent| 0..extent),

@@ -5,7 +5,7 @@
 //! ever reached. The `begin!` in the middle of each function holds the call for a GPU and returns
 //! from there. What follows it is for the host.
 //!
-//! `name` is always the public function, for the span and for the name of the kernel.
+//! `name` is that of the public function that has called, for the span and the kernel's name.
 
 use std::{marker::PhantomData, ops::Range};
 
@@ -26,12 +26,13 @@ use crate::{
     body::{Function, ON_DEVICE, ON_HOST, Value},
 };
 
-/// The most lines that [`scan_axis`] scans one by one. More lines keep enough threads busy as they are.
+/// The most lines that [`scan_axis`] scans one by one. More lines keep enough threads busy as they
+/// are.
 const FEW_LINES_ON_HOST: usize = 2;
 #[cfg(feature = "cuda")]
 const FEW_LINES_ON_GPU: usize = 64;
-/// Each whole scan has a fixed cost, such as a launch, so more lines must also be longer: `n` lines are
-/// scanned one by one only if each has at least `n` times this many elements.
+/// Each whole scan has a fixed cost, such as a launch, so more lines must also be longer: `n` lines
+/// are scanned one by one only if each has at least `n` times this many elements.
 const EXTENT_PER_LINE: usize = 8 << 10;
 
 /// Whether a loop runs on a GPU. `places` is the union of the `PLACES` of its views and bodies,

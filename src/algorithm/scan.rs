@@ -150,8 +150,8 @@ impl<T: Value, D: Slots<R, Item = T>, const R: usize, const INCLUSIVE: bool> Con
     unsafe fn take(&self, rows: &Rows, totals: RunningTotals<T, impl Fn(T) -> T>) {
         if INCLUSIVE {
             let (after, finish) = totals.local();
-            // SAFETY: the caller promises that the rows are this call's alone, and are of the scan's
-            // nest, which begins with the operands of `D`.
+            // SAFETY: the caller promises that the rows are this call's alone, and are of the
+            // scan's nest, which begins with the operands of `D`.
             unsafe { host::store_all::<D, R>(rows, after, finish) }
         } else {
             // SAFETY: as in the other branch.

@@ -19,15 +19,16 @@ use crate::{
     body::{Function, Needs, Packer, Program, for_tuples, place_of},
 };
 
-/// What an operation such as [`transform`](super::transform) or [`sum`](super::sum) reads. It is like a
-/// view of rank `R` in space `M`, but its elements, called *items*, may be worked out as they are read.
+/// What an operation such as [`transform`](super::transform) or [`sum`](super::sum) reads. It is
+/// like a view of rank `R` in space `M`, but its elements, called *items*, may be worked out as
+/// they are read.
 ///
 /// | Source | Item |
 /// | --- | --- |
 /// | `&view` of `T`s, or a [`Subview`] | `T` |
 /// | A tuple of up to 12 sources | The tuple of their items |
 /// | [`indices`](super::indices), [`positions`](super::positions) | `[usize; R]`, `usize` |
-/// | [`zip`]`(source).map(body)` | What `body` returns |
+/// | [`zip`](super::zip())`(source).map(body)` | What `body` returns |
 ///
 /// A function can return one as `impl Source<2, M, Item = f64>`.
 pub trait Source<const R: usize, M: MemSpace>: Items<R> {}

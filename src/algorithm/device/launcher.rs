@@ -87,8 +87,8 @@ pub(super) struct Launcher<'a> {
 pub(super) struct Fetch<'f> {
     /// Where the result ends up, laid out as in C++.
     pub bytes: &'f mut [u8],
-    /// Whether the loop does nothing after it has sent the result. Then the host need not wait for the
-    /// driver to notice that the kernel has ended, which takes some microseconds.
+    /// Whether the loop does nothing after it has sent the result. Then the host need not wait for
+    /// the driver to notice that the kernel has ended, which takes some microseconds.
     pub is_last: bool,
 }
 
@@ -171,7 +171,8 @@ impl Launcher<'_> {
             return in_order(&homes, || run(executor, std::ptr::null_mut()));
         };
         queue.gpu.with_mailbox(|mailbox| {
-            // SAFETY: the mailbox is this long and aligned, and a GPU writes it only in whole words.
+            // SAFETY: the mailbox is this long and aligned, and a GPU writes it only in whole
+            // words.
             let words =
                 fetch.words(unsafe { std::slice::from_raw_parts(mailbox.cast(), MAILBOX / 8) });
             words.iter().for_each(|word| word.store(0, Release));
@@ -251,7 +252,8 @@ impl Launcher<'_> {
     /// its address as the argument.
     fn spill(&mut self, bytes: &[u8]) -> Result<Vec<u8>> {
         let memory = self.scratch(bytes.len(), false)?;
-        // SAFETY: the scratch is this long. The driver has read pageable memory by the time it returns.
+        // SAFETY: the scratch is this long. The driver has read pageable memory by the time it
+        // returns.
         unsafe {
             match &self.executor {
                 Executor::Gpu { queue, .. } => {

@@ -12,7 +12,10 @@
 //! len      n - 1
 //! ```
 
-use super::walk::{AREA, BlockWalk, KernelShape};
+use super::{
+    teams::WARP,
+    walk::{AREA, BlockWalk, KernelShape},
+};
 use crate::{
     Error, Result,
     algorithm::nest::{Nest, Operand, Role},
@@ -123,7 +126,7 @@ pub(super) fn write(
     for operand in &nest.operands {
         // Each column is padded against bank conflicts, as `PITCH` in `walks.cuh` is.
         let bytes =
-            (width * (height + (32 / width).max(1)) * operand.size()).next_multiple_of(VECTOR);
+            (width * (height + (WARP / width).max(1)) * operand.size()).next_multiple_of(VECTOR);
         // An input passes through shared memory if it runs along the tile's second side, and fits.
         let is_staged = taken + bytes <= room
             && operand.size() <= VECTOR

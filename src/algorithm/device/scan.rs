@@ -32,14 +32,15 @@ use crate::{
 /// less waiting between blocks, but then a multiprocessor holds fewer blocks. `scan.cuh` has the
 /// same number in its launch bounds.
 const HELD_BYTES: usize = 192;
-/// The most vectors that each thread takes. The kernel's bodies is repeated for each.
+/// The most vectors that each thread takes. The kernel's code is repeated for each.
 const MAX_ROUNDS: usize = 12;
-/// Along an axis, each line gets just one thread if at least this many lie side by side in memory, so
-/// that neighbouring threads read whole sectors, and if there are `MANY_LINES` to occupy the GPU.
+/// Along an axis, each line gets just one thread if at least this many lie side by side in memory,
+/// so that neighbouring threads read whole sectors, and if there are `MANY_LINES` to occupy the
+/// GPU.
 const SIDE_BY_SIDE: usize = 8;
 const MANY_LINES: usize = 2048;
-/// The threads in a block along an axis, unless one team fills it. Small blocks spread a few lines over
-/// more multiprocessors.
+/// The threads in a block along an axis, unless one team fills it. Small blocks spread a few lines
+/// over more multiprocessors.
 const LINE_THREADS: usize = 64;
 
 /// The second argument of a whole scan. It matches `Scan` in `scan.cuh`, which explains the fields.

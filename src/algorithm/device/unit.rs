@@ -1,7 +1,7 @@
 //! The C++ text that NVRTC compiles for one loop.
 //!
-//! `launcher.rs` asks for it the first time that a loop runs. For `parallel_for([1..n], body!(|[i]|
-//! y[[i]] = x[[i - 1]]))` on line 42 of `solver.rs`, it is in outline:
+//! `launcher.rs` asks for it the first time that a loop runs. Take, on line 42 of `solver.rs`,
+//! `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))`. Its text is, in outline:
 //!
 //! ```text
 //! using Offset = int;                         32-bit offsets are enough
@@ -196,7 +196,8 @@ impl TranslationUnit {
 
 /// A unit's text, with the headers and options that NVRTC needs for it.
 pub(super) fn source(text: &str) -> Source<'_> {
-    // The host never fuses a multiply with an add, so a GPU must not if it is to give the same bits.
+    // The host never fuses a multiply with an add, so a GPU must not if it is to give the same
+    // bits.
     Source {
         name: "loop.cu",
         text,
@@ -210,8 +211,8 @@ pub(super) fn source(text: &str) -> Source<'_> {
     }
 }
 
-/// Such as `parallel_for_solver_42`, for a body on line 42 of `solver.rs`. Of the file's name it keeps
-/// only ASCII letters and digits.
+/// Such as `parallel_for_solver_42`, for a body on line 42 of `solver.rs`. Of the file's name it
+/// keeps only ASCII letters and digits.
 fn kernel_name(request: &Request) -> String {
     let Some((file, line)) = request.facts.location else {
         return format!("{}_of_views", request.name);

@@ -33,15 +33,15 @@ use crate::{
 const IN_FLIGHT: usize = 64;
 /// The most vectors or elements that a thread loads at once. The body's code is repeated for each.
 const MAX_LOADS: usize = 8;
-/// The indices that a thread takes in a loop over a range. The body does its own loading, so there are
-/// no operands from which to work this out.
+/// The indices that a thread takes in a loop over a range. The body does its own loading, so there
+/// are no operands from which to work this out.
 const RANGE_BATCH: usize = 4;
 /// The most elements in a vector for a heavy body, which one thread has to work through in turn.
 const HEAVY_VECTOR: usize = 4;
 /// A heavy loop of fewer elements than this takes no vectors, so that each element gets a thread.
 const MANY_HEAVY: usize = 2 << 20;
-/// The threads in a block of a heavy store over a range. Heavy bodies need many registers, and small
-/// blocks leave fewer of a multiprocessor's unused.
+/// The threads in a block of a heavy store over a range. Heavy bodies need many registers, and
+/// small blocks leave fewer of a multiprocessor's unused.
 const HEAVY_THREADS: usize = 128;
 /// The 4-byte elements in a sector, which is the least that a GPU's memory moves.
 const SECTOR: usize = 8;
@@ -218,7 +218,8 @@ impl KernelShape {
             .order();
         let length =
             |side: &[usize]| side.iter().map(|&axis| nest.extents[axis]).product::<usize>();
-        // A side takes one more axis while it is short, or while its last tile would be partly empty.
+        // A side takes one more axis while it is short, or while its last tile would be partly
+        // empty.
         let wants_more = |side: &[usize], enough: usize| {
             side.len() < SIDE_AXES
                 && (length(side) < enough

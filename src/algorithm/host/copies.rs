@@ -106,7 +106,8 @@ impl Drop for PrivateCopies {
             let copies = || sets.iter().filter_map(|set| set.get(number));
             let threads = threads::worth_using(view.span * copies().count(), PER_THREAD);
             threads::for_each_part(view.span, threads, &|part| {
-                // SAFETY: each copy spans the view, and is zero in its gaps. The part is this thread's.
+                // SAFETY: each copy spans the view, and is zero in its gaps. The part is this
+                // thread's.
                 copies().for_each(|copy| unsafe {
                     (view.merge)(view.lowest, copy.as_ptr().cast(), part.clone())
                 })

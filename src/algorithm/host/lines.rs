@@ -66,7 +66,8 @@ where
         for bundle in claims {
             totals.clear();
             for step in 0..steps {
-                // The bundle's place along the axes that are slower and faster than the scanned one.
+                // The bundle's place along the axes that are slower and faster than the scanned
+                // one.
                 let (slower, faster) = (bundle / faster_tiles, bundle % faster_tiles);
                 stage.enter((slower * steps + step) * faster_tiles + faster)?;
                 items.clear();

@@ -10,7 +10,7 @@
 //! Take `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))` with a million indices:
 //!
 //! ```text
-//! store                      is too large for one thread, and so builds a nest
+//! store                      finds it too large for one thread, and so builds a nest
 //! store_by_tiles             cuts it into 122 tiles of up to 8,256 indices
 //! threads::share_loop        shares their numbers between this thread and its rayon pool
 //! Stage::enter, Stage::run   make tile 1 into one row, whose counter starts at 8,257

@@ -121,8 +121,8 @@ impl<T: Copy> Relay<T> {
     }
 }
 
-/// Writes the running totals of the rows' items to `to`, going on from `last` if there is one. Reading
-/// and combining in one loop lets the memory work while the processor does.
+/// Writes the running totals of the rows' items to `to`, going on from `last` if there is one.
+/// Reading and combining in one loop lets the memory work while the processor does.
 ///
 /// # Safety
 ///
@@ -196,7 +196,8 @@ where
         stage.run(&mut |rows| {
             totals.reserve(rows.elements());
             let (done, last) = (totals.len(), totals[1..].last().copied());
-            // SAFETY: the stage is the scan's, and each element gets a total, after those before it.
+            // SAFETY: the stage is the scan's, and each element gets a total, after those before
+            // it.
             unsafe {
                 scan_rows::<T, C::Slots, S, R>(
                     src,

@@ -28,14 +28,15 @@ use crate::{
 /// Rows of fewer elements than this cost more to loop over than to pack, through buffers, into one
 /// long row.
 pub(super) const SHORT_ROW: usize = 16;
-/// With a crosswise operand, the elements that a tile aims for along its rows, and along that operand's
-/// own fastest axes. Shorter runs waste cache lines and prefetching, and longer ones need larger buffers.
+/// With a crosswise operand, the elements that a tile aims for along its rows, and along that
+/// operand's own fastest axes. Shorter runs waste cache lines and prefetching, and longer ones need
+/// larger buffers.
 const CROSSED_ROW: usize = 512;
 const CROSSED_RUN: usize = 128;
 /// The most elements in such a tile, so that its buffers stay in the cache.
 pub(super) const LARGEST_TILE: usize = 64 << 10;
-/// Where a tile cuts a long row, or a run of a crosswise operand, it does so at a multiple of this many
-/// elements. The pieces are then whole vectors.
+/// Where a tile cuts a long row, or a run of a crosswise operand, it does so at a multiple of this
+/// many elements. The pieces are then whole vectors.
 const ROW_MULTIPLE: usize = 64;
 const RUN_MULTIPLE: usize = 16;
 

@@ -194,9 +194,11 @@ pub(super) unsafe fn sort(key: NumberType, keys: Erased, payload: Payload) -> Re
         count_bytes: if params.len < 1 << 30 { 4 } else { 8 },
     };
     let homes = [keys, values.unwrap_or(keys)].map(home);
-    // SAFETY: the caller's promise, and the work is in order with both views' streams.
-    in_order(&homes, || {
-        if params.len == 0 { Ok(()) } else { unsafe { run(homes[0], variant, params) } }
+    in_order(&homes, || match params.len {
+        0 => Ok(()),
+        // SAFETY: the caller promises suitable views, they are not empty, and the work is in order
+        // with the streams of both.
+        _ => unsafe { run(homes[0], variant, params) },
     })
 }
 

@@ -21,10 +21,11 @@ use crate::{
     ViewRef, layout::Mapping, space::Contents, view::RawView,
 };
 
-/// The bytes in the largest value that moves with its key. On a GPU, a key and its value must fit one
-/// access of 16 bytes, of which each gets half.
-const LARGEST_MOVED_ON_GPU: usize = 8;
-const LARGEST_MOVED_ON_HOST: usize = 32;
+/// The bytes in the largest value that moves with its key. On a GPU, a key and its value must fit
+/// one access of 16 bytes, of which each gets half.
+const fn largest_moved_value<M: MemSpace>() -> usize {
+    if M::IS_DEVICE { 8 } else { 32 }
+}
 
 /// Sorts a view of rank 1 in place, from least to greatest. The sort is stable: equal keys keep
 /// their order.
@@ -85,8 +86,7 @@ pub fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
         return sort(keys);
     }
     let _span = tracing::trace_span!("sort", label = keys.label(), len = keys.len()).entered();
-    if const { size_of::<V>() > if M::IS_DEVICE { LARGEST_MOVED_ON_GPU } else { LARGEST_MOVED_ON_HOST } }
-    {
+    if const { size_of::<V>() > largest_moved_value::<M>() } {
         return if const { align_of::<V>() >= 8 } {
             sort_with_words::<u64, K, V, M>(keys, values)
         } else if const { align_of::<V>() == 4 } {

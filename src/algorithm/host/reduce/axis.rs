@@ -70,7 +70,8 @@ where
             }
             let (width, mut done) = (stage.extents[..reduced].iter().product(), 0);
             totals.reserve(width);
-            // SAFETY: the stage is the source's, and its first step along the last axis sets each total.
+            // SAFETY: the stage is the source's, and its first step along the last axis sets each
+            // total.
             unsafe {
                 stage.run(&mut |rows| {
                     reducer.across(rows, totals.as_mut_ptr(), width, done);
@@ -165,8 +166,8 @@ where
         return Ok(false);
     }
     let mut totals = [std::mem::MaybeUninit::<T>::uninit(); SMALL_AXIS];
-    // SAFETY: the rows are the source's and the destination's, and either row loop writes one total for
-    // each output.
+    // SAFETY: the rows are the source's and the destination's, and either row loop writes one total
+    // for each output.
     unsafe {
         match is_along {
             true => _ = reducer.along(&inputs, totals.as_mut_ptr().cast()),

@@ -44,13 +44,14 @@ use crate::{
     runtime::sync::lock,
 };
 
-/// The items in a tile. Smaller tiles spend more time on finding their rows, and larger ones share out
-/// less evenly. These three constants set the order of a float sum, and so its last bits.
+/// The items in a tile. Smaller tiles spend more time on finding their rows, and larger ones share
+/// out less evenly. These three constants set the order of a float sum, and so its last bits.
 const TILE: usize = 16 << 10;
-/// The same for a loop over a range, whose items are stored before they are folded and should fit L1.
+/// The same for a loop over a range, whose items are stored before they are folded and should fit
+/// L1.
 const STORED_TILE: usize = 4 << 10;
-/// A heavy loop has smaller tiles, so that there are about this many to share out. The number cannot
-/// follow the threads, as it does in a store, or the result would too.
+/// A heavy loop has smaller tiles, so that there are about this many to share out. The number
+/// cannot follow the threads, as it does in a store, or the result would too.
 const HEAVY_TILES: usize = 256;
 /// The most bytes in a total for which a small reduction keeps an array of totals on the stack.
 const LARGEST_ON_STACK: usize = 32;
