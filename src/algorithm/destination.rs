@@ -14,9 +14,9 @@ use crate::{
     body::{for_tuples, place_of},
 };
 
-/// What an operation such as [`transform`](super::transform) writes: `&mut view`, a [`SubviewMut`],
-/// or a tuple of up to 12 destinations. All have rank `R` and lie in space `M`. A tuple takes a
-/// tuple of values for each index, so that one pass can fill several views.
+/// What an operation such as [`transform`](super::transform()) writes: `&mut view`, a
+/// [`SubviewMut`], or a tuple of up to 12 destinations. All have rank `R` and lie in space `M`. A
+/// tuple takes a tuple of values for each index, so that one pass can fill several views.
 pub trait Destination<const R: usize, M: MemSpace>: Slots<R> {
     /// A new view of zeros with the extents, space and label of this one, for results that must be
     /// checked before they are stored. A tuple has none.

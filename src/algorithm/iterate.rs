@@ -136,7 +136,7 @@ for_tuples!(tuple_borrows);
 /// references to the elements at one index. The views must have the same extents, but may differ in
 /// layout and element type.
 ///
-/// Where the layouts differ, [`transform`](super::transform) is faster, since it picks an order
+/// Where the layouts differ, [`transform`](super::transform()) is faster, since it picks an order
 /// that suits the cache.
 ///
 /// ```

@@ -18,9 +18,10 @@ use crate::{DenseLayout, Element, MemSpace, Result, View, layout::Mapping, space
 /// one range for each axis, so `[1..3, 0..5]` stands for two nested loops, and the body gets
 /// `[i, j]`.
 ///
-/// The loop runs where the views are that the [`body!`](crate::body) uses. On a GPU it is enqueued,
-/// and the call returns before it has run. With no views, or with a plain closure, it runs on the
-/// host. The [module's page](super) says what a body may hold, and how to use teams of threads.
+/// The loop runs where the views are that the [`body!`](crate::body!) uses. On a GPU it is
+/// enqueued, and the call returns before it has run. With no views, or with a plain closure, it
+/// runs on the host. The [module's page](super) says what a body may hold, and how to use teams of
+/// threads.
 ///
 /// ```
 /// use stridekit::{View, algorithm::parallel_for, body};
@@ -105,8 +106,8 @@ pub fn parallel_sum_into<T: SummableElement, const R: usize, M: MemSpace>(
 /// product.
 ///
 /// `op` combines two values. They meet in no set order, so it must be associative and commutative,
-/// as for [`reduce`](super::reduce). The body may also write to views, as in [`parallel_for`]. On a
-/// GPU, the call waits for the result.
+/// as for [`reduce`](super::reduce()). The body may also write to views, as in [`parallel_for`]. On
+/// a GPU, the call waits for the result.
 ///
 /// ```
 /// use stridekit::{View, algorithm::parallel_reduce, body};

@@ -19,7 +19,7 @@ use crate::{
     body::{Function, Needs, Packer, Program, for_tuples, place_of},
 };
 
-/// What an operation such as [`transform`](super::transform) or [`sum`](super::sum) reads. It is
+/// What an operation such as [`transform`](super::transform()) or [`sum`](super::sum) reads. It is
 /// like a view of rank `R` in space `M`, but its elements, called *items*, may be worked out as
 /// they are read.
 ///

@@ -23,7 +23,7 @@ const SHORT: usize = 1 << 31;
 /// result.
 ///
 /// A sum of integers never wraps around: it is exact, or else an error. Floats are added as
-/// [`reduce`](super::reduce) describes, which keeps the rounding error small.
+/// [`reduce`](super::reduce()) describes, which keeps the rounding error small.
 ///
 /// ```
 /// use stridekit::algorithm::{sum, zip};

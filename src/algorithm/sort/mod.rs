@@ -109,7 +109,7 @@ pub fn sort_by_key<K: Scalar, V: Element, M: MemSpace>(
 /// The indices that would sort the keys: element `k` of the result is the index of the key that
 /// [`sort`] would put in place `k`. The keys are unchanged.
 ///
-/// [`gather`](super::gather) and [`gather_rows`](super::gather_rows) can then put any number of
+/// [`gather`](super::gather()) and [`gather_rows`](super::gather_rows) can then put any number of
 /// views in that order.
 ///
 /// ```
