@@ -43,9 +43,9 @@ fn bad_rows_are_refused<M: MemSpace>(space: &M) {
         assert!(error.to_string().contains(&format!("index {bad}, at [1]")), "{error}");
     }
     let error = gather_rows(&mut dst, &table, &flat(&[0, 1], space)).unwrap_err();
-    assert!(error.to_string().contains("make [2, 4]"), "{error}");
+    assert!(error.to_string().contains("should have extents [2, 4]"), "{error}");
     let error =
         gather_rows(&mut dst, &table.subview((.., 1..)), &flat(&[0; 3], space)).unwrap_err();
-    assert!(error.to_string().contains("make [3, 3]"), "{error}");
+    assert!(error.to_string().contains("should have extents [3, 3]"), "{error}");
     assert_eq!(elements(&dst), [7.0; 12]);
 }
