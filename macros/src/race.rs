@@ -56,8 +56,8 @@ pub fn check(captures: &Captures, variables: Option<Vec<Option<Ident>>>) -> Resu
             return refuse(
                 whole,
                 format_args!(
-                    "the body changes `{}`, so it can only index it and ask for its extents: pass \
-                     its elements by value instead",
+                    "the body changes `{0}`, so it can only index it, with double brackets as in \
+                     `{0}[[i]]`, and ask for its extents: pass a function its elements by value",
                     view.name
                 ),
             );

@@ -68,7 +68,8 @@ pub mod expansion {
             Discrete, Owned, Portable, PortableStructsCannotImplementDerefOrDrop, enum_name,
         },
         probe::{
-            Probe, any_value, array_index, each, each_borrowed, exact, see, see_mut, see_ref, stop,
+            Probe, any_value, array_index, each, each_borrowed, exact, only_for_arrays, see,
+            see_mut, see_ref, stop,
         },
         program::{Program, unrolled},
         value::{LANES, Value},

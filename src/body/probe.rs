@@ -27,6 +27,10 @@ impl<T> Probe<T> {
         Probe(PhantomData)
     }
 
+    pub fn of(_: &T) -> Self {
+        Probe::new()
+    }
+
     /// A list of types, with this one first.
     pub fn before<Rest>(self, _: Probe<Rest>) -> Probe<(T, Rest)> {
         Probe::new()
@@ -141,6 +145,54 @@ impl Position for usize {
 #[inline(always)]
 pub fn array_index(position: impl Position) -> ArrayIndex {
     ArrayIndex(position.get())
+}
+
+/// What portable code can index with single brackets: an array, or a reference to one.
+#[diagnostic::on_unimplemented(
+    message = "in portable code, only an array takes single brackets: index a view as `v[[i]]`",
+    label = "this indexes a `{Self}`",
+    note = "a macro sees no types, so it tells a view from an array by the double brackets"
+)]
+pub trait TakesSingleBrackets {
+    /// Always [`ArrayIndex`].
+    type Index;
+
+    fn pass(index: ArrayIndex) -> Self::Index;
+}
+
+macro_rules! takes_single_brackets {
+    ($([$($generics:tt)*] $type:ty => $index:ty, $pass_on:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> TakesSingleBrackets for $type {
+            type Index = $index;
+
+            #[inline(always)]
+            fn pass(index: ArrayIndex) -> $index {
+                $pass_on(index)
+            }
+        }
+    )*};
+}
+
+takes_single_brackets! {
+    [T, const N: usize] [T; N] => ArrayIndex, ArrayIndex::accepted;
+    [A: TakesSingleBrackets] &A => A::Index, A::pass;
+    [A: TakesSingleBrackets] &mut A => A::Index, A::pass;
+}
+
+/// Returns `index`, and compiles only if `A` is an array.
+#[inline(always)]
+pub fn only_for_arrays<A: TakesSingleBrackets>(_: Probe<A>, index: ArrayIndex) -> A::Index {
+    A::pass(index)
+}
+
+impl ArrayIndex {
+    /// The macro calls this on the result of [`only_for_arrays`]. If that has failed, its type is
+    /// unknown, so the compiler gives up on the expression here and adds no second error about `Index`.
+    #[inline(always)]
+    pub fn accepted(self) -> Self {
+        self
+    }
 }
 
 impl<T> Index<ArrayIndex> for [T] {

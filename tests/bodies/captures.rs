@@ -8,6 +8,7 @@ on_host_emulator_and_gpu!(
     new_values_are_not_stale,
     fields_of_structs_that_are_not_portable,
     arrays_of_views,
+    arrays_take_single_brackets,
     many_captures,
     names_from_macros_stay_apart,
 );
@@ -96,6 +97,23 @@ fn arrays_of_views<M: MemSpace>(space: &M) {
         parallel_sum([0..5], body!(|[i]| chosen[i % 2][[i, chosen[0].extent(1) - 1]])).unwrap(),
         2425
     );
+}
+
+#[portable]
+fn exchange(row: &mut [i32; 2], other: &mut i32, by: &&[i32; 2]) {
+    (row[0], *other) = (*other * by[1], row[0]);
+}
+
+/// The check that refuses `view[i]` must let every use of an array through.
+fn arrays_take_single_brackets<M: MemSpace>(space: &M) {
+    let table = &[[3, 5], [7, 11]];
+    same_as_rust!(space, 0..3usize, |k: usize| {
+        let (mut grid, mut pair) = ([[1, 2], [3, 4]], (0, [8, 9]));
+        let velocity = &VELOCITIES[k];
+        exchange(&mut grid[k], &mut pair.1[1 - k], &&table[k]);
+        grid[1][k] += (*table)[k][0].min(velocity[1]);
+        [grid[0][0], grid[1][0], grid[1][1], pair.1[0], pair.1[1]]
+    });
 }
 
 /// More than the 4 KB that a kernel's arguments can take on older CUDA.

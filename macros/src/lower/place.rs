@@ -1,13 +1,13 @@
 //! Places: variables, and their fields and elements.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprIndex, Result, UnOp, spanned::Spanned};
 
 use super::{Lowering, Value};
 use crate::{
     bounds::Formula,
-    captures::{Role, Touch, variable_near},
+    captures::{Role, Touch, variable_near, without_array_indices},
     tokens::{bare, cuda_field, hidden, is_capitalised, near, refuse, spelling, support},
 };
 
@@ -48,7 +48,13 @@ impl Lowering {
         let expr = bare(expr);
         if let Some((local, name)) = self.local(expr) {
             if local.scratch.is_some() {
-                return refuse(name, "a body can only index scratch, and ask for its extents");
+                return refuse(
+                    name,
+                    format_args!(
+                        "a body can only index scratch, with double brackets as in `{name}[[i]]`, \
+                         and ask for its extents"
+                    ),
+                );
             }
             let root = if local.is_mutable { Root::Changing } else { Root::Fixed };
             let (cuda, formula) =
@@ -84,6 +90,20 @@ impl Lowering {
                         }
                     };
                     self.view_element(index, parts, touch, purpose)
+                }
+                _ if !matches!(purpose, Purpose::Read)
+                    && self.captures.is_some()
+                    && self.is_free(without_array_indices(expr)) =>
+                {
+                    refuse(
+                        expr,
+                        format_args!(
+                            "in a body, a view takes double brackets: write `{}[[{}]]`. If this is \
+                             an array, all iterations share it, so none can change it",
+                            spelling(&index.expr),
+                            spelling(&index.index)
+                        ),
+                    )
                 }
                 _ => {
                     let base = self.place(&index.expr, purpose)?;
@@ -121,8 +141,11 @@ impl Lowering {
             self.note_array_index(formula);
         }
         let (host, support) = (position.host, support(near(span)));
-        let position_host =
-            self.evaluated(quote_spanned!(near(span)=> #support::array_index(#host)), purpose);
+        let mut position_host = quote_spanned!(near(span)=> #support::array_index(#host));
+        if could_be_view(&index.expr) {
+            position_host = refusing_views(position_host, &array.host, near(index.span()));
+        }
+        let position_host = self.evaluated(position_host, purpose);
         let site = self.holes.index_site(&spelling(&index.expr), span);
         let Place { host, cuda, root, formula } = array;
         let checked =
@@ -187,6 +210,36 @@ impl Root {
             other => other,
         }
     }
+}
+
+/// Whether `expr` is a name with any fields, `*`s and array indices. No call returns a view, and no
+/// view holds one.
+fn could_be_view(expr: &Expr) -> bool {
+    match without_array_indices(expr) {
+        Expr::Path(_) => true,
+        Expr::Field(field) => could_be_view(&field.base),
+        Expr::Unary(unary) => could_be_view(&unary.expr),
+        _ => false,
+    }
+}
+
+/// Wraps the host form of the `i` in `indexed[i]`, so that the compiler says to write `v[[i]]` if
+/// `indexed` is a view. It would refuse a view anyway, but with a message about `Index`.
+///
+/// The second mention of `indexed` stands in unreachable code. The compiler checks types there but
+/// not borrows, so it cannot clash with the borrow in `&mut indexed[i]`.
+fn refusing_views(position: TokenStream, indexed: &TokenStream, span: Span) -> TokenStream {
+    let support = support(span);
+    quote_spanned!(span=> {
+        #[allow(unreachable_code)]
+        let indexed = if true {
+            #support::Probe::new()
+        } else {
+            #support::stop(&());
+            #support::Probe::of(&#indexed)
+        };
+        #support::only_for_arrays(indexed, #position).accepted()
+    })
 }
 
 /// Only a hint, for speed: `Constant` in stridekit finds out whether it really is one.
