@@ -1,8 +1,21 @@
-//! Integer expressions whose least and greatest values can be worked out before the loop starts.
+//! The compile-time half of the bounds proof, which lets a loop check an index once and not in
+//! every iteration.
 //!
-//! In a loop over `1..n`, the index `i - 1` lies within `0..=n - 2`. If that fits the view, no
-//! iteration has to check it. A [`Formula`] is the code that does this sum, with the arithmetic of
-//! `Bounds` in stridekit's `body/bounds.rs`.
+//! Ranges and extents are known only at run time, so the macro cannot do the proof. Instead, as it
+//! lowers an integer expression, it builds a [`Formula`]: code that works out the least and
+//! greatest value of that expression, in the interval arithmetic of stridekit's
+//! `src/body/bounds.rs`.
+//!
+//! ```text
+//! expression   formula                             its value in a loop over 1..10
+//! i            plan.range(0)                       1..=9
+//! 1            bounds(&1)                          1..=1
+//! i - 1        plan.range(0).minus(bounds(&1))     0..=8
+//! ```
+//!
+//! `body.rs` hands the formula of each index to `plan.require`, which compares it with the view's
+//! extent. An expression with no formula, such as a `mut` variable or an element of a view, is
+//! checked each time that it is used as an index.
 
 use std::collections::BTreeSet;
 
@@ -11,21 +24,27 @@ use quote::quote;
 
 use crate::tokens::{hidden, support};
 
-/// Each `let` may use the one before twice, so formulas could double in size with each line.
+/// The most operands and operations in one formula. Each `let` may use the one before it twice, so
+/// with no limit a formula could double in size with each line. An index over the limit only keeps
+/// its check.
 const MAX_SIZE: usize = 64;
 
+/// Code for the bounds of an integer, or of all the integers in an array.
 #[derive(Clone)]
 pub struct Formula {
-    /// An expression of type `Bounds`.
+    /// An expression of type `Bounds`, which is valid inside the planning closure.
     pub code: TokenStream,
-    /// The loop variables and the counters of `for` loops that it depends on, by their numbers.
+    /// The numbers of the loop variables and counters that it depends on. See
+    /// `lower::FIRST_COUNTER`.
     pub variables: BTreeSet<usize>,
     /// It is one such variable and nothing more.
     pub is_variable: bool,
     /// It depends on nothing but literals and constants.
     pub is_constant: bool,
-    /// Its type is surely a primitive, so that a method's name surely means the standard one.
+    /// Its type is surely a primitive integer, so a method such as `min` is surely the standard
+    /// one.
     pub is_primitive: bool,
+    /// What [`MAX_SIZE`] limits.
     size: usize,
 }
 
@@ -51,19 +70,20 @@ impl Formula {
         Formula::leaf(quote!(#plan.range(#axis)), false, true).into_variable(axis)
     }
 
+    /// Marks this as the formula of the loop variable or counter with that number.
     pub fn into_variable(mut self, number: usize) -> Formula {
         self.variables.insert(number);
         Formula { is_variable: true, is_constant: false, ..self }
     }
 
-    /// The method `name` of `Bounds`, with further `arguments` that are no formulas.
+    /// Appends a call of the method `name` of `Bounds`. Its `arguments` are plain code.
     pub fn then(&self, name: &str, arguments: TokenStream) -> Formula {
         let (code, name) = (&self.code, Ident::new(name, Span::call_site()));
         let code = quote!(#code.#name(#arguments));
         Formula { code, is_variable: false, size: self.size + 1, ..self.clone() }
     }
 
-    /// The method `name` of `Bounds` on two formulas, if both are there and are small enough.
+    /// `left.name(right)`, or `None` if a side has no formula or the result would be too large.
     pub fn join(name: &str, left: &Option<Formula>, right: &Option<Formula>) -> Option<Formula> {
         let (left, right) = (left.as_ref()?, right.as_ref()?);
         let joined = Formula {
@@ -76,7 +96,7 @@ impl Formula {
         (joined.size <= MAX_SIZE).then_some(joined)
     }
 
-    /// Any element of an array.
+    /// Given the formula of an array, the formula of any one of its elements.
     pub fn element(&self) -> Formula {
         Formula { is_constant: false, is_primitive: false, ..self.then("element", quote!()) }
     }

@@ -1,7 +1,21 @@
-//! What a body takes from the code around it.
+//! The record of what a body takes from the code around it.
 //!
 //! A *capture* is a variable from outside with any fields after it, such as `self.grid.dx`. Each is
-//! evaluated once, before the loop, and becomes an argument of the kernel.
+//! evaluated once, before the loop, and on a GPU it becomes part of the kernel's argument. The
+//! lowering adds captures as it meets them, and `race.rs` and `body.rs` read the record afterwards.
+//!
+//! In `y[[i]] = alpha * x[[i - 1]]`, the right side is lowered first, which gives:
+//!
+//! | Number | Place | Role | Accesses | In Rust | In C++ |
+//! | --- | --- | --- | --- | --- | --- |
+//! | 0 | `alpha` | `Value` | | `__capture0` | `c0` |
+//! | 1 | `x` | `View` | `Read` at `[i - 1]` | `__capture1` | `c1` |
+//! | 2 | `y` | `View` | `Write` at `[i]` | `__capture2` | `c2` |
+//!
+//! The macro sees no types, so it goes by syntax: a view is whatever is indexed with double
+//! brackets or gets an `atomic_` call. That is why even a view of rank 1 needs `v[[i]]`: `v[i]`
+//! looks just like an index into an array. A view that is only passed to a function is captured as
+//! a `Value`.
 
 use std::collections::HashSet;
 
@@ -11,15 +25,16 @@ use syn::{Expr, spanned::Spanned, visit::Visit};
 
 use crate::{
     bounds::Formula,
-    race::Owner,
+    race::Separator,
     tokens::{bare, hidden, identity, near, spelling, support},
 };
 
+/// How the body uses a capture, which decides how it is evaluated and held.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    /// Copied, or else borrowed.
+    /// It is used as a whole. The body copies it if it is `Copy`, and otherwise borrows it.
     Value,
-    /// Spelled like a constant. If it is one, its value goes into the CUDA text.
+    /// It is spelled like a constant. If it is one, its value goes into the CUDA text.
     Constant,
     /// A view that the body indexes, or an array of such views.
     View,
@@ -27,55 +42,65 @@ pub enum Role {
     Scratch,
 }
 
+/// What an access does to an element. Each kind asks more of the view than those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Touch {
+pub enum AccessKind {
     Read,
-    /// An `atomic_add` whose result is dropped, and one whose result is the body's.
+    /// An `atomic_add` whose result is dropped, so it can go to a private copy of the view.
     Add,
+    /// An `atomic_add` whose result the body returns. It counts as `Add` in a loop that drops that.
     ReturnedAdd,
+    /// Any other atomic operation.
     Atomic,
     Write,
 }
 
 /// One place where the body reaches an element of a captured view.
 pub struct Access {
-    pub touch: Touch,
+    pub kind: AccessKind,
+    /// The user's words, for error messages.
     pub code: TokenStream,
-    pub axes: Vec<AxisUse>,
+    pub axes: Vec<IndexPart>,
 }
 
-/// What is known of one part of an index.
-pub struct AxisUse {
-    pub owners: Vec<Owner>,
+/// What the two proofs know of an index along one axis: of `i - 1` or of `j` in `v[[i - 1, j]]`.
+pub struct IndexPart {
+    /// For the race proof: the loop variables whose values this part keeps apart.
+    pub separators: Vec<Separator>,
+    /// For the bounds proof.
     pub formula: Option<Formula>,
     /// The loop tries to prove it in range before it starts, and then leaves out its check.
     pub is_hoisted: bool,
 }
 
 pub struct Capture {
+    /// The user's expression, such as `self.grid.dx`.
     pub place: Expr,
     /// What messages call it.
     pub name: String,
     pub role: Role,
     pub accesses: Vec<Access>,
+    /// Equal for two captures of the same place. See [`identity`].
     identity: String,
 }
 
 impl Capture {
     /// The most that the body does to the view.
-    pub fn touch(&self) -> Touch {
-        self.accesses.iter().map(|access| access.touch).max().unwrap_or(Touch::Read)
+    pub fn strongest_access(&self) -> AccessKind {
+        self.accesses.iter().map(|access| access.kind).max().unwrap_or(AccessKind::Read)
     }
 
     /// The expression that takes it from the surrounding code.
     pub fn evaluate(&self) -> TokenStream {
         let (place, span) = (&self.place, near(self.place.span()));
         let support = support(span);
-        match (self.role, self.touch()) {
+        match (self.role, self.strongest_access()) {
             (Role::Value, _) => quote_spanned!(span=> (&#support::capture(&#place)).__hold()),
             (Role::Constant, _) => quote_spanned!(span=> #support::constant(move || #place)),
-            (Role::View, Touch::Read) => quote_spanned!(span=> #place.__lend_views_to_read()),
-            (Role::View, Touch::Write) => quote_spanned!(span=> #place.__lend_views_to_write()),
+            (Role::View, AccessKind::Read) => quote_spanned!(span=> #place.__lend_views_to_read()),
+            (Role::View, AccessKind::Write) => {
+                quote_spanned!(span=> #place.__lend_views_to_write())
+            }
             (Role::View, _) => quote_spanned!(span=> #place.__lend_views_for_atomics()),
             (Role::Scratch, _) => quote_spanned!(span=> #support::as_scratch(#place)),
         }
@@ -84,12 +109,15 @@ impl Capture {
 
 #[derive(Default)]
 pub struct Captures {
+    /// A capture's *number* is its position here.
     pub all: Vec<Capture>,
     /// The places that are indexed as views somewhere in the body.
     view_places: HashSet<String>,
 }
 
 impl Captures {
+    /// Starts with no captures, but looks ahead for the places that `body` indexes as views. The
+    /// lowering needs those when it meets `v.extent(0)` before the first `v[[i]]`.
     pub fn of(body: &Expr) -> Captures {
         let mut captures = Captures::default();
         captures.visit_expr(body);
@@ -100,7 +128,8 @@ impl Captures {
         self.view_places.contains(&identity(place))
     }
 
-    /// The capture's number. One place is captured once for each role.
+    /// The capture's number, after adding it if it is new. One place is captured once for each
+    /// role.
     pub fn number(&mut self, place: &Expr, role: Role) -> usize {
         let identity = identity(place);
         let known = self.all.iter().position(|old| old.role == role && old.identity == identity);
@@ -122,22 +151,24 @@ impl Captures {
     pub fn only_added_to(&self) -> impl Iterator<Item = usize> {
         let is_added_to = |view: &Capture| {
             view.role == Role::View
-                && matches!(view.touch(), Touch::Add | Touch::ReturnedAdd)
+                && matches!(view.strongest_access(), AccessKind::Add | AccessKind::ReturnedAdd)
                 && self.used_whole(view).is_none()
         };
         let views = self.all.iter().enumerate();
         views.filter(move |(_, view)| is_added_to(view)).map(|(number, _)| number)
     }
 
-    /// Where the same place is also used as a whole.
+    /// Finds a second capture of this view that is not for indexing, as in `f(&v)`. The proofs
+    /// cannot see which elements such a use reaches.
     pub fn used_whole(&self, view: &Capture) -> Option<&Expr> {
         let is_twin =
             |other: &&Capture| other.role != Role::View && other.identity == view.identity;
         self.all.iter().find(is_twin).map(|other| &other.place)
     }
 
-    /// All captures as one tuple, which serves as a pattern too. It is a tree of pairs, so that
-    /// hundreds of them do not reach the compiler's recursion limit.
+    /// All captures as one tuple, which serves as a pattern too. It is a balanced tree of pairs,
+    /// such as `(capture0, (capture1, capture2))`, so that hundreds of captures do not reach the
+    /// compiler's recursion limit.
     pub fn tuple(&self) -> TokenStream {
         fn tree(numbers: std::ops::Range<usize>) -> TokenStream {
             let middle = numbers.start + numbers.len() / 2;
@@ -153,7 +184,8 @@ impl Captures {
         tree(0..self.all.len())
     }
 
-    /// The CUDA C++ for one capture within [`tuple`](Self::tuple).
+    /// The C++ for one capture within [`tuple`](Self::tuple): `captures.f_1.f_0` for the second of
+    /// three.
     pub fn cuda_path(&self, number: usize) -> String {
         let (mut numbers, mut path) = (0..self.all.len(), String::from("captures"));
         while numbers.len() > 1 {
@@ -196,7 +228,7 @@ pub fn variable_near(number: usize, span: Span) -> Ident {
     variable
 }
 
-/// `f` of `f[q]`.
+/// Strips indices in single brackets: `f[q]` gives `f`, and `v[[i]]` stays as it is.
 pub fn without_array_indices(expr: &Expr) -> &Expr {
     match bare(expr) {
         Expr::Index(index) if !matches!(bare(&index.index), Expr::Array(_)) => {

@@ -1,4 +1,7 @@
-//! Assignments. The right side is always evaluated first, as Rust does it for numbers.
+//! Lowers assignments. The right side is always evaluated first, as Rust does it for numbers.
+//!
+//! The host form of `y[[i]] = e` is `{ let value = e; let index = [i]; *y.element_mut(index) =
+//! value }`. So all reads of `y` are over before the `&mut` to its element exists.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
@@ -19,7 +22,8 @@ impl Lowering {
         self.assign_to(&assign.left, value.host, &value.cuda)
     }
 
-    /// Also takes apart a value, as in `(a, b) = (b, a + b)`.
+    /// Assigns a value that has been lowered. `target` may take it apart, as in
+    /// `(a, b) = (b, a + b)`.
     fn assign_to(&mut self, target: &Expr, host: TokenStream, cuda: &str) -> Result<TokenStream> {
         let span = near(target.span());
         let (parts, is_tuple) = match bare(target) {
@@ -54,8 +58,9 @@ impl Lowering {
         Ok(quote_spanned!(span=> { let #pattern = #host; #(#assignments;)* }))
     }
 
-    /// `+=` and its like.
-    pub(super) fn update(&mut self, update: &ExprBinary) -> Result<TokenStream> {
+    /// Lowers `+=` and its like. The C++ updates a copy and stores that, since a write to a view
+    /// must go through `store`.
+    pub(super) fn compound_assign(&mut self, update: &ExprBinary) -> Result<TokenStream> {
         let (operator, span) = (&update.op, update.op.span());
         let (right, mut indices) = (self.value(&update.right)?, TokenStream::new());
         let place = self.place(&update.left, &mut Purpose::Assign(&mut indices))?;
@@ -71,6 +76,8 @@ impl Lowering {
         Ok(quote_spanned!(near(span)=> { let #value = #host; #indices #statement }))
     }
 
+    /// An element of a view is written by `store` in `teams.cuh`, which holds back a thread that
+    /// has failed a check, and lets only one thread of a team write.
     fn store(&mut self, place: &Place, value: &str) {
         match place.root {
             Root::Element => self.emit(format_args!("store(thread, {}, {value});", place.cuda)),

@@ -1,12 +1,21 @@
-//! Calls of functions and methods. A trait bound in the hole for the callee refuses any that a GPU
-//! cannot run.
+//! Lowers calls of functions and methods.
+//!
+//! The macro cannot tell what a name calls, so the callee in C++ is a hole. Its filler asks for an
+//! `impl` of `Method` (stridekit's `src/body/methods.rs`) for the call's *owner*, name and types.
+//! With no such `impl`, a GPU cannot make the call, and the user gets a compile error.
+//!
+//! | Call | Owner | Name |
+//! | --- | --- | --- |
+//! | `x.sqrt()` | The type of `x` | `sqrt` |
+//! | `Vec3::new(..)` | `Vec3` | `new` |
+//! | `slope(..)` | The struct `slope` that `#[portable]` declares beside the function | `()` |
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Expr, ExprCall, ExprMethodCall, ExprPath, PathArguments, Result, spanned::Spanned};
 
 use super::{
-    Lowering, Value,
+    Lowered, Lowering,
     place::{Place, Purpose, Root},
 };
 use crate::{
@@ -15,7 +24,8 @@ use crate::{
     tokens::{NUMBER_TYPES, bare, is_capitalised, key, near, refuse, support},
 };
 
-/// Calls that take about as long as an operator. Only the use of threads depends on this list.
+/// Calls that take about as long as an operator. Any other call makes the code *heavy*. That steers
+/// only how a loop is threaded and unrolled, so a wrong entry costs only speed.
 const QUICK: [&str; 22] = [
     "abs",
     "cast",
@@ -43,16 +53,18 @@ const QUICK: [&str; 22] = [
 
 /// The arguments of a call, lowered.
 struct Arguments {
+    /// The host form of each, inside its probe.
     hosts: Vec<TokenStream>,
-    /// Each with a comma before it.
+    /// The C++ for all, each with a comma before it.
     cuda: String,
     /// One probe for the list of their types.
     types: TokenStream,
+    /// The bounds of the first, for calls such as `i.min(n)`.
     first_formula: Option<Formula>,
 }
 
 impl Lowering {
-    pub(super) fn call(&mut self, call: &ExprCall) -> Result<Value> {
+    pub(super) fn call(&mut self, call: &ExprCall) -> Result<Lowered> {
         let (Expr::Path(path), None) = (bare(&call.func), self.local(&call.func)) else {
             return refuse(
                 &call.func,
@@ -68,7 +80,7 @@ impl Lowering {
         if path.path.is_ident("Some") {
             let host = quote_spanned!(span=> ::core::option::Option::Some(#(#hosts),*));
             let cuda = self.temporary(format_args!("some({})", cuda.trim_start_matches(", ")));
-            return Ok(Value { host, cuda, formula: None });
+            return Ok(Lowered { host, cuda, formula: None });
         }
         let (mut function, mut checks) = (quote!(#path), TokenStream::new());
         let (owner, name) = match associated_type(path) {
@@ -81,6 +93,7 @@ impl Lowering {
                 (describing_struct(path, span), "()".into())
             }
         };
+        // A capitalised name is the constructor of a tuple struct.
         self.is_heavy |= !QUICK.contains(&&*name) && !is_capitalised(last);
         let (host, result) =
             self.holes.see(quote_spanned!(last.span()=> #function(#(#hosts),*)), span);
@@ -88,21 +101,21 @@ impl Lowering {
         let filler =
             quote_spanned!(span=> function::<#key, _, _, _>(#owner, #types, #result) #checks);
         let (callee, site) = (self.holes.hole(filler, span), self.call_site(last));
-        Ok(Value {
+        Ok(Lowered {
             host,
             cuda: self.temporary(format_args!("{callee}({site}{cuda})")),
             formula: None,
         })
     }
 
-    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Result<Value> {
+    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Result<Lowered> {
         if let Some(atomic) = self.atomic(call, None)? {
             return Ok(atomic);
         }
         let (method, turbofish, name) = (&call.method, &call.turbofish, call.method.to_string());
         let span = near(method.span());
         let is_query =
-            matches!(&*name, "extent" | "extents" | "len") && self.indexes(&call.receiver);
+            matches!(&*name, "extent" | "extents" | "len") && self.is_indexed_view(&call.receiver);
         let view = match is_query {
             true => self.captured_view(&call.receiver, &mut Purpose::Read)?,
             false => None,
@@ -111,8 +124,9 @@ impl Lowering {
             Some((place, number)) => (place, Some(number)),
             None => (self.place(&call.receiver, &mut Purpose::Read)?, None),
         };
-        // A method takes its receiver by value, before the arguments can change it, or else by
-        // `&mut`. The hole for the callee knows which.
+        // In `x.f({ x = 2; 3 })`, a method that takes `self` gets the old `x`, and one that takes
+        // `&mut self` gets the variable. Only the callee's filler knows which it is. So the C++
+        // keeps an early copy, and a hole chooses between the two below.
         let Place { host, cuda, root, formula } = receiver;
         let early = (root == Root::Changing && !call.args.is_empty())
             .then(|| self.temporary(format_args!("peel({cuda})")));
@@ -128,6 +142,8 @@ impl Lowering {
             Root::Temporary => quote!(#seen #invoke),
             // The compiler refuses a `&mut self` method here, which would change only a copy.
             Root::Captured | Root::Element => quote_spanned!(span=> (*#seen) #invoke),
+            // The method may need `&mut self`, so it is called on the place itself, and the probe
+            // stands in a branch that never runs.
             Root::Fixed | Root::Changing => {
                 quote_spanned!(span=> { if false { #seen; } #host #invoke })
             }
@@ -157,7 +173,7 @@ impl Lowering {
             }),
             _ => method_formula(&name, formula, arguments.first_formula),
         };
-        Ok(Value { host, cuda, formula })
+        Ok(Lowered { host, cuda, formula })
     }
 
     fn arguments<'e>(
@@ -183,6 +199,7 @@ impl Lowering {
         Ok(Arguments { hosts, cuda, types, first_formula: formulas.into_iter().next().flatten() })
     }
 
+    /// A site for the standard methods that can fail, such as `unwrap` and `clamp`.
     fn call_site(&mut self, name: &Ident) -> String {
         let problem = match &*name.to_string() {
             "unwrap" => "called `unwrap` on a `None` value".into(),
@@ -192,6 +209,7 @@ impl Lowering {
     }
 }
 
+/// The bounds of a call such as `i.min(n)`, for the few methods that `Bounds` has a rule for.
 fn method_formula(
     name: &str,
     receiver: Option<Formula>,
@@ -212,8 +230,8 @@ fn method_formula(
     Some(formula)
 }
 
-/// `Vec3` of `Vec3::new`. A module's name is told from a type's by its spelling, and a wrong guess
-/// fails to compile.
+/// The `Vec3` of `Vec3::new`, or `None` for a free function. A module's name is told from a type's
+/// by its spelling, and a wrong guess fails to compile.
 fn associated_type(path: &ExprPath) -> Option<TokenStream> {
     if let Some(syn::QSelf { ty, position: 0, .. }) = &path.qself {
         return Some(quote!(<#ty>));
@@ -225,8 +243,13 @@ fn associated_type(path: &ExprPath) -> Option<TokenStream> {
         .then(|| quote!(#colon #(#segments)::*))
 }
 
-/// A probe of the struct that `#[portable]` declares beside a function, under the same name. Where
-/// there is none, `use` brings in only the function, and the name falls to the stand-in outside.
+/// Code for a probe of the struct that `#[portable]` declares beside a function, under the same
+/// name.
+///
+/// If the function is not portable, there is no such struct, and naming it would give a puzzling
+/// "cannot find type". So the name is imported as `OrdinaryFunction`. For a portable function that
+/// brings in the struct. For any other it brings in only the function, so the type is the empty
+/// struct one block further out, and the error is that a GPU cannot make this call.
 fn describing_struct(path: &ExprPath, span: Span) -> TokenStream {
     let mut plain = path.path.clone();
     let last = plain.segments.last_mut().expect("a path has a segment");

@@ -1,4 +1,15 @@
-//! Blocks, statements and branches. C++ has no labelled `break`, so jumps are `goto`s.
+//! Lowers blocks, statements, branches and jumps.
+//!
+//! In Rust these have values, and in C++ they do not. So each is lowered *into a [`Sink`]*, which
+//! says where its value goes. A condition may need statements of its own, and C++ has no labelled
+//! `break`, so the CUDA form uses `goto`. With the sink `t1`, `if c { a } else { b }` becomes:
+//!
+//! ```text
+//! {
+//!   if (c) { { assign(t1, a); } goto chosen2; }
+//!   { assign(t1, b); }
+//! } chosen2:;
+//! ```
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -6,44 +17,50 @@ use syn::{
     BinOp, Block, Expr, ExprIf, ExprMatch, Label, Lifetime, Pat, Result, Stmt, spanned::Spanned,
 };
 
-use super::{Lowering, Sink, Value};
+use super::{Lowered, Lowering, Sink};
 use crate::tokens::{bare, identity, near, refuse, support};
 
-/// What `break` and `continue` can leave.
-pub struct Target {
+/// A loop or a labelled block, which `break` can leave.
+pub struct JumpTarget {
     label: Option<Lifetime>,
     pub is_loop: bool,
-    /// The start of the names of its C++ labels.
+    /// The prefix of its C++ labels: `break` goes to `jump3_end`, and `continue` to `jump3_next`.
     name: String,
+    /// Where the value of a `break` goes.
     sink: Sink,
 }
 
 impl Lowering {
-    /// Lowers an expression whose value goes to `sink`.
-    pub(super) fn send(&mut self, expr: &Expr, sink: &Sink) -> Result<TokenStream> {
+    /// Lowers an expression whose value goes to `sink`, and returns its host form.
+    pub(super) fn lower_into(&mut self, expr: &Expr, sink: &Sink) -> Result<TokenStream> {
         let span = near(expr.span());
         match bare(expr) {
-            Expr::If(choice) => self.choice(choice, sink),
-            Expr::Match(choice) => self.arms(choice, sink),
+            Expr::If(choice) => self.if_else(choice, sink),
+            Expr::Match(choice) => self.match_arms(choice, sink),
             Expr::Block(block) if block.label.is_none() => self.block(&block.block, sink),
             Expr::Block(syn::ExprBlock { label, block, .. }) => {
-                // The code of a quick loop is written twice, which this label would not survive.
+                // `for_loop` writes code that is not heavy twice, which would define this block's
+                // C++ label twice.
                 self.is_heavy = true;
-                let host = self.enclosed(label, false, sink, |this, _| this.block(block, sink))?;
+                let host = self.breakable(label, false, sink, |this, _| this.block(block, sink))?;
                 Ok(quote!(#label #host))
             }
             Expr::Loop(repeat) => self.endless_loop(repeat, sink),
             Expr::While(repeat) => self.while_loop(repeat),
             Expr::ForLoop(repeat) => self.for_loop(repeat),
             Expr::Return(jump) => {
-                let value =
-                    jump.expr.as_ref().map(|value| self.send(value, &Sink::Return)).transpose()?;
+                let value = jump
+                    .expr
+                    .as_ref()
+                    .map(|value| self.lower_into(value, &Sink::Return))
+                    .transpose()?;
                 self.emit("return {};");
                 Ok(quote_spanned!(span=> return #value))
             }
             Expr::Break(jump) => {
                 let (label, name, sink) = self.target(&jump.label, jump)?;
-                let value = jump.expr.as_ref().map(|value| self.send(value, &sink)).transpose()?;
+                let value =
+                    jump.expr.as_ref().map(|value| self.lower_into(value, &sink)).transpose()?;
                 self.emit(format_args!("goto {name}_end;"));
                 let value = value.map(|value| quote_spanned!(span=> (#value)));
                 Ok(quote_spanned!(span=> break #label #value))
@@ -54,7 +71,7 @@ impl Lowering {
                 Ok(quote_spanned!(span=> continue #label))
             }
             other => {
-                let Value { host, cuda, .. } = self.value_for(other, sink)?;
+                let Lowered { host, cuda, .. } = self.value_for(other, sink)?;
                 match sink {
                     Sink::Nowhere => {}
                     Sink::Return => self.emit(format_args!("return {cuda};")),
@@ -65,8 +82,9 @@ impl Lowering {
         }
     }
 
-    /// [`value`](Self::value), for an expression that is no part of a larger one.
-    pub(super) fn value_for(&mut self, expr: &Expr, sink: &Sink) -> Result<Value> {
+    /// [`value`](Self::value), for an expression that is no part of a larger one. Knowing the sink
+    /// lets an `atomic_add` tell that its result is not used.
+    pub(super) fn value_for(&mut self, expr: &Expr, sink: &Sink) -> Result<Lowered> {
         let atomic = match bare(expr) {
             Expr::MethodCall(call) => self.atomic(call, Some(sink))?,
             _ => None,
@@ -74,8 +92,8 @@ impl Lowering {
         atomic.map_or_else(|| self.value(expr), Ok)
     }
 
-    /// Lowers code that `break` can leave. `lower` gets the start of the names of its labels.
-    pub(super) fn enclosed(
+    /// Lowers code that `break` can leave. `lower` gets the prefix of its C++ labels.
+    pub(super) fn breakable(
         &mut self,
         label: &Option<Label>,
         is_loop: bool,
@@ -83,7 +101,7 @@ impl Lowering {
         lower: impl FnOnce(&mut Self, &str) -> Result<TokenStream>,
     ) -> Result<TokenStream> {
         let (label, name) = (label.as_ref().map(|label| label.name.clone()), self.name("jump"));
-        self.targets.push(Target { label, is_loop, name: name.clone(), sink: sink.clone() });
+        self.targets.push(JumpTarget { label, is_loop, name: name.clone(), sink: sink.clone() });
         self.emit("{");
         let host = self.scoped(|this| lower(this, &name));
         self.targets.pop();
@@ -91,12 +109,14 @@ impl Lowering {
         host
     }
 
+    /// Finds what a `break` or `continue` leaves: its label as declared, its C++ prefix and its
+    /// sink.
     fn target(
         &self,
         label: &Option<Lifetime>,
         jump: impl ToTokens,
     ) -> Result<(Option<Lifetime>, String, Sink)> {
-        let is_meant = |target: &&Target| match label {
+        let is_meant = |target: &&JumpTarget| match label {
             Some(label) => target
                 .label
                 .as_ref()
@@ -133,14 +153,14 @@ impl Lowering {
             Stmt::Local(local) => (&local.attrs[..], self.declaration(local)?),
             Stmt::Expr(expr, semicolon) => {
                 let host =
-                    self.send(expr, if semicolon.is_some() { &Sink::Nowhere } else { sink })?;
+                    self.lower_into(expr, if semicolon.is_some() { &Sink::Nowhere } else { sink })?;
                 check_leading_attributes(expr)?;
                 (&[][..], quote!(#host #semicolon))
             }
             Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) => {
                 let call = Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() });
-                let host =
-                    self.send(&call, if semi_token.is_some() { &Sink::Nowhere } else { sink })?;
+                let host = self
+                    .lower_into(&call, if semi_token.is_some() { &Sink::Nowhere } else { sink })?;
                 (&attrs[..], quote!(#host #semi_token))
             }
             Stmt::Item(item) => return refuse(item, "declare this outside the portable code"),
@@ -149,11 +169,14 @@ impl Lowering {
         Ok(quote!(#(#attributes)* #host))
     }
 
+    /// Lowers a `let` in any of its forms: with no value, of scratch, plain, or with `else`.
     fn declaration(&mut self, local: &syn::Local) -> Result<TokenStream> {
         let (pattern, annotation) = match &local.pat {
             Pat::Type(syn::PatType { pat, ty, .. }) => (&**pat, Some(quote!(: #ty))),
             plain => (plain, None),
         };
+        // C++ needs the type of `let x;` at once. With no value to probe, the host form assigns a
+        // made-up one in a branch that never runs.
         let Some(init) = &local.init else {
             let Pat::Ident(syn::PatIdent { ident, by_ref: None, .. }) = pattern else {
                 return refuse(pattern, "declare one name at a time here, or give a value at once");
@@ -174,10 +197,10 @@ impl Lowering {
             let host = self.initialise(pattern, &init.expr)?;
             return Ok(quote!(let #pattern #annotation = #host;));
         };
-        let Value { host, cuda, .. } = self.value(&init.expr)?;
+        let Lowered { host, cuda, .. } = self.value(&init.expr)?;
         let (pattern, parts) = self.test(pattern, &cuda)?;
         self.emit(format_args!("if (!({}))", parts.condition()));
-        let otherwise = self.send(otherwise, &Sink::Nowhere)?;
+        let otherwise = self.lower_into(otherwise, &Sink::Nowhere)?;
         self.declare_all(parts, false);
         Ok(quote_spanned!(near(local.span())=> let #pattern #annotation = (#host) else #otherwise;))
     }
@@ -203,7 +226,7 @@ impl Lowering {
             parts.push((lowered, self.term(value)));
         }
         let mut hosts = Vec::new();
-        for ((pattern, value), (Value { host, cuda, formula }, term)) in
+        for ((pattern, value), (Lowered { host, cuda, formula }, term)) in
             pairs.into_iter().zip(parts)
         {
             let bounds = formula.as_ref().map(|formula| formula.code.clone());
@@ -218,13 +241,14 @@ impl Lowering {
         })
     }
 
-    /// Lowers the condition of an `if` or a `while`. In C++, what follows runs only if it holds, until
-    /// as many braces are closed as this returns.
+    /// Lowers the condition of an `if` or a `while`. The C++ opens one `if (..) {` for each link of
+    /// a chain such as `let Some(x) = a && x > 0`. Returns the host form, and how many braces the
+    /// caller must close after the code that depends on the condition.
     pub(super) fn condition(&mut self, condition: &Expr) -> Result<(TokenStream, usize)> {
         let span = near(condition.span());
         match bare(condition) {
             Expr::Let(test) => {
-                let Value { host, cuda, .. } = self.scrutinee(&test.expr)?;
+                let Lowered { host, cuda, .. } = self.scrutinee(&test.expr)?;
                 let (pattern, parts) = self.test(&test.pat, &cuda)?;
                 self.emit(format_args!("if ({}) {{", parts.condition()));
                 self.declare_all(parts, false);
@@ -236,14 +260,14 @@ impl Lowering {
                 Ok((quote!(#left #and #right), outer + inner))
             }
             plain => {
-                let Value { host, cuda, .. } = self.value(plain)?;
+                let Lowered { host, cuda, .. } = self.value(plain)?;
                 self.emit(format_args!("if ({cuda}) {{"));
                 Ok((quote_spanned!(span=> (#host)), 1))
             }
         }
     }
 
-    fn choice(&mut self, choice: &ExprIf, sink: &Sink) -> Result<TokenStream> {
+    fn if_else(&mut self, choice: &ExprIf, sink: &Sink) -> Result<TokenStream> {
         let end = self.name("chosen");
         self.emit("{");
         let (condition, then) = self.scoped(|this| {
@@ -253,16 +277,16 @@ impl Lowering {
             Ok((condition, then))
         })?;
         let otherwise =
-            choice.else_branch.as_ref().map(|(_, rest)| self.send(rest, sink)).transpose()?;
+            choice.else_branch.as_ref().map(|(_, rest)| self.lower_into(rest, sink)).transpose()?;
         self.emit(format_args!("}} {end}:;"));
         let otherwise = otherwise.into_iter();
         Ok(quote_spanned!(near(choice.span())=> if #condition #then #(else #otherwise)*))
     }
 
-    pub(super) fn arms(&mut self, choice: &ExprMatch, sink: &Sink) -> Result<TokenStream> {
+    pub(super) fn match_arms(&mut self, choice: &ExprMatch, sink: &Sink) -> Result<TokenStream> {
         let (end, span) = (self.name("chosen"), near(choice.span()));
         self.emit("{");
-        let Value { host, cuda, .. } = self.scrutinee(&choice.expr)?;
+        let Lowered { host, cuda, .. } = self.scrutinee(&choice.expr)?;
         let mut arms = Vec::new();
         for arm in &choice.arms {
             check_attributes(&arm.attrs)?;
@@ -273,7 +297,7 @@ impl Lowering {
                 let guard =
                     arm.guard.as_ref().map(|(_, guard)| this.condition(guard)).transpose()?;
                 let (guard, braces) = guard.unzip();
-                let (guard, value) = (guard.into_iter(), this.send(&arm.body, sink)?);
+                let (guard, value) = (guard.into_iter(), this.lower_into(&arm.body, sink)?);
                 this.emit(format_args!("goto {end}; {}", "}".repeat(1 + braces.unwrap_or(0))));
                 Ok(quote_spanned!(span=> #pattern #(if #guard)* => #value,))
             })?);
@@ -282,7 +306,8 @@ impl Lowering {
         Ok(quote_spanned!(span=> match (#host) { #(#arms)* }))
     }
 
-    fn scrutinee(&mut self, expr: &Expr) -> Result<Value> {
+    /// Lowers the value that a pattern is tested against. That counts as a test of its variables.
+    fn scrutinee(&mut self, expr: &Expr) -> Result<Lowered> {
         let value = self.value(expr)?;
         self.tested.extend(value.formula.iter().flat_map(|formula| &formula.variables));
         Ok(value)
@@ -296,6 +321,8 @@ fn has_let(condition: &Expr) -> bool {
     }
 }
 
+/// [`check_attributes`] for any kind of syntax. `syn` has no one way to get at the attributes, so
+/// this parses them again from the tokens.
 pub fn check_leading_attributes(code: &impl ToTokens) -> Result<()> {
     let check = |input: syn::parse::ParseStream| {
         check_attributes(&input.call(syn::Attribute::parse_outer)?)?;
@@ -304,7 +331,8 @@ pub fn check_leading_attributes(code: &impl ToTokens) -> Result<()> {
     syn::parse::Parser::parse2(check, code.to_token_stream())
 }
 
-/// Any attribute but a lint's could change the host form alone.
+/// Allows only lint attributes and doc comments. Any other, such as `#[cfg]`, could change the host
+/// form without the CUDA form or the proofs knowing.
 fn check_attributes(attributes: &[syn::Attribute]) -> Result<()> {
     let is_harmless = |attribute: &&syn::Attribute| {
         ["allow", "expect", "warn", "deny", "doc"]

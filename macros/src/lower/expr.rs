@@ -1,17 +1,21 @@
-//! Expressions that give a value.
+//! Lowers expressions that give a value. [`Lowering::value`] is the way in, and hands the larger
+//! kinds on to the other files.
+//!
+//! On the host an operator stays as it is, with a probe round each operand. In C++ it becomes a
+//! call of a hole, with a site for its failure: `a + b` is `auto t3 = $0$(SITE(0), v1, v2);`.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprStruct, Lit, Result, UnOp, spanned::Spanned};
 
-use super::{Lowering, Sink, Value, place::Purpose};
+use super::{Lowered, Lowering, Sink, place::Purpose};
 use crate::{
     bounds::Formula,
     tokens::{bare, cuda_field, key, near, refuse, spelling, support},
 };
 
 impl Lowering {
-    pub(super) fn value(&mut self, expr: &Expr) -> Result<Value> {
+    pub(super) fn value(&mut self, expr: &Expr) -> Result<Lowered> {
         let (expr, span) = (bare(expr), near(expr.span()));
         let (host, cuda) = match expr {
             _ if is_literal(expr) => return self.literal(expr),
@@ -26,7 +30,7 @@ impl Lowering {
                 let cuda = self.temporary(format_args!("{function}, {})", operand.cuda));
                 let formula = operand.formula.filter(|_| is_negation);
                 let formula = formula.map(|operand| operand.then("negated", quote!()));
-                return Ok(Value { host: quote!(#operator #host), cuda, formula });
+                return Ok(Lowered { host: quote!(#operator #host), cuda, formula });
             }
             Expr::Binary(binary) => return self.binary(binary),
             Expr::Cast(cast) => return self.cast(cast),
@@ -46,7 +50,7 @@ impl Lowering {
                 let (host, cuda, mut formula) = (place.host, place.cuda, place.formula);
                 // On a reference, a user's trait can come before the integer's own methods.
                 formula.iter_mut().for_each(|formula| formula.is_primitive = false);
-                return Ok(Value { host: quote_spanned!(span=> &#host), cuda, formula });
+                return Ok(Lowered { host: quote_spanned!(span=> &#host), cuda, formula });
             }
             Expr::Tuple(tuple) => {
                 let (hosts, cudas) = self.values(&tuple.elems)?;
@@ -60,28 +64,30 @@ impl Lowering {
                 (host, self.temporary(cuda))
             }
             Expr::Repeat(repeat) => {
-                let (Value { host, cuda, .. }, len) = (self.value(&repeat.expr)?, &repeat.len);
+                let (Lowered { host, cuda, .. }, len) = (self.value(&repeat.expr)?, &repeat.len);
                 let (host, probe) = self.holes.see(quote_spanned!(span=> [#host; #len]), span);
                 let cuda = format!("repeat<{}>({cuda})", self.holes.type_of(&probe));
                 (host, self.temporary(cuda))
             }
+            // These are statements in C++, so their branches assign to a variable that is declared
+            // first.
             Expr::If(_) | Expr::Match(_) | Expr::Loop(_) | Expr::Block(_) => {
                 let probe = self.holes.probe(span);
                 let (type_name, result) = (self.holes.type_of(&probe), self.name("t"));
                 self.emit(format_args!("{type_name} {result}{{}};"));
                 let (host, support) =
-                    (self.send(expr, &Sink::Variable(result.clone()))?, support(span));
+                    (self.lower_into(expr, &Sink::Variable(result.clone()))?, support(span));
                 (quote_spanned!(span=> #support::see(#probe, #host)), result)
             }
             Expr::ForLoop(_) | Expr::While(_) => {
-                (self.send(expr, &Sink::Nowhere)?, "Unit{}".into())
+                (self.lower_into(expr, &Sink::Nowhere)?, "Unit{}".into())
             }
             Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) => {
-                (self.send(expr, &Sink::Nowhere)?, "Never{}".into())
+                (self.lower_into(expr, &Sink::Nowhere)?, "Never{}".into())
             }
             _ => return refuse(expr, advice(expr)),
         };
-        Ok(Value { host, cuda, formula: None })
+        Ok(Lowered { host, cuda, formula: None })
     }
 
     /// Each expression's host form, and each one's CUDA form.
@@ -95,7 +101,8 @@ impl Lowering {
             .collect()
     }
 
-    /// The start of a C++ call to an operator, up to its first operand.
+    /// The start of a C++ call of an operator, such as `$4$(SITE(2)`. The caller adds the operands
+    /// and the closing bracket. `left` and `right` are the probes of the operands.
     pub(super) fn operator(
         &mut self,
         name: &str,
@@ -115,27 +122,35 @@ impl Lowering {
             "neg" => ("attempt to negate with overflow", None),
             "<<" | ">>" => ("attempt to shift with overflow", None),
             "/" | "%" => ("attempt to divide by zero", Some("attempt to divide with overflow")),
+            // The other operators cannot fail, so any site will do.
             _ => return format!("{function}(SITE(0)"),
         };
         let site = self.holes.site(problem, span);
+        // A division has two sites in a row. The C++ finds the second by `site.next()`.
         second_problem.map(|problem| self.holes.site(problem, span));
         format!("{function}({site}")
     }
 
-    fn literal(&mut self, expr: &Expr) -> Result<Value> {
+    fn literal(&mut self, expr: &Expr) -> Result<Lowered> {
         let (span, literal) = (near(expr.span()), expr);
         let (host, probe) = self.holes.through("exact", literal, span);
         let cuda = self.holes.hole(quote_spanned!(span=> literal(#probe, #literal)), span);
-        Ok(Value { formula: Some(Formula::literal(host.clone())), host, cuda })
+        Ok(Lowered { formula: Some(Formula::literal(host.clone())), host, cuda })
     }
 
-    fn binary(&mut self, binary: &ExprBinary) -> Result<Value> {
+    fn binary(&mut self, binary: &ExprBinary) -> Result<Lowered> {
         let (operator, span, name) = (binary.op, binary.op.span(), spelling(binary.op));
         let is_comparison = matches!(&*name, "==" | "!=" | "<" | "<=" | ">" | ">=");
         if name.ends_with('=') && !is_comparison {
-            return Ok(Value { host: self.update(binary)?, cuda: "Unit{}".into(), formula: None });
+            return Ok(Lowered {
+                host: self.compound_assign(binary)?,
+                cuda: "Unit{}".into(),
+                formula: None,
+            });
         }
         let left = self.value(&binary.left)?;
+        // The statements of the right side must run only if the left side does not settle the
+        // result.
         if matches!(operator, BinOp::And(_) | BinOp::Or(_)) {
             let result = self.temporary(&left.cuda);
             self.emit(format_args!("if ({}{result}) {{", if name == "||" { "!" } else { "" }));
@@ -143,7 +158,7 @@ impl Lowering {
             self.emit(format_args!("{result} = {}; }}", right.cuda));
             let (left, right) = (left.host, right.host);
             let host = quote_spanned!(near(span)=> (#left) #operator (#right));
-            return Ok(Value { host, cuda: result, formula: None });
+            return Ok(Lowered { host, cuda: result, formula: None });
         }
         let right = self.value(&binary.right)?;
         let method = match &*name {
@@ -159,22 +174,23 @@ impl Lowering {
         if is_comparison {
             let (hosts, cuda) = self.comparison(&name, left, right, span);
             let [left, right] = hosts;
-            return Ok(Value { host: quote!(#left #operator #right), cuda, formula });
+            return Ok(Lowered { host: quote!(#left #operator #right), cuda, formula });
         }
         // With the user's span, a panic names this line.
         let (left_host, left_probe) = self.holes.through("see", left.host, span);
         let (right_host, right_probe) = self.holes.through("see", right.host, span);
         let function = self.operator(&name, &left_probe, Some(&right_probe), span);
         let cuda = self.temporary(format_args!("{function}, {}, {})", left.cuda, right.cuda));
-        Ok(Value { host: quote!(#left_host #operator #right_host), cuda, formula })
+        Ok(Lowered { host: quote!(#left_host #operator #right_host), cuda, formula })
     }
 
-    /// The host forms of both sides, which a comparison borrows, and the CUDA form of the result.
+    /// Returns the host forms of both sides, and the CUDA form of the result. The sides are probed
+    /// by reference, since a comparison only borrows them.
     pub(super) fn comparison(
         &mut self,
         name: &str,
-        left: Value,
-        right: Value,
+        left: Lowered,
+        right: Lowered,
         span: Span,
     ) -> ([TokenStream; 2], String) {
         let operands = format!("{}, {}", left.cuda, right.cuda);
@@ -189,12 +205,12 @@ impl Lowering {
         ([left, right], self.temporary(format_args!("{function}, {operands})")))
     }
 
-    fn cast(&mut self, cast: &ExprCast) -> Result<Value> {
+    fn cast(&mut self, cast: &ExprCast) -> Result<Lowered> {
         // A literal takes its type from the cast, which a probe between them would prevent.
         if is_literal(&cast.expr) {
             return self.literal(&Expr::Cast(cast.clone()));
         }
-        let (Value { host, cuda, formula }, target) = (self.value(&cast.expr)?, &cast.ty);
+        let (Lowered { host, cuda, formula }, target) = (self.value(&cast.expr)?, &cast.ty);
         let span = near(cast.span());
         let (host, probe) =
             self.holes.through("exact", quote_spanned!(span=> (#host) as #target), span);
@@ -204,7 +220,7 @@ impl Lowering {
             formula.is_primitive = true;
             formula
         });
-        Ok(Value { host, cuda: self.temporary(cuda), formula })
+        Ok(Lowered { host, cuda: self.temporary(cuda), formula })
     }
 
     fn struct_literal(&mut self, literal: &ExprStruct) -> Result<(TokenStream, String)> {
@@ -224,7 +240,8 @@ impl Lowering {
     }
 }
 
-/// A number or a `bool`, perhaps with a sign.
+/// Whether `expr` is a number or a `bool`, perhaps after `-` or `!`. `-128i8` must stay in one
+/// piece, since `128i8` alone is out of range.
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(literal) => {

@@ -1,5 +1,12 @@
-//! The parts of the CUDA text that only the compiler's types can settle, and the places that can
-//! fail.
+//! Collects the probes, holes and sites of one body or function. The crate's header introduces
+//! them.
+//!
+//! A hole is made together with its *filler*: a method call on `Definition` (stridekit's
+//! `src/body/definition.rs`) that pushes one piece of text. The fillers run in order, so the nth
+//! fills `$n$`.
+//!
+//! A *site* is a place where the host could panic. A GPU thread reports only the site's number, and
+//! the host looks up the file, line and message in the list that is collected here.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -11,10 +18,12 @@ pub struct Holes {
     probes: Vec<Ident>,
     /// Each adds the text of one hole to `__definition`.
     fillers: Vec<TokenStream>,
+    /// Code for the `Check` that describes each site.
     checks: Vec<TokenStream>,
 }
 
 impl Holes {
+    /// A new probe. The caller must tie it to a value, or the compiler cannot infer its type.
     pub fn probe(&mut self, span: Span) -> Ident {
         let mut probe = hidden(format_args!("probe{}", self.probes.len()));
         self.probes.push(probe.clone());
@@ -22,18 +31,20 @@ impl Holes {
         probe
     }
 
-    /// Passes `value` through a new probe, by the support function `how`.
+    /// Wraps `value` as `how(probe, value)`, where `how` is a function such as `see` in
+    /// `src/body/probe.rs`. Returns that expression and its new probe.
     pub fn through(&mut self, how: &str, value: impl ToTokens, span: Span) -> (TokenStream, Ident) {
         let (probe, support, how) = (self.probe(span), support(span), Ident::new(how, span));
         (quote_spanned!(span=> #support::#how(#probe, #value)), probe)
     }
 
-    /// [`through`](Self::through) a probe that sees the value's type.
+    /// [`through`](Self::through) with `see`, which suits any portable value.
     pub fn see(&mut self, value: impl ToTokens, span: Span) -> (TokenStream, Ident) {
         self.through("see", value, near(span))
     }
 
-    /// A hole that this method call on `Definition` fills. Errors in its bounds point at `span`.
+    /// Returns the text, such as `$3$`, of a new hole that `definition.call` fills. If a trait
+    /// bound of that call fails, the error points at `span`.
     pub fn hole(&mut self, call: TokenStream, span: Span) -> String {
         let mut definition = hidden("definition");
         definition.set_span(near(span));
@@ -46,7 +57,7 @@ impl Holes {
         self.hole(quote_spanned!(probe.span()=> type_of(#probe)), probe.span())
     }
 
-    /// A place that can fail, as C++ passes it to an operation.
+    /// Returns the C++, such as `SITE(2)`, for a new site with this message.
     pub fn site(&mut self, problem: &str, span: Span) -> String {
         self.check(quote!(Other(#problem)), span)
     }

@@ -1,13 +1,28 @@
-//! `loop`, `while` and `for`.
+//! Lowers `loop`, `while` and `for`.
 //!
-//! On a GPU, a thread that has failed a check goes on with made-up values, which could keep a loop
-//! going for ever. So every loop looks at the thread's flag as it goes.
+//! On a GPU, a thread that has failed a check goes on with made-up values
+//! (`kernels/body/fault.cuh`), which could keep a loop going for ever. So every loop that is not
+//! unrolled asks `thread.goes_on()`.
+//!
+//! A `for` loop counts through a *sequence* of `kernels/body/sequences.cuh`. In outline,
+//! `for k in 0..n { code }` becomes:
+//!
+//! ```text
+//! auto t1 = range<false>(0, n);
+//! auto jump2_step = 0 * t1.count;                // zero, in the type of the count
+//! $0$_IN_BATCHES(t1, jump2_step) { .. }          // a second copy, only if the code is not heavy
+//! $0$(t1, jump2_step) { auto&& k = t1.at(jump2_step); code; jump2_next:; }
+//! jump2_end:;
+//! ```
+//!
+//! The hole becomes `FOR_UNROLLED` or `FOR_ROLLED`. It is a hole since the count may be a `const`,
+//! whose value the macro cannot see.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{Expr, ExprForLoop, ExprLoop, ExprWhile, Pat, RangeLimits, Result, spanned::Spanned};
 
-use super::{FIRST_COUNTER, Lowering, Sink, Value};
+use super::{FIRST_COUNTER, Lowered, Lowering, Sink};
 use crate::{
     bounds::Formula,
     tokens::{bare, near, refuse, support},
@@ -23,10 +38,11 @@ struct Sequence {
     cuda: String,
     /// The bounds of each item.
     item: Option<Formula>,
-    /// Code for an `Option<u64>`: the most items, if that is known when the kernel is compiled.
+    /// Code for an `Option<u64>`: the most iterations, if that is known when the kernel is
+    /// compiled.
     trips: Option<TokenStream>,
     is_array: bool,
-    /// What each item is below, as [`Lowering::limit`] gives it.
+    /// For the race proof: what each item is below, as [`Lowering::limit`] gives it.
     limit: Option<String>,
 }
 
@@ -34,7 +50,7 @@ impl Lowering {
     pub(super) fn endless_loop(&mut self, repeat: &ExprLoop, sink: &Sink) -> Result<TokenStream> {
         let (label, span) = (&repeat.label, near(repeat.span()));
         self.is_heavy = true;
-        self.enclosed(label, true, sink, |this, name| {
+        self.breakable(label, true, sink, |this, name| {
             this.emit("while (thread.goes_on()) {");
             let body = this.block(&repeat.body, &Sink::Nowhere)?;
             this.emit(format_args!("{name}_next:; }} return {{}};"));
@@ -45,7 +61,7 @@ impl Lowering {
     pub(super) fn while_loop(&mut self, repeat: &ExprWhile) -> Result<TokenStream> {
         let (label, span) = (&repeat.label, near(repeat.span()));
         self.is_heavy = true;
-        self.enclosed(label, true, &Sink::Nowhere, |this, name| {
+        self.breakable(label, true, &Sink::Nowhere, |this, name| {
             this.emit("while (thread.goes_on()) { {");
             let (condition, braces) = this.condition(&repeat.cond)?;
             let body = this.block(&repeat.body, &Sink::Nowhere)?;
@@ -58,17 +74,21 @@ impl Lowering {
     pub(super) fn for_loop(&mut self, repeat: &ExprForLoop) -> Result<TokenStream> {
         let (label, pattern, span) = (&repeat.label, &repeat.pat, near(repeat.span()));
         let Sequence { host, cuda, item, trips, is_array, limit } = self.sequence(&repeat.expr)?;
-        let (sequence, counter) = (self.temporary(cuda), FIRST_COUNTER + self.names);
-        self.enclosed(label, true, &Sink::Nowhere, |this, name| {
+        let (sequence, counter) = (self.temporary(cuda), FIRST_COUNTER + self.name_count);
+        self.breakable(label, true, &Sink::Nowhere, |this, name| {
+            // The head of the loop depends on what its code holds. So the code is lowered first,
+            // cut off the end of the C++ again, and put back after the head.
             let head = this.cuda.len();
             let item_name = this.temporary(format_args!("{sequence}.at({name}_step)"));
             this.bind(pattern, &item_name, item.map(|item| item.into_variable(counter)), true)?;
             this.refine(pattern, |term| term.limit = limit);
-            let outer_trips = std::mem::take(&mut this.inner_trips);
+            let outer_unrollings = std::mem::take(&mut this.inner_unrollings);
             let variable =
                 this.locals.last().filter(|_| matches!(**pattern, Pat::Ident(_)) && !is_array);
             let inner_counter = variable.map(|local| (local.cuda.clone(), name.into()));
             let outer_counter = std::mem::replace(&mut this.counter, inner_counter);
+            // This finds out whether the code alone is heavy. With the loop around it, it always
+            // is.
             this.is_heavy = false;
             let body = this.block(&repeat.body, &Sink::Nowhere)?;
             this.counter = outer_counter;
@@ -77,13 +97,15 @@ impl Lowering {
 
             // An array stays in registers only if every index into it is a constant, which takes
             // unrolling the loop.
-            let inner = std::mem::replace(&mut this.inner_trips, outer_trips);
+            let inner = std::mem::replace(&mut this.inner_unrollings, outer_unrollings);
             let wants_unrolling = is_quick || is_array || this.array_indices.contains(&counter);
             let support = support(span);
             let trips = trips.unwrap_or_else(|| quote!(::core::option::Option::None));
             let copies = quote!(#support::unrolled(#trips, #wants_unrolling, &[#(#inner),*]));
             let kind = this.holes.hole(quote!(loop_kind(#copies)), span);
-            this.inner_trips.push(copies);
+            this.inner_unrollings.push(copies);
+            // Quick code runs in batches, so that several loads are in flight. Heavy code
+            // prefetches instead: see `look_ahead` in `views.rs`.
             this.emit(format_args!("auto {name}_step = 0 * {sequence}.count;"));
             this.emit(format_args!(
                 "constexpr bool {name}_looks_ahead = {} && {kind}_IS_ROLLED;",
@@ -105,6 +127,7 @@ impl Lowering {
         self.array_indices.extend(&index.variables);
     }
 
+    /// Lowers what follows `in`: a range or an array, with any adaptors such as `.rev()`.
     fn sequence(&mut self, expr: &Expr) -> Result<Sequence> {
         let span = near(expr.span());
         match bare(expr) {
@@ -176,6 +199,8 @@ impl Lowering {
         }
     }
 
+    /// Lowers an array as a sequence. With `is_borrowed`, as after `.iter()`, the items are
+    /// references.
     fn array(&mut self, expr: &Expr, is_borrowed: bool) -> Result<Sequence> {
         if matches!(bare(expr), Expr::Reference(borrow) if borrow.mutability.is_some()) {
             return refuse(
@@ -183,7 +208,7 @@ impl Lowering {
                 "to change an array, count through it: `for k in 0..n { a[k] = .. }`",
             );
         }
-        let (Value { host, cuda, formula }, span) = (self.value(expr)?, near(expr.span()));
+        let (Lowered { host, cuda, formula }, span) = (self.value(expr)?, near(expr.span()));
         let (how, host) = match is_borrowed {
             true => ("each_borrowed", quote_spanned!(span=> &(#host))),
             false => ("each", host),

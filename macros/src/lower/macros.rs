@@ -1,4 +1,8 @@
-//! The standard macros that portable code may use. Any other could hide a write from the proofs.
+//! Lowers the standard macros that portable code may use: `assert!` and its kin, `panic!` and its
+//! kin, and `matches!`. Any other macro could hide a write from the proofs.
+//!
+//! The host form calls the macro from `core`, whatever the name means in the user's scope. The CUDA
+//! form is `require(SITE(n), holds)`, and the message goes into the list of sites.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
@@ -9,15 +13,16 @@ use syn::{
     spanned::Spanned,
 };
 
-use super::{Lowering, Value};
+use super::{Lowered, Lowering};
 use crate::tokens::{bare, near, refuse, spelling};
 
 impl Lowering {
-    pub(super) fn macro_call(&mut self, call: &Macro) -> Result<Value> {
+    pub(super) fn macro_call(&mut self, call: &Macro) -> Result<Lowered> {
         let name = &call.path.segments.last().expect("a path has a segment").ident;
         let (text, span) = (name.to_string(), name.span());
         let is_standard = call.path.segments.len() == 1
             || ["std", "core"].iter().any(|root| call.path.segments[0].ident == root);
+        // How many arguments come before the message.
         let operands = match text.trim_start_matches("debug_") {
             "matches" if is_standard => return self.value(&as_match.parse2(call.tokens.clone())?),
             "panic" | "unreachable" | "todo" | "unimplemented" if is_standard => 0,
@@ -41,7 +46,7 @@ impl Lowering {
         let (hosts, holds, mut problem) = match operands {
             [] => (Vec::new(), "false".into(), format!("`{text}!` was reached")),
             [condition] => {
-                let Value { host, cuda, .. } = self.value(condition)?;
+                let Lowered { host, cuda, .. } = self.value(condition)?;
                 (vec![host], cuda, format!("assertion failed: {}", spelling(condition)))
             }
             [left, right, ..] => {
@@ -71,10 +76,11 @@ impl Lowering {
         let arguments = hosts.iter().chain(&message);
         let host = quote_spanned!(span=> ::core::#name!(#(#arguments),*));
         let cuda = if operands.is_empty() { "Never{}" } else { "Unit{}" };
-        Ok(Value { host, cuda: cuda.into(), formula: None })
+        Ok(Lowered { host, cuda: cuda.into(), formula: None })
     }
 
-    /// The arguments that make up a message on the host. A GPU gives the format string as it is.
+    /// Lowers the arguments of a message, for the host alone. A GPU reports the format string as it
+    /// is, so the C++ that this emits is thrown away.
     fn message(&mut self, format: &syn::LitStr, values: &[Expr]) -> Result<Vec<TokenStream>> {
         let (before, mut named) = (self.cuda.len(), Vec::new());
         let mut arguments = vec![quote!(#format)];

@@ -1,19 +1,25 @@
-//! Parallel loops inside a body, and the scratch views that they share.
+//! Lowers *inner loops*: the calls of `parallel_for`, `parallel_sum`, `parallel_reduce` and
+//! `parallel_scan` inside a body.
 //!
-//! On the host such a loop is a plain one. On a GPU a *team* of threads runs each iteration of the
-//! body together, and shares out the loops inside it. `kernels/body/teams.cuh` says how.
+//! On the host such a loop is a plain one (`src/body/nested.rs`). On a GPU a *team* of threads runs
+//! each iteration of the body together, and shares out the inner loops (`kernels/body/teams.cuh`).
+//! In outline, `parallel_for([0..n], |[k]| code)` becomes:
+//!
+//! ```text
+//! auto t2 = box(range<false>(0, n));
+//! auto lambda3 = [&](const auto& p4) -> Unit { code };
+//! auto t9 = parallel_for<INNER_WIDTH, NESTED_BATCH>(SITE(0), t2, lambda3);
+//! ```
+//!
+//! Each inner loop gets a race proof of its own, as soon as its closures have been lowered.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{
-    Expr, ExprCall, ExprClosure, ExprPath, Pat, PathArguments, RangeLimits, Result,
-    spanned::Spanned, visit::Visit,
-};
+use syn::{Expr, ExprCall, ExprClosure, ExprPath, Pat, RangeLimits, Result, spanned::Spanned};
 
-use super::{FIRST_COUNTER, Lowering, Sink, Value, pattern::loop_variables};
+use super::{FIRST_COUNTER, Lowered, Lowering, Sink, pattern::loop_variables};
 use crate::{
     bounds::Formula,
-    captures::variable,
     race,
     tokens::{bare, hidden, near, refuse, support},
 };
@@ -21,9 +27,11 @@ use crate::{
 /// What follows the ranges in a call of a loop.
 #[derive(Clone, Copy, PartialEq)]
 enum Argument {
+    /// The value that a total starts from.
     Initial,
-    /// Closures of an index, whose result is used or dropped.
+    /// A closure of an index, whose result goes into the total.
     Item,
+    /// A closure of an index, whose result is dropped.
     Action,
     /// The closure that combines two totals.
     Operation,
@@ -34,16 +42,17 @@ struct Axis {
     /// The number of its variable, in formulas and in the proof against races.
     number: usize,
     formula: Option<Formula>,
+    /// What the variable is below, as [`Lowering::limit`] gives it.
     limit: Option<String>,
 }
 
 impl Lowering {
-    /// `None` unless the call is that of a loop.
+    /// Lowers an inner loop, or returns `None` if the call is of any other function.
     pub(super) fn nested_loop(
         &mut self,
         call: &ExprCall,
         path: &ExprPath,
-    ) -> Result<Option<Value>> {
+    ) -> Result<Option<Lowered>> {
         use Argument::*;
         let name = &path.path.segments.last().expect("a path has a segment").ident;
         let (kinds, usage): (&[Argument], _) = match &*name.to_string() {
@@ -68,10 +77,10 @@ impl Lowering {
         let (host_ranges, cuda_ranges, axes) = self.axes(&ranges.elems)?;
         let (mut hosts, mut cudas) = (vec![host_ranges], vec![cuda_ranges]);
 
-        let seen = self.captures.as_ref().map(race::Seen::so_far).expect("this is a body");
+        let seen = self.captures.as_ref().map(race::AccessCounts::so_far).expect("this is a body");
         let (mut names, mut is_quick) = (None, true);
         for (&kind, argument) in kinds.iter().zip(call.args.iter().skip(1)) {
-            let Value { host, cuda, .. } = if kind == Initial {
+            let Lowered { host, cuda, .. } = if kind == Initial {
                 self.value(argument)?
             } else {
                 let closure = closure_in(argument)?;
@@ -105,12 +114,13 @@ impl Lowering {
             }
             false => String::new(),
         };
-        // Only the outermost of such loops is shared out.
+        // The team shares out only the outermost inner loops. One thread runs any loop within
+        // those.
         let width = if self.level == 1 { "INNER_WIDTH" } else { "1" };
         let steps = if is_quick { "NESTED_BATCH" } else { "1" };
         let site = self.holes.site("the sum does not fit its type", name.span());
         let cuda = format!("{name}<{width}, {steps}{total}>({site}, {})", cudas.join(", "));
-        Ok(Some(Value { host, cuda: self.temporary(cuda), formula: None }))
+        Ok(Some(Lowered { host, cuda: self.temporary(cuda), formula: None }))
     }
 
     /// The host form of a loop's ranges, their CUDA form, and what is known of each.
@@ -130,14 +140,15 @@ impl Lowering {
                 return refuse(range, "write this range out, as `start..end`");
             };
             let (first, last, limit) = (self.value(start)?, self.value(end)?, self.limit(end));
-            self.names += 1;
-            let number = FIRST_COUNTER + self.names;
+            self.name_count += 1;
+            let number = FIRST_COUNTER + self.name_count;
             let formula = Formula::join("up_to", &first.formula, &last.formula);
             axes.push(Axis { number, formula: formula.map(|f| f.into_variable(number)), limit });
             cudas.push(format!("range<false>({}, {})", first.cuda, last.cuda));
             let (first, last) = (first.host, last.host);
             hosts.push(quote_spanned!(near(range.span())=> (#first)..(#last)));
         }
+        // The plan chooses the size of a team from the lengths of the loops that it will share out.
         if self.level == 1 {
             let counts = axes.iter().map(|axis| match &axis.formula {
                 Some(formula) => formula.then("count", quote!()).code,
@@ -150,7 +161,7 @@ impl Lowering {
     }
 
     /// Turns a closure in the body into a Rust closure for the host and a C++ lambda for the GPU.
-    fn closure(&mut self, closure: &ExprClosure, kind: Argument, axes: &[Axis]) -> Result<Value> {
+    fn closure(&mut self, closure: &ExprClosure, kind: Argument, axes: &[Axis]) -> Result<Lowered> {
         let (span, lambda) = (near(closure.span()), self.name("lambda"));
         let result = self.holes.probe(span);
         let parameters: Vec<String> = closure.inputs.iter().map(|_| self.name("p")).collect();
@@ -175,78 +186,23 @@ impl Lowering {
                 });
             }
             let sink = if kind == Argument::Action { Sink::Nowhere } else { Sink::Return };
-            this.send(&closure.body, &sink)
+            this.lower_into(&closure.body, &sink)
         })?;
         (self.level, self.targets) = (self.level - 1, targets);
         self.emit("return {}; };");
 
+        // The `return` never runs. It ties the probe to the closure's result, which C++ must name.
         let (support, inputs, output) = (support(span), &closure.inputs, &closure.output);
         let host = quote_spanned!(span=> #[inline(always)] |#inputs| #output {
             if false { return #support::exact(#result, #support::any_value()); }
             #code
         });
-        Ok(Value { host, cuda: lambda, formula: None })
-    }
-
-    /// Lowers `let pattern = value`, if the value is a call such as `scratch::<f64, 2>([n, n])`.
-    pub(super) fn scratch(&mut self, pattern: &Pat, value: &Expr) -> Result<Option<TokenStream>> {
-        let Expr::Call(call) = bare(value) else { return Ok(None) };
-        let Expr::Path(path) = bare(&call.func) else { return Ok(None) };
-        let last = path.path.segments.last().expect("a path has a segment");
-        if last.ident != "scratch" {
-            return Ok(None);
-        }
-        if matches!(last.arguments, PathArguments::None) {
-            return refuse(
-                value,
-                "give scratch its type and rank, as in `scratch::<f64, 2>([n, m])`",
-            );
-        }
-        let (Pat::Ident(name), true) = (pattern, self.captures.is_some()) else {
-            return refuse(
-                value,
-                "only a `body!` has scratch: write `let mut name = scratch::<..>(..);`",
-            );
-        };
-        if self.level > 1 || self.targets.iter().any(|target| target.is_loop) {
-            return refuse(value, "declare scratch before the loop that it is in");
-        }
-        let mut locals = Locals { lowering: self, found: None };
-        locals.visit_expr(value);
-        if let Some(local) = locals.found {
-            return refuse(
-                local,
-                "scratch is as large in every iteration: work its extents out before the loop",
-            );
-        }
-        let number =
-            self.captures.as_mut().expect("this is a body").add_scratch(value, &name.ident);
-        let cuda = self.declare(&name.ident, false, None);
-        self.local_mut(&name.ident).expect("it was just declared").scratch = Some(number);
-        self.emit(format_args!("const auto {cuda} = open_scratch(c{number}, free_scratch);"));
-        let (plan, held, memory) = (hidden("plan"), variable(number), hidden(self.name("memory")));
-        self.planning.extend(quote!(#plan.reserve(#held);));
-        let name = &name.ident;
-        Ok(Some(
-            quote!(let mut #memory = #held.open(); let #name = #memory.__lend_views_to_write();),
-        ))
+        Ok(Lowered { host, cuda: lambda, formula: None })
     }
 }
 
-/// Finds a use of one of the body's own variables.
-struct Locals<'a> {
-    lowering: &'a Lowering,
-    found: Option<Ident>,
-}
-
-impl Visit<'_> for Locals<'_> {
-    fn visit_expr(&mut self, expr: &Expr) {
-        self.found = self.found.take().or(self.lowering.local(expr).map(|(_, name)| name.clone()));
-        syn::visit::visit_expr(self, expr);
-    }
-}
-
-/// The closure, which may stand in a `body!` as it would outside.
+/// The closure that an argument holds. It may be wrapped in `body!`, as it would be in an outer
+/// loop.
 fn closure_in(argument: &Expr) -> Result<ExprClosure> {
     match bare(argument) {
         Expr::Closure(closure) if closure.asyncness.is_none() => Ok(closure.clone()),

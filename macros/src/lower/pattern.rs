@@ -1,4 +1,14 @@
-//! Patterns. In C++, each is some conditions and then some declarations.
+//! Lowers patterns. C++ has none, so each is taken apart into conditions and declarations.
+//!
+//! Against the value `t1`, the pattern `(Some(x), _)` gives:
+//!
+//! ```text
+//! condition:    peel(PART(t1, f_0)).is_some
+//! declaration:  auto v2 = PART(PART(t1, f_0), value);
+//! ```
+//!
+//! A bare name in a pattern may be a new variable or a constant, and the macro cannot look it up.
+//! It goes by the spelling, and writes both forms so that a wrong guess fails to compile.
 
 use proc_macro2::Ident;
 use quote::quote_spanned;
@@ -12,14 +22,16 @@ use crate::{
 
 /// A pattern, taken apart.
 #[derive(Default)]
-pub struct Match {
+pub struct PatternParts {
+    /// The C++ tests that must all hold for the pattern to match.
     conditions: Vec<String>,
+    /// Each variable, with the C++ for its value and its bounds.
     bindings: Vec<(PatIdent, String, Option<Formula>)>,
     /// The pattern may fail, so that a name in it may be a constant.
     is_refutable: bool,
 }
 
-impl Match {
+impl PatternParts {
     pub fn condition(&self) -> String {
         if self.conditions.is_empty() { "true".into() } else { self.conditions.join(" && ") }
     }
@@ -48,21 +60,22 @@ impl Lowering {
         formula: Option<Formula>,
         is_alias: bool,
     ) -> Result<()> {
-        let mut parts = Match::default();
+        let mut parts = PatternParts::default();
         self.take_apart(&mut pattern.clone(), value, formula, &mut parts)?;
         self.declare_all(parts, is_alias);
         Ok(())
     }
 
-    /// The host form of a pattern that may fail, and its parts for [`declare_all`](Self::declare_all).
-    pub(super) fn test(&mut self, pattern: &Pat, value: &str) -> Result<(Pat, Match)> {
+    /// The host form of a pattern that may fail, and its parts for
+    /// [`declare_all`](Self::declare_all).
+    pub(super) fn test(&mut self, pattern: &Pat, value: &str) -> Result<(Pat, PatternParts)> {
         let (mut pattern, mut parts) =
-            (pattern.clone(), Match { is_refutable: true, ..Match::default() });
+            (pattern.clone(), PatternParts { is_refutable: true, ..PatternParts::default() });
         self.take_apart(&mut pattern, value, None, &mut parts)?;
         Ok((pattern, parts))
     }
 
-    pub(super) fn declare_all(&mut self, parts: Match, is_alias: bool) {
+    pub(super) fn declare_all(&mut self, parts: PatternParts, is_alias: bool) {
         for (name, value, formula) in parts.bindings {
             let is_mutable = name.mutability.is_some();
             let cuda = self.declare(&name.ident, is_mutable, formula);
@@ -71,12 +84,14 @@ impl Lowering {
         }
     }
 
+    /// Adds the conditions and variables of `pattern` to `into`. It also rewrites `pattern` for the
+    /// host, so that `Some`, `None` and new variables can mean nothing else there.
     fn take_apart(
         &mut self,
         pattern: &mut Pat,
         value: &str,
         formula: Option<Formula>,
-        into: &mut Match,
+        into: &mut PatternParts,
     ) -> Result<()> {
         check_leading_attributes(&pattern)?;
         let part = |field: &str| format!("PART({value}, {field})");
@@ -138,7 +153,7 @@ impl Lowering {
             Pat::Or(choices) => {
                 let mut conditions = Vec::new();
                 for choice in &mut choices.cases {
-                    let mut parts = Match { is_refutable: true, ..Match::default() };
+                    let mut parts = PatternParts { is_refutable: true, ..PatternParts::default() };
                     self.take_apart(choice, value, None, &mut parts)?;
                     if !parts.bindings.is_empty() {
                         return refuse(
@@ -185,12 +200,13 @@ impl Lowering {
         Ok(())
     }
 
+    /// Takes apart the elements of a tuple or an array. `part` gives the C++ for the nth of them.
     fn take_apart_each<'p>(
         &mut self,
         patterns: impl IntoIterator<Item = &'p mut Pat, IntoIter: ExactSizeIterator>,
         part: impl Fn(usize) -> String,
         formula: Option<Formula>,
-        into: &mut Match,
+        into: &mut PatternParts,
     ) -> Result<()> {
         let patterns = patterns.into_iter();
         let count = patterns.len();
@@ -227,6 +243,7 @@ impl Lowering {
                 );
             }
         };
+        // C++ has no literals of 128 bits, so the number is put together from its halves.
         let (high, low) = ((number >> 64) as u64, number as u64);
         Ok(format!("like(peel({like}), {sign}(u128({high}ull) << 64 | {low}ull))"))
     }

@@ -1,17 +1,22 @@
-//! Places: variables, and their fields and elements.
+//! Lowers *places*, the expressions that name a location: variables, their fields and elements, and
+//! what a reference points to.
+//!
+//! A place is lowered without being read, so the caller can go on to read, assign or borrow it. For
+//! `a[k].x`, this emits the check `auto t3 = within(SITE(0), peel(v1), v2);`, and returns the C++
+//! lvalue `peel(peel(v1).at[t3]).f_x`. `peel` stands for Rust's automatic dereferencing.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprIndex, Result, UnOp, spanned::Spanned};
 
-use super::{Lowering, Value};
+use super::{Lowered, Lowering};
 use crate::{
     bounds::Formula,
-    captures::{Role, Touch, variable_near, without_array_indices},
+    captures::{AccessKind, Role, variable_near, without_array_indices},
     tokens::{bare, cuda_field, hidden, is_capitalised, near, refuse, spelling, support},
 };
 
-/// What a place is a part of.
+/// What a place is a part of. That decides whether its value can change, and how it is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Root {
     /// A variable that later statements may change, or what a reference points to.
@@ -37,8 +42,8 @@ pub struct Place {
 /// What is to be done with a place.
 pub enum Purpose<'a> {
     Read,
-    /// The host evaluates the indices in these statements first, so that nothing reads an element
-    /// while it is borrowed for writing.
+    /// The place is assigned to. The host form evaluates its indices beforehand, in statements that
+    /// are added here, so that nothing reads an element while it is borrowed for writing.
     Assign(&'a mut TokenStream),
     BorrowMutably,
 }
@@ -78,9 +83,9 @@ impl Lowering {
             }
             Expr::Index(index) => match bare(&index.index) {
                 Expr::Array(parts) => {
-                    let touch = match purpose {
-                        Purpose::Read => Touch::Read,
-                        Purpose::Assign(_) => Touch::Write,
+                    let kind = match purpose {
+                        Purpose::Read => AccessKind::Read,
+                        Purpose::Assign(_) => AccessKind::Write,
                         Purpose::BorrowMutably => {
                             return refuse(
                                 expr,
@@ -89,7 +94,7 @@ impl Lowering {
                             );
                         }
                     };
-                    self.view_element(index, parts, touch, purpose)
+                    self.view_element(index, parts, kind, purpose)
                 }
                 _ if !matches!(purpose, Purpose::Read)
                     && self.captures.is_some()
@@ -116,20 +121,22 @@ impl Lowering {
                 Ok(Place { host, cuda: format!("deref({cuda})"), root: root.part(), formula })
             }
             _ => {
-                let Value { host, cuda, formula } = self.value(expr)?;
+                let Lowered { host, cuda, formula } = self.value(expr)?;
                 let host = quote_spanned!(near(expr.span())=> (#host));
                 Ok(Place { host, cuda: self.temporary(cuda), root: Root::Temporary, formula })
             }
         }
     }
 
-    /// The value that a place holds now.
-    pub(super) fn read(&mut self, expr: &Expr) -> Result<Value> {
+    /// The value that a place holds at this point. The C++ copies it if a later statement could
+    /// change it, as in `x + { x = 2; x }`.
+    pub(super) fn read(&mut self, expr: &Expr) -> Result<Lowered> {
         let Place { host, cuda, root, formula } = self.place(expr, &mut Purpose::Read)?;
         let cuda = if root == Root::Changing { self.temporary(cuda) } else { cuda };
-        Ok(Value { host, cuda, formula })
+        Ok(Lowered { host, cuda, formula })
     }
 
+    /// Lowers the `[i]` of `array[i]`, where `array` has been lowered.
     pub(super) fn array_element(
         &mut self,
         array: Place,
@@ -158,7 +165,7 @@ impl Lowering {
         })
     }
 
-    /// `index` itself, or for an assignment a variable that holds it.
+    /// Returns `index` itself, or for an assignment a variable that is set to it beforehand.
     pub(super) fn evaluated(&mut self, index: TokenStream, purpose: &mut Purpose) -> TokenStream {
         let Purpose::Assign(before) = purpose else { return index };
         let name = hidden(self.name("index"));
@@ -166,6 +173,8 @@ impl Lowering {
         name.into_token_stream()
     }
 
+    /// Lowers a name from outside. In a body it becomes a capture, and in a function it is a
+    /// constant.
     fn free_place(&mut self, expr: &Expr, purpose: &Purpose) -> Result<Place> {
         if !matches!(purpose, Purpose::Read) {
             return refuse(
@@ -203,7 +212,8 @@ impl Lowering {
 }
 
 impl Root {
-    /// The root of a field or an element. Behind a variable with no `mut` may be a `&mut`.
+    /// The root of a field or an element. It may change even if its variable has no `mut`, since
+    /// that variable may be a `&mut`.
     fn part(self) -> Root {
         match self {
             Root::Fixed | Root::Temporary => Root::Changing,
@@ -212,8 +222,8 @@ impl Root {
     }
 }
 
-/// Whether `expr` is a name with any fields, `*`s and array indices. No call returns a view, and no
-/// view holds one.
+/// Whether `expr` is a name with any fields, `*`s and array indices. Anything else is hardly ever a
+/// view, and may be too long for [`refusing_views`] to write out twice.
 fn could_be_view(expr: &Expr) -> bool {
     match without_array_indices(expr) {
         Expr::Path(_) => true,
@@ -242,7 +252,8 @@ fn refusing_views(position: TokenStream, indexed: &TokenStream, span: Span) -> T
     })
 }
 
-/// Only a hint, for speed: `Constant` in stridekit finds out whether it really is one.
+/// Whether `expr` is a capitalised name, or a path such as `f64::MAX`. A wrong guess only costs
+/// speed: `Constant` in `src/body/capture.rs` finds out whether it really is one.
 pub fn is_spelled_as_constant(expr: &Expr) -> bool {
     let Expr::Path(path) = bare(expr) else { return false };
     path.path.get_ident().is_none_or(is_capitalised)

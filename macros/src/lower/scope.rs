@@ -1,4 +1,8 @@
-//! Finding what a name means: a variable of the code itself, or something from outside.
+//! Finds what a name means: a *local*, which the portable code itself declares, or a *free* name
+//! from outside, which becomes a capture.
+//!
+//! The proofs depend on this. In `|[i]| { let i = i / 2; v[[i]] = 0 }`, the last `i` must resolve
+//! to the `let`, and not to the loop variable.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
@@ -14,18 +18,22 @@ use crate::{
 #[derive(Clone)]
 pub struct Local {
     declared: Ident,
+    /// Tells it from a variable of the same spelling from another macro. See [`identity`].
     identity: String,
+    /// Its name in C++.
     pub cuda: String,
     pub is_mutable: bool,
+    /// What the bounds proof knows of it. That is nothing for a `mut` variable.
     pub formula: Option<Formula>,
+    /// What the race proof knows of it.
     pub term: Term,
     /// For a scratch view, the number of its capture.
     pub scratch: Option<usize>,
 }
 
 impl Local {
-    /// A use of the variable. It is tied to this very declaration, so that the compiler cannot take
-    /// it for another variable than the proofs did.
+    /// The host form of a use of the variable. It takes the hygiene of this very declaration, so
+    /// that the compiler cannot resolve it to another variable than the proofs did.
     pub fn host(&self, used: &Ident) -> TokenStream {
         if used == "self" {
             return hidden("self").into_token_stream();
@@ -70,8 +78,9 @@ impl Lowering {
         self.locals.iter().rfind(|local| local.identity == identity).map(|local| (local, name))
     }
 
-    /// Whether the proofs may rely on what they know of a variable. A later one with its spelling but
-    /// from another macro may hide it or not, which only the compiler can tell.
+    /// Whether the proofs may rely on what they know of a variable. They may not if a
+    /// `macro_rules!` has since declared another of the same spelling, since only the compiler can
+    /// tell whether that one hides it.
     pub(super) fn is_certain(&self, local: &Local) -> bool {
         let is_namesake = |other: &&Local| other.declared.unraw() == local.declared.unraw();
         self.locals.iter().rfind(is_namesake).is_some_and(|last| last.cuda == local.cuda)
@@ -86,7 +95,7 @@ impl Lowering {
         }
     }
 
-    /// Forgets the variables that `lower` declares.
+    /// Runs `lower` in a scope of its own: the variables that it declares are forgotten afterwards.
     pub(super) fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outer = self.locals.len();
         let lowered = lower(self);

@@ -1,4 +1,8 @@
-//! Portable structs and enums.
+//! Expands `#[portable]` on structs and enums, by implementing `Portable` and `Value` for them.
+//!
+//! `struct Particle { mass: f32, id: u64 }` gets the C++ twin
+//! `struct type0 { f32 f_mass; u64 f_id; };`. Rust may order the fields otherwise, so `pack` and
+//! `unpack` move them one by one.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -7,6 +11,8 @@ use syn::{Attribute, Fields, ItemEnum, ItemStruct, Result, Type, parse_quote, sp
 use super::signature::{erased, without_lifetimes};
 use crate::tokens::{cuda_field, key, nested, refuse, spelling, support};
 
+/// Implements `Portable`, and `Value` if the struct has no lifetimes. For a tuple struct, it also
+/// describes the constructor.
 pub fn structure(item: ItemStruct) -> Result<TokenStream> {
     if let Some(packed) = attribute_naming(&item.attrs, "repr", "packed") {
         return refuse(packed, "a portable struct cannot be packed: use `#[repr(C)]`");
@@ -44,7 +50,9 @@ pub fn structure(item: ItemStruct) -> Result<TokenStream> {
     let (parameters, _, bounds) = generics.split_for_impl();
     let predicates = bounds.map(|clause| clause.predicates.iter()).into_iter().flatten();
 
-    // With `for<'any>`, a bound that fails leaves the trait out, and is no error.
+    // The struct is a `Value` only if it is `Copy` and its fields are values, which the macro
+    // cannot see. A false bound on a concrete type is an error, but behind `for<'any>` it only
+    // switches the `impl` off.
     let value = item.generics.lifetimes().next().is_none().then(|| {
         quote! {
             impl #parameters #support::Value for #name #arguments
@@ -164,7 +172,7 @@ pub fn enumeration(item: ItemEnum) -> Result<TokenStream> {
     })
 }
 
-/// An attribute such as `#[repr(packed)]`, if its list holds `word`.
+/// Finds an attribute of the form `#[name(.., word, ..)]`, such as `#[repr(packed)]`.
 fn attribute_naming<'a>(
     attributes: &'a [Attribute],
     name: &str,

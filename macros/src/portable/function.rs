@@ -1,7 +1,29 @@
-//! One portable function or method.
+//! Expands one portable function or method. In outline, `fn twice(x: f64) -> f64 { 2.0 * x }`
+//! becomes:
 //!
-//! Its lowered code stands twice: in the function itself, and in a closure within its description.
-//! That closure is never called. It is there so that the description's probes get their types.
+//! ```text
+//! #[inline]
+//! fn twice(x: f64) -> f64 { PROBES; HOST_FORM }
+//!
+//! struct twice {}
+//!
+//! unsafe impl Method<{ key("()") }, (f64, ()), f64> for twice {
+//!     fn describe(program: &mut Program) -> String {
+//!         PROBES;
+//!         let _ = move |x: f64| -> f64 { HOST_FORM };
+//!         program.function(move |definition| {
+//!             definition.parameter::<f64>();
+//!             definition.result::<f64>();
+//!             definition.literal(probe0, 2.0);
+//!             definition.operator::<{ key("*") }, _, _>(probe1, probe2);
+//!             definition.write(".. auto t2 = $1$(SITE(0), $0$, v1); return t2; ..", ..);
+//!         })
+//!     }
+//! }
+//! ```
+//!
+//! The second copy of the host form is never called. Types are inferred one function at a time, so
+//! `describe` needs it to give its own probes their types.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -13,8 +35,9 @@ use crate::{
     tokens::{hidden, support},
 };
 
-/// Beside the function goes a struct of the same name, which describes it. A struct with braces
-/// names only a type, so the two do not clash, and any path or `use` finds both.
+/// Expands a free function. No trait can be implemented for a function, so a struct of the same
+/// name carries the description. A struct with braces names only a type, so the two do not clash,
+/// and any path or `use` finds both.
 pub fn free(mut function: ItemFn) -> Result<TokenStream> {
     let signature = Signature::of(&function.sig, &Default::default(), &[])?;
     let describe = lower(&mut function.attrs, &function.sig, &mut function.block, &signature)?;
@@ -83,6 +106,8 @@ pub fn lower(
                     subpat: None,
                 }));
                 host_patterns.push(quote!(#mutability #this));
+                // The borrow keeps the compiler from warning that the user's `mut self` is
+                // needless.
                 let touch = mutability.map(|_| quote!(let _ = &mut #self_token;));
                 renaming = Some(quote!(#touch let #mutability #this = #self_token;));
             }

@@ -1,4 +1,8 @@
-//! Portable `impl` blocks and traits.
+//! Expands `#[portable]` on `impl` blocks and traits.
+//!
+//! Each method is lowered as a function is (`function.rs`), and described by an `impl` of `Method`
+//! for the block's own type. The method of an operator gets an `impl` of `Operator` too: `a.add(b)`
+//! looks for the first, and `a + b` for the second.
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -33,9 +37,9 @@ const OPERATORS: [(&str, &str, &str); 19] = [
     ("PartialEq", "ne", "!="),
 ];
 
+/// Lowers each method of the block, and adds the descriptions after it.
 pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
-    let span = Span::call_site();
-    let (support, original) = (support(span), block.clone());
+    let (support, original) = (support(Span::call_site()), block.clone());
     let aliases: Vec<_> = (original.items.iter())
         .filter_map(|item| if let ImplItem::Type(alias) = item { Some(alias) } else { None })
         .collect();
@@ -52,7 +56,8 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
             (signature.method_trait(&name), signature.generics.split_for_impl());
         let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         let conditions = quote!(#(#conditions)*);
-        // Rust lets a crate describe only the methods of its own types, and operators with them.
+        // For `impl Mul<Vec3> for f64`, the orphan rule lets the user's crate implement
+        // `Operator<_, Vec3>` for `f64`, but not `Method`.
         let is_number = NUMBER_TYPES.contains(&&*spelling(&owner));
         descriptions.extend((!is_number).then(|| {
             quote! {
@@ -72,41 +77,20 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
                     "a number can get only operators: make this a `#[portable]` function",
                 );
             }
-            let is_plain =
+            let has_no_own_generics =
                 signature.generics.params.len() == erased(original.generics.clone()).params.len();
-            if let (Some((_, path, _)), true) = (&original.trait_, is_plain) {
-                // Otherwise the host could call another method of this name than a GPU does.
-                let name = &method.sig.ident;
-                let check = parse_quote_spanned!(near(name.span())=>
-                    let _no_other_method_may_have_this_name = {
-                        let seen = #support::Probe::new();
-                        (#support::exact(seen, Self::#name), #support::exact(seen, <Self as #path>::#name))
-                    };
-                );
-                method.block.stmts.insert(0, check);
+            if let (Some((_, path, _)), true) = (&original.trait_, has_no_own_generics) {
+                method.block.stmts.insert(0, no_namesake(path, &method.sig.ident));
             }
             continue;
         };
-        // A comparison borrows its right side, and a use of it probes what is borrowed.
-        let right = match (signature.parameters.first(), operator) {
-            (Some(syn::Type::Reference(borrowed)), "PartialEq") => (*borrowed.elem).clone(),
-            (right, _) => right.cloned().unwrap_or(parse_quote!(())),
-        };
         // `!=` is the opposite of `==`, unless the block says otherwise.
-        let is_alone = original.items.len() == 1 && sign == "==" && !is_number;
-        let opposite = is_alone.then_some(("!=", "negated(", ")"));
-        let (module, operator) = (
-            if operator == "PartialEq" { quote!(cmp) } else { quote!(ops) },
-            syn::Ident::new(operator, span),
-        );
-        let (operand, bounds) = (
-            signature.parameters.first().map(|_| quote!(<#right>)),
-            bounds.map(|clause| &clause.predicates),
-        );
+        let has_only_eq = original.items.len() == 1 && sign == "==" && !is_number;
+        let opposite = has_only_eq.then_some(("!=", "negated(", ")"));
         for (sign, before, after) in [(sign, "", "")].into_iter().chain(opposite) {
-            let (key, own) = (key(sign, span), describe.clone());
+            // The operator passes on the method's description, if that has one.
             let items = if is_number {
-                own
+                describe.clone()
             } else {
                 quote! {
                     fn describe(program: &mut #support::Program) -> ::std::string::String {
@@ -114,22 +98,61 @@ pub fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
                     }
                 }
             };
-            descriptions.push(quote! {
-                // SAFETY: the last bound shows that this method is the standard operator's.
-                unsafe impl #generics #support::Operator<#key, #right> for #owner
-                where
-                    Self: ::core::#module::#operator #operand,
-                    #bounds
-                {
-                    #items
-                }
-            });
+            descriptions.push(operator_description(&owner, operator, sign, &signature, items));
         }
     }
     Ok(quote!(#block #(#descriptions)*))
 }
 
-/// Each method becomes a supertrait, so that code which is generic over the trait can call it.
+/// The `impl` of `Operator` with these `items`, for a method of `owner` that has this `signature`.
+/// `operator` names the standard trait, such as `Add`, and `sign` is how a use spells it.
+fn operator_description(
+    owner: &syn::Type,
+    operator: &str,
+    sign: &str,
+    signature: &Signature,
+    items: TokenStream,
+) -> TokenStream {
+    let span = Span::call_site();
+    let (support, key) = (support(span), key(sign, span));
+    // A comparison borrows its right side, and a use of it probes what is borrowed.
+    let right = match (signature.parameters.first(), operator) {
+        (Some(syn::Type::Reference(borrowed)), "PartialEq") => (*borrowed.elem).clone(),
+        (right, _) => right.cloned().unwrap_or(parse_quote!(())),
+    };
+    let module = if operator == "PartialEq" { quote!(cmp) } else { quote!(ops) };
+    let operator = syn::Ident::new(operator, span);
+    let operand = signature.parameters.first().map(|_| quote!(<#right>));
+    let (generics, _, bounds) = signature.generics.split_for_impl();
+    let bounds = bounds.map(|clause| &clause.predicates);
+    quote! {
+        // SAFETY: the bound on `Self` shows that the method is the standard operator's, and not
+        // that of a user's trait with the same name.
+        unsafe impl #generics #support::Operator<#key, #right> for #owner
+        where
+            Self: ::core::#module::#operator #operand,
+            #bounds
+        {
+            #items
+        }
+    }
+}
+
+/// A statement that compiles only if `Self::name` is the method of the trait at `path`. A method of
+/// the type's own would hide that one on the host, while a GPU would still call it. One probe takes
+/// both paths, so they must name the same function.
+fn no_namesake(path: &syn::Path, name: &syn::Ident) -> syn::Stmt {
+    let support = support(Span::call_site());
+    parse_quote_spanned!(near(name.span())=>
+        let _no_other_method_may_have_this_name = {
+            let seen = #support::Probe::new();
+            (#support::exact(seen, Self::#name), #support::exact(seen, <Self as #path>::#name))
+        };
+    )
+}
+
+/// Expands a trait. The description of each method becomes a supertrait, so that code which is
+/// generic over the trait can call it on a GPU.
 pub fn declaration(mut declaration: ItemTrait) -> Result<TokenStream> {
     let support = support(Span::call_site());
     for item in &declaration.items {

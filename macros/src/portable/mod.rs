@@ -1,4 +1,15 @@
-//! `#[portable]`, on each kind of item that it takes.
+//! Expands `#[portable]`. The item stays ordinary Rust, and beside it go the `impl`s by which a
+//! body finds its C++ form. This folder calls such an `impl` of `Method` or `Operator` a
+//! *description*.
+//!
+//! | Item | What is added | File |
+//! | --- | --- | --- |
+//! | Function | A struct of the same name, with a description | `function.rs` |
+//! | `impl` block | A description of each method, and of each operator | `methods.rs` |
+//! | Trait | A `Method` supertrait for each method | `methods.rs` |
+//! | Struct, enum | `Portable`, and `Value` if it is plain data | `data.rs` |
+//!
+//! `signature.rs` prepares the types that a description names.
 
 mod data;
 mod function;

@@ -1,7 +1,14 @@
-//! A function's types, as its description names them.
+//! Rewrites a function's types into those that its description names.
 //!
-//! Probes forget lifetimes, so a description is an `impl` over `'static` types. Each `impl Trait`
-//! becomes a type parameter of that `impl`.
+//! Probes forget lifetimes (see `Portable::Shape`), so a description is an `impl` over `'static`
+//! types. An `impl` cannot name `impl Trait`, so each of those becomes a type parameter:
+//!
+//! ```text
+//! fn corner(x: &ViewRef<f64, 2, impl Layout>) -> f64
+//!
+//! generics:    <Unnamed0: Layout> where Unnamed0: 'static
+//! parameters:  &'static ViewRef<f64, 2, Unnamed0>
+//! ```
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -14,7 +21,7 @@ use syn::{
 use crate::tokens::{nested, refuse};
 
 pub struct Signature {
-    /// Those of the enclosing `impl` block, and then the function's own.
+    /// The generics of the enclosing `impl` block, and then the function's own.
     pub generics: Generics,
     pub receiver: Option<Type>,
     pub parameters: Vec<Type>,
@@ -78,7 +85,7 @@ impl Signature {
     }
 }
 
-/// With no lifetimes, and with `'static` type parameters.
+/// `generics` without its lifetime parameters, and with each type parameter bound by `'static`.
 pub fn erased(mut generics: Generics) -> Generics {
     let is_kept = |parameter: &GenericParam| !matches!(parameter, GenericParam::Lifetime(_));
     generics.params = generics.params.into_iter().filter(is_kept).collect();
@@ -91,11 +98,14 @@ pub fn erased(mut generics: Generics) -> Generics {
     generics
 }
 
+/// `ty` with `'static` for each lifetime.
 pub fn without_lifetimes(mut ty: Type) -> Type {
     Eraser { aliases: &[], added: Vec::new() }.visit_type_mut(&mut ty);
     ty
 }
 
+/// Makes lifetimes `'static`, spells out aliases such as `Self::Output`, and replaces each
+/// `impl Trait` by a new type parameter, which it keeps in `added`.
 struct Eraser<'a> {
     aliases: &'a [&'a syn::ImplItemType],
     added: Vec<GenericParam>,
