@@ -1,8 +1,19 @@
 //! The atomic operations of portable code, on the host. `kernels/body/atomics.cuh` has a GPU's.
+//!
+//! The macro turns `bins.atomic_add([k], 1)` into `bins.__atomic_add(proof, [k], 1)`. What that
+//! does depends on what `bins` is:
+//!
+//! | `bins` | Its type here | The add is |
+//! | --- | --- | --- |
+//! | A captured view | `Access<Atomically>` | Plain in a private copy, or else atomic |
+//! | A captured [`Atomic`] | `Access<Shared>` | Atomic |
+//! | Scratch | `Access<Writing>` | Plain, since on the host only one thread has it |
+//! | A function's parameter | [`Atomic`] | Atomic |
+//! | A view that is only borrowed | [`ViewRef`] | A compile error, by [`NotAtomic`] |
 
 use super::{
     Arithmetic, Scalar,
-    plan::Proved,
+    plan::AccessProof,
     views::{Access, Atomically, Shared, Writing},
 };
 use crate::{
@@ -14,17 +25,21 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Unproved;
 
-/// A view whose elements are reached only by these operations.
+/// A view whose elements are reached only by these operations. All but a store return the old
+/// value.
 ///
 /// # Safety
 ///
-/// `target` gives an element that is aligned to its size, and that nothing reaches in another way.
+/// `target` gives an element that is aligned to its size, and that other threads reach only
+/// atomically. `private` gives only memory that no other thread reaches.
 pub unsafe trait Atomics<T: Element, const R: usize> {
     type Proof: Copy;
 
+    /// The address of an element, after checking the axes that `proof` does not cover.
     fn target(&self, proof: Self::Proof, index: [usize; R]) -> *mut T;
 
-    /// What stands for `target` in a copy of the view that no other thread reaches, if there is one.
+    /// What stands for `target` in a copy of the view that no other thread reaches, if there is
+    /// one.
     #[inline(always)]
     fn private(&self, _: Self::Proof, _target: *mut T) -> Option<*mut T> {
         None
@@ -37,7 +52,8 @@ pub unsafe trait Atomics<T: Element, const R: usize> {
         T: Arithmetic,
     {
         let target = self.target(proof, index);
-        // SAFETY: the terms of this trait.
+        // SAFETY: by the terms of this trait, `own` is this thread's alone, and `target` is aligned
+        // and reached only atomically.
         unsafe {
             match self.private(proof, target) {
                 Some(own) => own.replace(T::wrapping_sum(*own, value)),
@@ -52,7 +68,7 @@ pub unsafe trait Atomics<T: Element, const R: usize> {
     where
         T: Arithmetic,
     {
-        // SAFETY: as above.
+        // SAFETY: `target` gives an aligned element that is reached only atomically.
         unsafe {
             update(self.target(proof, index), |old| (value < old || is_nan(old)).then_some(value))
         }
@@ -64,7 +80,7 @@ pub unsafe trait Atomics<T: Element, const R: usize> {
     where
         T: Arithmetic,
     {
-        // SAFETY: as above.
+        // SAFETY: `target` gives an aligned element that is reached only atomically.
         unsafe {
             update(self.target(proof, index), |old| (value > old || is_nan(old)).then_some(value))
         }
@@ -82,7 +98,7 @@ pub unsafe trait Atomics<T: Element, const R: usize> {
     where
         T: Scalar,
     {
-        // SAFETY: as above.
+        // SAFETY: `target` gives an aligned element that is reached only atomically.
         unsafe {
             update(self.target(proof, index), |old| has_same_bits(old, expected).then_some(new))
         }
@@ -94,7 +110,7 @@ pub unsafe trait Atomics<T: Element, const R: usize> {
     where
         T: Scalar,
     {
-        // SAFETY: as above.
+        // SAFETY: `target` gives an aligned element that is reached only atomically.
         unsafe { update(self.target(proof, index), |_| None) }
     }
 
@@ -104,7 +120,7 @@ pub unsafe trait Atomics<T: Element, const R: usize> {
     where
         T: Scalar,
     {
-        // SAFETY: as above.
+        // SAFETY: `target` gives an aligned element that is reached only atomically.
         unsafe { store(self.target(proof, index), value) }
     }
 }
@@ -114,24 +130,26 @@ fn is_nan<T: PartialOrd>(value: T) -> bool {
     value.partial_cmp(&value).is_none()
 }
 
+/// Implements [`Atomics`] for each mode of [`Access`], given the code of its `private`.
 macro_rules! captured {
     ($($mode:ty => |$this:pat_param, $proved:pat_param, $target:pat_param| $private:expr;)*) => {$(
-        // SAFETY: it stands for a mutable borrow, whose alignment was checked. The macro lets no other
-        // kind of access meet an atomic one. Only a view that the body only adds to has copies.
+        // SAFETY: it stands for a mutable borrow, whose alignment was checked. The macro lets no
+        // other kind of access meet an atomic one. Only a view that the body only adds to has
+        // copies.
         unsafe impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomics<T, R>
             for Access<'_, T, R, L, M, $mode>
         {
-            type Proof = Proved;
+            type Proof = AccessProof;
 
             #[inline(always)]
             #[track_caller]
-            fn target(&self, proved: Proved, index: [usize; R]) -> *mut T {
+            fn target(&self, proved: AccessProof, index: [usize; R]) -> *mut T {
                 // SAFETY: the loop's plan has proved those axes.
                 unsafe { self.view.address(proved.axes, index) }
             }
 
             #[inline(always)]
-            fn private(&self, $proved: Proved, $target: *mut T) -> Option<*mut T> {
+            fn private(&self, $proved: AccessProof, $target: *mut T) -> Option<*mut T> {
                 let $this = self;
                 $private
             }
@@ -143,7 +161,7 @@ captured! {
     Shared => |_, _, _| None;
     // This is scratch, which on the host is one thread's.
     Writing => |_, _, target| Some(target);
-    Atomically => |this, Proved { copy, .. }, target| {
+    Atomically => |this, AccessProof { copy, .. }, target| {
         let offset = target.addr().wrapping_sub(this.view.as_ptr().addr());
         (!copy.is_null()).then_some(copy.wrapping_add(offset).cast())
     };
@@ -164,6 +182,7 @@ unsafe impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomics<T, R>
 }
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> Atomic<'_, T, R, L, M> {
+    /// The twin of the method of `LendToWrite`, which an `Atomic` can offer through `&self`.
     #[doc(hidden)]
     #[inline(always)]
     pub fn __lend_views_for_atomics(&self) -> Access<'_, T, R, L, M, Shared> {

@@ -1,11 +1,17 @@
-//! Arithmetic on intervals of integers.
+//! Interval arithmetic: the run-time half of the bounds proof.
 //!
-//! If `i` lies in `1..=9` and `c` in `-1..=1`, then `i as isize - c` lies in `0..=10`. Wherever an
-//! operation might overflow or wrap, its result is unknown, so known bounds are always true.
+//! `macros/src/bounds.rs` turns an index expression into calls of these methods, and `plan.rs`
+//! compares the result with an extent. If `i` lies in `1..=9` and `c` in `-1..=1`, then
+//! `i as isize - c` lies in `0..=10`.
+//!
+//! Wherever an operation might overflow or wrap around, its result is *unknown*, and so is all that
+//! is computed from it. Known bounds must always be true, since a loop leaves out checks on their
+//! word.
 
 use super::{Portable, probe::Probe};
 
-/// The least and greatest values of an integer, or of all the integers in an array.
+/// The least and greatest values of an integer, or of all the integers in an array. `None` is
+/// unknown.
 #[derive(Clone, Copy)]
 pub struct Bounds(Option<Known>);
 
@@ -15,7 +21,7 @@ struct Known {
     high: i64,
     /// What the type can hold, as far as an `i64` can.
     limits: (i64, i64),
-    /// How many indices lead from the array to an integer.
+    /// How many indices lead to an integer: 0 for an `i32`, and 2 for a `[[i32; 2]; 9]`.
     depth: u8,
 }
 
@@ -28,6 +34,7 @@ impl Bounds {
         Bounds(known())
     }
 
+    /// `None` if the interval is empty, or if a type with these limits cannot hold all of it.
     #[inline]
     fn within(low: i64, high: i64, limits: (i64, i64)) -> Option<Known> {
         (limits.0 <= low && low <= high && high <= limits.1).then_some(Known {
@@ -38,6 +45,7 @@ impl Bounds {
         })
     }
 
+    /// The bounds of an array: the least interval that holds those of all its elements.
     #[inline]
     pub(super) fn of_array(elements: impl Iterator<Item = Bounds>) -> Bounds {
         let hull = elements.map(|element| element.0).reduce(|all, next| {
@@ -50,12 +58,14 @@ impl Bounds {
         Bounds(hull.flatten().map(|hull| Known { depth: hull.depth + 1, ..hull }))
     }
 
+    /// The least and the greatest value, if they are known and this is no array.
     #[inline]
     pub(super) fn integer(self) -> Option<(i64, i64)> {
         self.0.filter(|known| known.depth == 0).map(|known| (known.low, known.high))
     }
 
-    /// The result has this one's type.
+    /// Applies `rule` to the `(low, high)` of two integers. The result is unknown unless it fits
+    /// the type of `self`.
     #[inline]
     fn with(
         self,
@@ -69,11 +79,13 @@ impl Bounds {
         Bounds(known())
     }
 
+    /// The bounds of any one element of this array.
     #[inline]
     pub fn element(self) -> Bounds {
         Bounds(self.0.and_then(|array| Some(Known { depth: array.depth.checked_sub(1)?, ..array })))
     }
 
+    /// The bounds after `as T`, which are known only if the cast changes no value.
     #[inline]
     pub fn cast<T: Portable>(self, _: Probe<T>) -> Bounds {
         Bounds(self.integer().and_then(|(low, high)| Bounds::within(low, high, T::LIMITS?)))
@@ -89,7 +101,8 @@ impl Bounds {
         self.with(other, |a, b| Some((a.0.checked_add(b.0)?, a.1.checked_add(b.1)?)))
     }
 
-    /// Only unsigned integers have this method, so on any other it is a user's.
+    /// `wrapping_add_signed`. Only unsigned integers have that method, so on a signed one the name
+    /// is that of a user's method, of which nothing is known.
     #[inline]
     pub fn plus_signed(self, other: Bounds) -> Bounds {
         Bounds(self.0.filter(|known| known.limits.0 == 0)).plus(other)
@@ -121,6 +134,7 @@ impl Bounds {
         })
     }
 
+    /// `/`. Like `modulo`, it knows only the case with no negative numbers and no zero divisor.
     #[inline]
     pub fn over(self, other: Bounds) -> Bounds {
         self.with(other, |a, b| (a.0 >= 0 && b.0 > 0).then(|| (a.0 / b.1, a.1 / b.0)))
@@ -131,11 +145,13 @@ impl Bounds {
         self.with(other, |a, b| (a.0 >= 0 && b.0 > 0).then(|| (0, a.1.min(b.1 - 1))))
     }
 
+    /// `min`.
     #[inline]
     pub fn least(self, other: Bounds) -> Bounds {
         self.with(other, |a, b| Some((a.0.min(b.0), a.1.min(b.1))))
     }
 
+    /// `max`.
     #[inline]
     pub fn greatest(self, other: Bounds) -> Bounds {
         self.with(other, |a, b| Some((a.0.max(b.0), a.1.max(b.1))))

@@ -1,11 +1,21 @@
 //! How a body holds what it takes from the code around it, apart from the views that it indexes.
+//!
+//! | The body names | The expansion evaluates | The body holds |
+//! | --- | --- | --- |
+//! | `alpha`, which is `Copy` | `(&capture(&alpha)).__hold()` | A copy, in a [`Held`] |
+//! | `grid`, which is not | The same | `&grid` |
+//! | `WEIGHTS` | `constant(move \|\| WEIGHTS)` | That closure, in a [`Constant`] |
+//!
+//! `macros/src/captures.rs` chooses between the two forms by the spelling of the name.
 
 use std::ops::Deref;
 
 use super::{Integer, Packer, Portable, Program, Value, bounds::Bounds, portable::stands_for};
 
-/// A place to capture. `(&capture(&x)).__hold()` copies `x` if it can, and else borrows it: the
-/// compiler takes the method that needs fewer `&`s, if its bounds hold.
+/// A place to capture. `(&capture(&x)).__hold()` copies `x` if it is `Copy`, and else borrows it.
+///
+/// The macro cannot tell which, so method lookup decides. [`HoldCopy`] takes the `&Capture` as it
+/// is, and wins if its bound holds. Otherwise the compiler adds a `&`, and finds [`HoldBorrow`].
 pub struct Capture<'a, T>(&'a T);
 
 #[inline(always)]
@@ -35,7 +45,7 @@ impl<'a, T> HoldBorrow<'a, T> for &Capture<'a, T> {
     }
 }
 
-/// A copy that is used as a reference is.
+/// A captured copy. It dereferences as a borrow does, so the expansion reads both in the same way.
 #[derive(Clone, Copy)]
 pub struct Held<T>(T);
 
@@ -61,8 +71,8 @@ unsafe impl<T: Portable> Portable for Held<T> {
 
 /// A name that is spelled like a constant, as the closure `move || NAME`.
 ///
-/// If the name is a `const` or a `static`, that closure captures nothing and so has size 0. Then the
-/// value can go into the CUDA text. Otherwise it is a variable, and is passed in each launch.
+/// If the name is a `const` or a `static`, that closure captures nothing and so has size 0. Then
+/// the value can go into the CUDA text. Otherwise it is a variable, and is passed in each launch.
 #[derive(Clone, Copy)]
 pub struct Constant<F>(F);
 
@@ -101,7 +111,8 @@ unsafe impl<T: Value, F: Fn() -> T + Sync> Portable for Constant<F> {
     }
 }
 
-/// A capture in the offset of an index that a body writes at.
+/// A type that may stand in the offset of a written index, as `n` does in `v[[i + n]] = ..`. The
+/// race proof takes `+` to be that of integers, which a user's own `Add` need not be.
 #[diagnostic::on_unimplemented(
     message = "the offset of a written index must be made of plain integers",
     note = "with any other type, two iterations could reach one element: work the offset out as a \
@@ -112,8 +123,10 @@ pub trait PlainInteger {}
 #[diagnostic::do_not_recommend]
 impl<T: Portable<Base: Integer>> PlainInteger for T {}
 
+/// Compiles only for an integer, or a reference to one.
 #[inline(always)]
 pub fn plain_integer(_: &impl PlainInteger) {}
 
+/// Compiles only for an array of integers.
 #[inline(always)]
 pub fn plain_integers<T: PlainInteger, const N: usize>(_: &impl Portable<Base = [T; N]>) {}

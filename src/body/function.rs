@@ -1,6 +1,19 @@
-//! What loops take: a `body!`, or on the host a plain closure.
+//! How a loop takes its code, which may be a `body!` or, on the host, a plain closure.
+//!
+//! Both are closures, so that the compiler infers their parameters. They differ in what they
+//! return: a plain closure returns its result, and a `body!` returns a `Lazy` (`lazy.rs`). The
+//! traits here turn either into a [`Function`], which is all that `algorithm/` deals with:
+//!
+//! ```text
+//! the user writes        it returns (Outcome)    `Body::ready` gives (Function)
+//! |x| 2.0 * x            f64                     Closure
+//! body!(|x| 2.0 * x)     Lazy                    ReadyBody
+//! ```
+//!
+//! [`Body`] is the bound in the public signatures. It also checks, by [`Reach`] and [`Suits`], that
+//! the code can run in the loop's space.
 
-use super::{ON_HOST, Packer, Plan, Program, Proof, Value, program::Definition};
+use super::{ON_HOST, Packer, Plan, Program, Proof, Value, definition::Definition};
 use crate::{Host, HostSpace, MemSpace, Result};
 
 /// A body or a closure as a loop holds it. `A` is the tuple of its parameters.
@@ -8,23 +21,29 @@ pub trait Function<A>: Sync {
     type Value;
     /// Where it can run: `ON_HOST`, `ON_DEVICE`, or 0 for anywhere.
     const PLACES: u8;
-    /// Whether it can be described. The last two methods are only for such a function.
+    /// Whether it has a C++ form. `describe` and `pack` are only for such a function.
     const IS_PORTABLE: bool;
 
-    /// Whether the loop may run it at all.
+    /// Fails if the loop must not run it, which is so for a `body!` inside another closure.
     #[inline(always)]
     fn check(&self) -> Result<()> {
         Ok(())
     }
 
+    /// Runs the code once, on the host.
+    ///
     /// # Safety
     ///
-    /// If the function assigns to views, its first argument is an index that no other call gets
-    /// while this one runs. Unless the proof is `NONE`, that index is within the ranges of a plan,
-    /// which is proved if the proof says so, and any copies are of that plan's views and this thread's.
+    /// - If the function assigns to views, its first argument is an index that no other call gets
+    ///   while this one runs.
+    /// - Unless `proof` is [`Proof::NONE`], that index lies within the ranges of a [`Plan`] that
+    ///   this function has filled in. `proof` says that the indices are proved only if that plan
+    ///   does. Any private copies in it are of that plan's views, and no other thread is using
+    ///   them.
     unsafe fn call(&self, arguments: A, proof: &Proof) -> Self::Value;
 
-    /// Only for a function whose first argument is an index within the plan's ranges.
+    /// Tells `plan` what the code needs. Call it only if the first argument will be an index within
+    /// the plan's ranges.
     #[inline(always)]
     fn plan(&self, _: &mut Plan) {}
 
@@ -40,10 +59,12 @@ pub trait Function<A>: Sync {
         None
     }
 
-    /// Defines the function, and gives the C++ that calls it with these arguments.
+    /// Adds the function to `program`, and returns the C++ that calls it with these `arguments`.
+    /// With `is_proved`, the C++ leaves out the checks that the plan has proved.
     fn describe(&self, program: &mut Program, arguments: &[&str], is_proved: bool) -> String;
 
-    /// Packs just what `describe` asks the program for.
+    /// Packs the captures for one launch. They must match what `describe` has declared by
+    /// [`Program::packed`].
     fn pack<'a>(&'a self, _: &mut Packer<'a>) {}
 }
 
@@ -75,11 +96,14 @@ pub trait Call<A> {
 
 /// The tuple of a `body!`'s parameters.
 pub trait Parameters: Value {
+    /// The C++ type of each.
     fn names(program: &mut Program) -> Vec<String>;
+    /// Adds each to the parameters of a C++ function.
     fn declare(definition: &mut Definition);
 }
 
-/// What the closure `F` returns. That tells a `body!` from a plain closure, whose result is `Copy`.
+/// Implemented by what the closure `F` returns, to choose how `F` becomes a [`Function`]. A plain
+/// closure's result is `Copy` and a `Lazy` is not, so the two `impl`s do not overlap.
 pub trait Outcome<F, A> {
     type Value;
     type Reach: Reach;
@@ -99,7 +123,8 @@ impl<F: Call<A, Output = T> + Sync, A, T: Copy> Outcome<F, A> for T {
     }
 }
 
-/// A type that tells what views a body uses.
+/// A type that says in which space a body's views lie, and the most that the body does to them.
+/// `lazy.rs` has those of a `body!`.
 pub trait Reach {
     /// Where it runs, if nothing else decides that.
     type Space: MemSpace;
@@ -108,10 +133,11 @@ pub trait Reach {
 /// A body with this reach can join a loop in space `M`.
 pub trait Suits<M> {}
 
-/// In place of a space in [`Body`]: the views that the body captures say where the loop runs, and it
-/// may assign to them.
+/// In place of a space in [`Body`]: the views that the body captures say where the loop runs, and
+/// it may assign to them.
 pub struct AnySpace;
 
+/// The reach of a plain closure, which can run only on the host.
 pub struct PlainClosure;
 
 impl Reach for PlainClosure {
@@ -121,6 +147,7 @@ impl Reach for PlainClosure {
 impl<M: MemSpace + RunsPlainClosures> Suits<M> for PlainClosure {}
 impl Suits<AnySpace> for PlainClosure {}
 
+/// The host's spaces, under a name that can carry this message.
 #[diagnostic::on_unimplemented(
     message = "a plain closure runs only on the host, and this loop is in `{Self}`",
     note = "wrap the closure in `stridekit::body!`, as in `body!(|x| 2.0 * x)`"
@@ -185,8 +212,8 @@ macro_rules! bodies {
 }
 
 bodies! {
-    /// The code of a loop in space `M`, with one parameter: a [`body!`](crate::body), or on the host
-    /// any closure.
+    /// The code of a loop in space `M`, with one parameter: a [`body!`](crate::body), or on the
+    /// host any closure.
     ///
     /// Name it to write a function that takes a body:
     ///

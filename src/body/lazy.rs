@@ -1,12 +1,25 @@
 //! What calling a `body!` returns: the code, not yet run, in the forms that a loop needs.
+//!
+//! The expansion (shown in `macros/src/body.rs`) calls [`lazy`] with the captures and three
+//! closures. A loop gets the [`Lazy`] by calling the body with dummy arguments, and keeps the
+//! [`ReadyBody`] in it.
+//!
+//! This file also holds the part of the race proof that types enforce. The macro has shown that
+//! calls with *different indices* do not clash. So a body that assigns must never run twice at once
+//! with one index:
+//!
+//! - Users cannot run a `Lazy`. Only this crate's loops can.
+//! - Its reach, [`Writes`], suits only the loops over a range, which give each index once.
+//! - `Writes` is neither `Copy` nor `Sync`, so two loops cannot have the body at once.
+//! - [`Identity`] lets a loop refuse a body that is wrapped in another closure.
 
 use std::{any::TypeId, cell::Cell, marker::PhantomData};
 
 use super::{
     AnySpace, Function, Packer, Plan, Portable, Program, Value,
+    definition::Definition,
     function::{Call, Outcome, Parameters, Reach, Suits},
     plan::Proof,
-    program::Definition,
     views::Lent,
 };
 use crate::{Error, Host, MemSpace, Result};
@@ -18,15 +31,15 @@ pub struct Anywhere;
 /// The reach of a body that reads views in space `M`, or changes them atomically.
 pub struct Reads<M>(PhantomData<fn() -> M>);
 
-/// The reach of a body that only adds to some view. A loop may then add without atomic operations, so
-/// like [`Writes`], it lets only one loop at a time have the body.
+/// The reach of a body that only adds to some view. A loop may then add without atomic operations,
+/// so like [`Writes`], it lets only one loop at a time have the body.
 pub struct Adds<M>(PhantomData<(Space<M>, Cell<()>)>);
 
 /// The reach of a body that assigns to views in space `M`. The body holds it, and so can be neither
 /// copied nor shared between threads: only one loop at a time can have it.
 pub struct Writes<M>(PhantomData<(Space<M>, Cell<()>)>);
 
-/// Names a space, and holds none.
+/// Mentions `M` without owning one, so `M` has no say in `Send` and `Sync`.
 type Space<M> = fn() -> M;
 
 impl<M> Clone for Reads<M> {
@@ -40,6 +53,7 @@ impl<M> Copy for Reads<M> {}
 macro_rules! reaches {
     ($($reach:ident)*) => {$(
         impl<M> $reach<M> {
+            /// Takes `M` from one of the body's views.
             #[inline(always)]
             pub fn of(_: &impl Lent<Space = M>) -> Self {
                 $reach(PhantomData)
@@ -66,6 +80,8 @@ impl Reach for Anywhere {
     type Space = Host;
 }
 
+// A loop that names a space, such as `transform`, hands its body elements, which need not be
+// distinct. So `Writes` suits no such loop. The loops over a range ask for `AnySpace`.
 impl<M: MemSpace> Suits<M> for Anywhere {}
 impl<M: MemSpace, Own: SameSide<M>> Suits<M> for Reads<Own> {}
 impl<M: MemSpace, Own: SameSide<M>> Suits<M> for Adds<Own> {}
@@ -89,14 +105,17 @@ pub trait SameSide<Other> {}
 #[diagnostic::do_not_recommend]
 impl<M: MemSpace, Other: MemSpace<Side = M::Side>> SameSide<Other> for M {}
 
+/// Compiles only if both views are on the host, or both are on a device.
 #[inline(always)]
 pub fn same_side<A: Lent, B: Lent<Space: SameSide<A::Space>>>(_: &A, _: &B) {}
 
-/// Tells the type `F` of the closure that `body!` makes, before that closure exists.
+/// Finds the type `F` of the closure that `body!` makes, so that the closure can hold its own
+/// type's id.
 ///
-/// Any closure can call a body and return what it gets, as `|_| body([0])` does. A loop takes the
-/// body out of its closure and supplies the arguments itself, so it would skip whatever else that
-/// closure does. With the fingerprint, it refuses all but the macro's own.
+/// Any closure can call a body and return what it gets, as `|_| body([0])` does. A loop would take
+/// the code out of that `Lazy` and supply the arguments itself, silently skipping whatever else the
+/// outer closure does. So the loop compares the type that it was given with the [`Fingerprint`],
+/// and refuses all but the macro's own closure.
 pub struct Identity<F>(PhantomData<F>);
 
 /// The closure's type, and that of a reference to it.
@@ -109,30 +128,36 @@ impl<F> Identity<F> {
         (Identity(PhantomData), Fingerprint([typeid::of::<F>(), typeid::of::<&F>()]))
     }
 
+    /// The expansion names this as a value of the closure's block, in a branch that never runs.
+    /// That makes the compiler infer `F`.
     pub fn value(self) -> F {
         unreachable!()
     }
 }
 
-/// What the macro says about a body.
+/// What the macro says about a body. Making one is the expansion's one `unsafe` step.
 pub struct Header<Reach> {
     fingerprint: Fingerprint,
-    facts: Facts,
+    facts: BodyFacts,
     reach: PhantomData<Reach>,
 }
 
 #[derive(Clone, Copy)]
-struct Facts {
+struct BodyFacts {
+    /// Whether the code loops or calls functions, so that one iteration may take long.
     is_heavy: bool,
+    /// The file and line of the `body!`.
     location: (&'static str, u32),
 }
 
 impl<Reach> Header<Reach> {
     /// # Safety
     ///
-    /// The header goes to [`lazy`] with three closures made from the same code. If the reach is not
-    /// [`Writes`], that code assigns to no view. Otherwise, two calls with different indices touch no
-    /// element that either writes. It leaves out only checks that its plan asks about.
+    /// The header goes to [`lazy`] with three closures that are made from the same code, and:
+    ///
+    /// - If the reach is not [`Writes`], that code assigns to no view.
+    /// - Otherwise, two calls with different indices touch no element that either writes.
+    /// - The code leaves out only those index checks that its planning closure asks about.
     #[inline(always)]
     pub unsafe fn new(
         fingerprint: Fingerprint,
@@ -143,7 +168,7 @@ impl<Reach> Header<Reach> {
     ) -> Self {
         Header {
             fingerprint,
-            facts: Facts { is_heavy, location: (file, line) },
+            facts: BodyFacts { is_heavy, location: (file, line) },
             reach: PhantomData,
         }
     }
@@ -151,74 +176,82 @@ impl<Reach> Header<Reach> {
 
 /// The result of calling a `body!`. Only the loops of this crate can run it.
 #[must_use = "a `body!` runs only when a loop is given the body itself"]
-pub struct Lazy<Reach, Code>(Header<Reach>, Code);
+pub struct Lazy<Reach, Ready>(Header<Reach>, Ready);
 
-/// A body, ready to run with parameters `A` and result `T`.
-pub struct Code<C, A, T, Run, Prove, Describe> {
+/// A `body!` as a loop holds it, with captures `C`, parameters `A` and result `T`.
+pub struct ReadyBody<C, A, T, Run, FillPlan, Describe> {
     captures: C,
+    /// Runs one iteration on the host.
     run: Run,
-    prove: Prove,
+    /// Runs once before a loop over a range: see `plan.rs`.
+    fill_plan: FillPlan,
+    /// Writes the C++ form: see `definition.rs`.
     describe: Describe,
-    facts: Facts,
+    facts: BodyFacts,
     /// Whether the loop was given the macro's closure itself.
     is_direct: bool,
     signature: PhantomData<fn(A) -> T>,
 }
 
-impl<C: Copy, A, T, Run: Copy, Prove: Copy, Describe: Copy> Clone
-    for Code<C, A, T, Run, Prove, Describe>
+impl<C: Copy, A, T, Run: Copy, FillPlan: Copy, Describe: Copy> Clone
+    for ReadyBody<C, A, T, Run, FillPlan, Describe>
 {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<C: Copy, A, T, Run: Copy, Prove: Copy, Describe: Copy> Copy
-    for Code<C, A, T, Run, Prove, Describe>
+impl<C: Copy, A, T, Run: Copy, FillPlan: Copy, Describe: Copy> Copy
+    for ReadyBody<C, A, T, Run, FillPlan, Describe>
 {
 }
 
-/// The arguments only give the code's parameters their types.
+/// Bundles the parts of an expansion. The value of type `A` is the outer closure's arguments. It is
+/// not used, but passes their types on to the parameters of `run`.
 #[inline(always)]
-pub fn lazy<Reach, C, A, T, Run, Prove, Describe>(
+pub fn lazy<Reach, C, A, T, Run, FillPlan, Describe>(
     header: Header<Reach>,
     captures: C,
     _: A,
     run: Run,
-    prove: Prove,
+    fill_plan: FillPlan,
     describe: Describe,
-) -> Lazy<Reach, Code<C, A, T, Run, Prove, Describe>>
+) -> Lazy<Reach, ReadyBody<C, A, T, Run, FillPlan, Describe>>
 where
     Run: Fn(&C, &Proof, A) -> T,
-    Prove: Fn(&C, &mut Plan),
+    FillPlan: Fn(&C, &mut Plan),
     Describe: Fn(&C, &mut Definition),
 {
     let (facts, signature) = (header.facts, PhantomData);
-    Lazy(header, Code { captures, run, prove, describe, facts, is_direct: false, signature })
+    Lazy(
+        header,
+        ReadyBody { captures, run, fill_plan, describe, facts, is_direct: false, signature },
+    )
 }
 
-impl<F, R: Reach, C, A: Parameters, T, Run, Prove, Describe> Outcome<F, A>
-    for Lazy<R, Code<C, A, T, Run, Prove, Describe>>
+impl<F, R: Reach, C, A: Parameters, T, Run, FillPlan, Describe> Outcome<F, A>
+    for Lazy<R, ReadyBody<C, A, T, Run, FillPlan, Describe>>
 where
     F: Call<A, Output = Self> + Send,
-    Code<C, A, T, Run, Prove, Describe>: Function<A, Value = T>,
+    ReadyBody<C, A, T, Run, FillPlan, Describe>: Function<A, Value = T>,
 {
     type Value = T;
     type Reach = R;
-    type Ready = Code<C, A, T, Run, Prove, Describe>;
+    type Ready = ReadyBody<C, A, T, Run, FillPlan, Describe>;
 
     #[inline(always)]
     fn ready(body: F) -> Self::Ready {
+        // The macro's closure ignores its arguments, so zeros will do.
         let Lazy(header, code) = body.call(A::blank());
-        Code { is_direct: header.fingerprint.0.contains(&typeid::of::<F>()), ..code }
+        ReadyBody { is_direct: header.fingerprint.0.contains(&typeid::of::<F>()), ..code }
     }
 }
 
-impl<C: Portable, A: Parameters, T: Value, Run, Prove, Describe> Function<A>
-    for Code<C, A, T, Run, Prove, Describe>
+impl<C: Portable, A: Parameters, T: Value, Run, FillPlan, Describe> Function<A>
+    for ReadyBody<C, A, T, Run, FillPlan, Describe>
 where
     Run: Fn(&C, &Proof, A) -> T + Sync,
-    Prove: Fn(&C, &mut Plan) + Sync,
+    FillPlan: Fn(&C, &mut Plan) + Sync,
     Describe: Fn(&C, &mut Definition) + Sync,
 {
     type Value = T;
@@ -237,7 +270,7 @@ where
 
     #[inline(always)]
     fn plan(&self, plan: &mut Plan) {
-        (self.prove)(&self.captures, plan)
+        (self.fill_plan)(&self.captures, plan)
     }
 
     #[inline(always)]

@@ -1,7 +1,12 @@
 //! The calls that a GPU can make. A call in portable code compiles only if there is an `impl` of
 //! [`Method`] or [`Operator`] for it: here for the standard types, or from `#[portable]`.
 //!
-//! Each standard one is the function of its name in `kernels/body/`.
+//! For `x.powi(3)` on an `f64`, the expansion asks for
+//! `f64: Method<{ key("powi") }, (i32, ()), f64>`. The table at the end of this file provides that,
+//! and its `describe` gives `op::powi<f64>`, a function in `kernels/body/floats.cuh`.
+//!
+//! To add a standard method, put its name in that table, write the C++ function of that name, and
+//! compare the two in `tests/bodies/numbers.rs`.
 
 use half::{bf16, f16};
 use num_complex::Complex;
@@ -10,7 +15,7 @@ use super::{
     Portable, Program, Real, Scalar, Value, for_tuples, portable::Discrete, views::AnyView,
 };
 
-/// A name as a number, since a trait cannot have a string for a parameter. This is FNV-1a.
+/// A name as a number, since a trait cannot have a string for a parameter. The hash is FNV-1a.
 pub const fn key(name: &str) -> u64 {
     let (mut hash, mut next) = (0xcbf2_9ce4_8422_2325_u64, 0);
     while next < name.len() {
@@ -44,13 +49,13 @@ pub unsafe trait Method<const KEY: u64, Arguments, Output> {
 ///
 /// # Safety
 ///
-/// As for [`Method`].
+/// The C++ function does what the Rust operator does, and nothing else.
 #[diagnostic::on_unimplemented(
     message = "a GPU cannot apply this operator to `{Self}` and `{Right}`",
     note = "mark the operator's `impl` block `#[portable]`, or work on the fields"
 )]
 pub unsafe trait Operator<const KEY: u64, Right> {
-    /// Unused. A description has it, as for a method.
+    /// Nothing reads this. It lets `#[portable]` write the same items for both traits.
     const MUTATES: bool = false;
 
     fn describe(program: &mut Program) -> String;
@@ -58,10 +63,13 @@ pub unsafe trait Operator<const KEY: u64, Right> {
 
 /// A type made only of standard ones. Rust lets no user define an operator between two of these.
 pub trait Builtin: Portable {}
-/// The integers, and then the numbers with `min` and with `abs`.
+/// The integers, including those of 128 bits.
 pub trait Whole: Builtin {}
+/// The numbers with `min` and `max`.
 pub trait Ordered: Builtin {}
+/// The numbers with `abs`.
 pub trait Signed: Builtin {}
+/// `f16` and `bf16`.
 pub trait Half: Builtin {}
 
 macro_rules! mark {
@@ -87,6 +95,7 @@ macro_rules! tuples {
 tuples!();
 for_tuples!(tuples);
 
+/// Each operator's sign, and its function in `operators.cuh`.
 const OPERATORS: [(&str, &str); 18] = [
     ("+", "add"),
     ("-", "sub"),

@@ -1,26 +1,61 @@
-//! What `body!` and `#[portable]` expand to.
+//! The run-time half of `body!` and `#[portable]`: all that their expansions call.
 //!
-//! Take `body!(|[i]| y[[i]] = alpha * x[[i]])`. The macro makes a closure, and a loop calls that once
-//! to get a [`Lazy`](lazy::Lazy), which holds:
+//! The macros are in `macros/`. Read the headers of `macros/src/lib.rs` and `macros/src/body.rs`
+//! first: they show the expansion of the loop below. The loops that run a body are in `algorithm/`.
 //!
-//! - The *captures*, which are what the code takes from outside. `alpha` is copied (`capture.rs`),
-//!   and `x` and `y` are borrowed to read and to write (`views.rs`).
-//! - A closure that runs the code on the host.
-//! - One that tries to prove before the loop that `i` stays within both views (`plan.rs`).
-//! - One that writes the code as a CUDA C++ function (`program.rs`), with the types that the
-//!   compiler has worked out (`probe.rs`). It runs once for each body and set of types.
+//! # One loop, at run time
 //!
-//! For each launch, the captures are packed into the kernel's argument (`pack.rs`). `portable.rs`
-//! says which types can go there, and `methods.rs` which calls a GPU can make. `nested.rs` has the
-//! loops inside a body, and `added.rs` the views that it only adds to.
+//! ```text
+//! parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))
+//! ```
+//!
+//! 1. The expansion borrows `x` to read and `y` to write (`lend.rs`), and yields a closure.
+//! 2. `parallel_for` calls that closure once. This runs none of the user's code, but returns the
+//!    captures and three closures, to *run*, *plan* and *describe* it (`lazy.rs`). From here on,
+//!    the loop knows the body only as a [`Function`] (`function.rs`).
+//! 3. The loop calls *plan* (`plan.rs`). With `n` = 10, `i` lies in `1..=9` and `i - 1` in `0..=8`
+//!    (`bounds.rs`). If both fit their views, the loop is *proved*, and needs no index checks.
+//! 4. On the host, the loop calls *run* for each index, which reads and writes through `views.rs`.
+//! 5. For a GPU, the loop calls *describe* when it first needs the kernel. That completes the C++
+//!    text (`definition.rs`, which shows the result) with the types that the compiler has inferred
+//!    (`probe.rs`), and adds it to a [`Program`] (`program.rs`). Each launch then packs the
+//!    captures into the kernel's argument (`pack.rs`).
+//!
+//! # Words
+//!
+//! | Word | Meaning |
+//! | --- | --- |
+//! | portable code | The inside of a `body!` or of a `#[portable]` function |
+//! | capture | Something that a body takes from the code around it |
+//! | probe | A value of size 0 that carries an inferred type to the code that writes C++ |
+//! | hole | A gap in the macro's C++ text, such as `$0$`, for something that depends on types |
+//! | describe | To write something as CUDA C++ |
+//! | reach | A type that says where a body's views lie, and the most that it does to them |
+//! | team | The GPU threads that run one iteration together, and share out its inner loops |
+//! | private copy | Zeros to which one host thread or GPU block adds, in place of a shared view |
+//!
+//! # The other files
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `portable.rs`, `value.rs` | Which types a GPU knows, and which of those are plain data |
+//! | `numbers.rs`, `totals.rs` | Bounds for generic numbers, and the types that hold sums |
+//! | `methods.rs` | Which calls and operators a GPU has |
+//! | `capture.rs` | Captures other than the views that a body indexes |
+//! | `arrays.rs` | Indexing arrays, and looping over them |
+//! | `atomics.rs`, `added.rs` | Atomic operations on the host, and private copies |
+//! | `nested.rs` | Inner loops on the host, and scratch |
 #![cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a GPU needs a description"))]
 
 mod added;
+mod arrays;
 mod atomics;
 mod bounds;
 mod capture;
+mod definition;
 mod function;
 mod lazy;
+mod lend;
 mod methods;
 mod nested;
 mod numbers;
@@ -36,13 +71,14 @@ mod views;
 pub(crate) use self::{
     added::Added,
     function::Function,
+    lend::LendToWrite,
     pack::{Packer, Unpacker},
     plan::{Copies, Needs, Plan, Proof},
     portable::{ON_DEVICE, ON_HOST, place_of},
     program::Program,
     totals::{Accumulator, Totals},
     value::{LANES, Lanes},
-    views::{Access, LendToWrite, Writing},
+    views::{Access, Writing},
 };
 #[cfg(feature = "cuda")]
 pub(crate) use self::{added::MAX_COPIED, pack::needs_wide_offsets};
@@ -58,8 +94,10 @@ pub use self::{
 /// All that the macros' expansions name. None of it is for people to use.
 pub mod expansion {
     pub use super::{
+        arrays::{array_index, each, each_borrowed, only_for_arrays},
         atomics::Unproved,
         capture::{capture, constant, plain_integer, plain_integers},
+        definition::unrolled,
         lazy::{Adds, Anywhere, Header, Identity, Reads, Writes, lazy, same_side},
         methods::{Method, Operator, key},
         nested::as_scratch,
@@ -67,11 +105,8 @@ pub mod expansion {
         portable::{
             Discrete, Owned, Portable, PortableStructsCannotImplementDerefOrDrop, enum_name,
         },
-        probe::{
-            Probe, any_value, array_index, each, each_borrowed, exact, only_for_arrays, see,
-            see_mut, see_ref, stop,
-        },
-        program::{Program, unrolled},
+        probe::{Probe, any_value, exact, see, see_mut, see_ref, stop},
+        program::Program,
         value::{LANES, Value},
     };
     pub use crate::runtime::{Check, Problem};
@@ -80,12 +115,15 @@ pub mod expansion {
         pub use crate::body::nested::{parallel_for, parallel_reduce, parallel_scan, parallel_sum};
     }
 
+    /// The traits whose methods an expansion calls. It imports them with no names, so none can
+    /// clash with the user's.
     pub mod prelude {
         pub use crate::body::{
             atomics::{Atomics as _, NotAtomic as _},
             capture::{HoldBorrow as _, HoldCopy as _},
+            lend::{LendToRead as _, LendToWrite as _},
             probe::Probed as _,
-            views::{Elements as _, LendToRead as _, LendToWrite as _},
+            views::Elements as _,
         };
     }
 }

@@ -1,4 +1,11 @@
-//! The loops inside a body as the host runs them, one iteration after another, and their scratch.
+//! Inner loops on the host, and scratch.
+//!
+//! The macro sends a `parallel_for`, `parallel_sum`, `parallel_reduce` or `parallel_scan` inside a
+//! body to the function of that name here. The outer loop already keeps the threads busy, so these
+//! run one iteration after another. `kernels/body/nested.cuh` has a GPU's, which a team shares out.
+//!
+//! Their closures are `Fn`, so they cannot change the body's variables. On a GPU, each thread of
+//! the team has its own copy of those, and the others would not see the change.
 
 use std::{marker::PhantomData, ops::Range};
 
@@ -10,8 +17,8 @@ use super::{
 use crate::{Element, Host, LayoutRight, Order, View, layout::Mapping, space::Place, view::Erased};
 
 /// Inside a [`body!`](crate::body), `let mut tile = scratch::<f64, 2>([16, 16]);` makes a row-major
-/// view of zeros for one iteration. The parallel loops inside the body share it, and on a GPU it lies
-/// in the fast memory that a team of threads shares.
+/// view of zeros for one iteration. The parallel loops inside the body share it, and on a GPU it
+/// lies in the fast memory that a team of threads shares.
 ///
 /// The extents are worked out once, before the loop. The [module's page](crate::algorithm) has an
 /// example, and the limits.
@@ -36,18 +43,21 @@ pub struct Scratch<T, const R: usize> {
     element: PhantomData<T>,
 }
 
+/// Compiles only for a [`Scratch`]. The macro goes by the name `scratch`, which could be a user's.
 #[inline(always)]
 pub fn as_scratch<T, const R: usize>(scratch: Scratch<T, R>) -> Scratch<T, R> {
     scratch
 }
 
 impl<T: Element + Value, const R: usize> Scratch<T, R> {
-    /// There is always room for one element, which a GPU reads after a bad index.
+    /// The room that this takes in a team's shared memory. Even an empty view has room for one
+    /// element, which a GPU reads after a bad index.
     pub(super) fn bytes(&self) -> usize {
         let bytes = |_| self.extents.iter().product::<usize>().max(1) * size_of::<T>();
         self.mapping.map_or(usize::MAX, |mapping| bytes(mapping).next_multiple_of(ALIGN))
     }
 
+    /// Allocates the view for one iteration on the host.
     #[doc(hidden)]
     pub fn open(&self) -> View<T, R> {
         View::zeros(self.extents).expect("there is memory for the scratch")
@@ -84,7 +94,7 @@ unsafe impl<T: Element + Value, const R: usize> Portable for Scratch<T, R> {
     }
 }
 
-/// Goes through the indices in row-major order.
+/// Folds `step` over all indices within `ranges`, in row-major order.
 #[inline(always)]
 fn fold<T, const R: usize>(
     ranges: [Range<usize>; R],
@@ -108,9 +118,6 @@ fn fold<T, const R: usize>(
         (axis + 1..outer.len()).for_each(|faster| index[faster] = outer[faster].start);
     }
 }
-
-// That the closures are `Fn` keeps them from changing the body's variables, which on a GPU each thread
-// has its own copy of.
 
 #[inline(always)]
 pub fn parallel_for<T, const R: usize>(ranges: [Range<usize>; R], body: impl Fn([usize; R]) -> T) {

@@ -1,4 +1,13 @@
-//! Bounds for bodies that are generic over a number type.
+//! Trait bounds for bodies that are generic over a number type. Each gives both the Rust operations
+//! and the proof that a GPU has them (`methods.rs`).
+//!
+//! | Bound | Builds on | Types |
+//! | --- | --- | --- |
+//! | [`Scalar`] | | `bool`, the floats, and the integers of up to 64 bits |
+//! | [`Arithmetic`] | `Scalar` | `f32`, `f64` and those integers |
+//! | [`Bits`] | `Scalar` | `bool` and those integers |
+//! | [`Integer`] | `Arithmetic`, `Bits` | Those integers |
+//! | [`Real`] | `Arithmetic` | `f32` and `f64` |
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
@@ -15,8 +24,8 @@ use crate::{AtomicAdd, Element, element::convert};
 pub trait Scalar:
     sealed::Scalar + Builtin + Value + Element + PartialOrd + std::fmt::Debug
 {
-    /// Rust's `as`, also where `as` cannot be written: for a type parameter, `f16` or `bf16`. A cast
-    /// to `bool` tells whether the value is not zero.
+    /// Rust's `as`, also where `as` cannot be written: for a type parameter, `f16` or `bf16`. A
+    /// cast to `bool` tells whether the value is not zero.
     ///
     /// ```
     /// use stridekit::{algorithm::Scalar, half::f16};
@@ -54,10 +63,12 @@ pub(super) mod sealed {
     pub trait Scalar: Copy {
         /// Rust's `as`, by way of a type that holds every `Self`.
         fn convert<U: Scalar>(self) -> U;
+        /// `value as Self`. `convert` calls this on its target, so that both types are known.
         fn of<S: crate::Number>(value: S) -> Self;
     }
 
     pub trait Arithmetic: Copy {
+        /// The ends of the type's order, which for a float are the infinities.
         const LEAST: Self;
         const GREATEST: Self;
     }

@@ -1,14 +1,28 @@
-//! Laying values out in memory as CUDA C++ does, to pass them to a kernel and to read its results.
+//! Lays values out in memory as CUDA C++ does, to pass them to a kernel and to read its results.
 //!
-//! Rust may reorder the fields of a tuple or a struct, so values travel number by number.
+//! Rust may reorder the fields of a tuple or a struct, so values travel number by number, each
+//! aligned to its size. `Portable::pack` and `Value::unpack` do that through the two types here.
+//!
+//! ```text
+//! (u8, f64, u16)    u8 at 0, f64 at 8, u16 at 16, and zeros up to 24
+//!
+//! a view of rank 2, with 32-bit offsets:
+//! 0         8           16          24       28        32
+//! | address | 2 extents | 2 strides | label  | padding |
+//! ```
+//!
+//! A view's label is needed only to report a bad index. The labels follow all the values, and the
+//! view holds the position of its own.
 
 use super::Portable;
 use crate::{runtime::cuda::Queue, space::Place, view::Erased};
 
-/// 32-bit offsets serve up to here, which leaves room for a tile to overhang.
+/// The greatest offset or extent, in elements, for which a kernel computes in 32 bits. It stops
+/// short of `i32::MAX`, since the last tile of a loop may reach past the end.
 const NARROW_LIMIT: usize = i32::MAX as usize - (1 << 20);
-/// A failure's report holds this much of a label, and finds it by 12 bits.
+/// The bytes of a label that fit `Report::label` in `fault.cuh`, before its closing zero.
 const LONGEST_LABEL: usize = 95;
+/// The most bytes of all labels together. `Thread::where` has 12 bits for a position among them.
 const MOST_LABEL_BYTES: usize = 1 << 12;
 
 /// Builds a kernel's argument.
@@ -17,16 +31,21 @@ pub struct Packer<'a> {
     pub(crate) bytes: Vec<u8>,
     /// The home streams of the views.
     pub(crate) homes: Vec<&'a Queue>,
-    /// Whether `Offset` in the kernel has 64 bits, and whether some view needs that.
+    /// Whether this packs extents and strides in 64 bits, for a kernel whose `Offset` has that
+    /// many.
     pub(crate) is_wide: bool,
+    /// Whether some view so far needs 64 bits. If so and not `is_wide`, the launcher packs again.
     pub(crate) needs_wide: bool,
-    /// After a bad index, a kernel reads the view's first element. This address stands in for that
-    /// of an empty view, and the largest element of such a view needs so many bytes there.
+    /// After a bad index, a kernel reads the view's first element. An empty view has none, so it is
+    /// packed with this address in place of its own.
     spare_element: usize,
+    /// How many bytes must be readable there: the size of the largest element of an empty view.
     pub(crate) needs_spare_bytes: usize,
     /// The views' labels, each after a zero byte.
     labels: Vec<u8>,
+    /// The latest label and its position, so that a run of views with one label stores it once.
     last_label: (&'a str, u32),
+    /// How many views have been packed.
     views: usize,
 }
 
@@ -35,7 +54,8 @@ impl<'a> Packer<'a> {
         Packer { bytes: Vec::with_capacity(1024), is_wide, spare_element, ..Packer::default() }
     }
 
-    /// Writes a struct, with the padding around its fields. An empty one takes a byte.
+    /// Writes a struct of type `T`, with the padding before and after its `fields`. An empty one
+    /// takes a byte, as in C++.
     #[inline]
     pub fn aligned<T: Portable>(&mut self, fields: impl FnOnce(&mut Self)) {
         self.pad(T::ALIGN);
@@ -44,6 +64,7 @@ impl<'a> Packer<'a> {
         self.bytes.resize(self.bytes.len().max(start + 1).next_multiple_of(T::ALIGN), 0);
     }
 
+    /// Writes the low `size` bytes of `value`, which is an enum's discriminant.
     #[inline]
     pub fn integer(&mut self, size: usize, value: i128) {
         self.number(&value.to_le_bytes()[..size]);
@@ -79,6 +100,7 @@ impl<'a> Packer<'a> {
         // C++ has no empty arrays, so rank 0 has room for one axis.
         let (rank, size) = (view.extents.len().max(1), if self.is_wide { 8 } else { 4 });
         let at = self.bytes.len().next_multiple_of(8);
+        // The 16 bytes are the address, and the label with its padding.
         self.bytes.resize(at + 16 + 2 * rank * size, 0);
         let (address, rest) = self.bytes[at..].split_at_mut(8);
         let (axes, rest) = rest.split_at_mut(2 * rank * size);
@@ -102,7 +124,8 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Where the label starts among all labels. One that finds no room is left out.
+    /// Stores a view's label, and returns where it starts among all labels. Position 0 holds the
+    /// empty label, which also stands for one that finds no room.
     fn label(&mut self, label: &'a str) -> u32 {
         self.views += 1;
         let text = &label.as_bytes()[..label.len().min(LONGEST_LABEL)];
@@ -120,7 +143,8 @@ impl<'a> Packer<'a> {
         self.last_label.1
     }
 
-    /// The room for labels, which follows from the types alone.
+    /// The room for labels. It depends only on the number of views, since it is part of the
+    /// kernel's text, and a new label must not need a new kernel.
     pub(crate) fn label_bytes(&self) -> usize {
         if self.views == 0 { 8 } else { (128 + 8 * self.views).min(MOST_LABEL_BYTES) }
     }

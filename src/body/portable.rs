@@ -1,4 +1,15 @@
-//! The types that portable code can hold.
+//! The types that portable code can hold, and the C++ twin of each.
+//!
+//! [`Portable`] gives a type's name in C++ and packs its values into a kernel's argument. This file
+//! implements it for the standard types, `views.rs` for views, and `#[portable]` for the user's
+//! own.
+//!
+//! | Rust | C++ (`kernels/body/values.cuh`) |
+//! | --- | --- |
+//! | `f64`, `usize` | `f64`, `u64` |
+//! | `[T; 3]`, `(A, B)`, `Option<T>` | `Array<T, 3>`, `Tuple<A, B>`, `Option<T>` |
+//! | `&T` | `T`: a copy, since nothing can change the original |
+//! | `&mut T` | `Mut<T>`, which holds a pointer. Among the captures it is a copy too |
 
 use std::{marker::PhantomData, ops::Deref};
 
@@ -16,14 +27,17 @@ pub(crate) const fn place_of<M: MemSpace>() -> u8 {
     if M::IS_DEVICE { ON_DEVICE } else { ON_HOST }
 }
 
-/// Going through a longer table in each launch would cost more than the checks that it saves.
+/// The most numbers in a captured array whose bounds a plan works out, for an index such as
+/// `i + shifts[q]`. That reads the whole array before each loop. With a longer one, the loop checks
+/// its indices as it goes.
 const LONGEST_BOUNDED_ARRAY: usize = 256;
 
-/// A type that a GPU knows too, so that a [`body!`](crate::body) can capture it and compute with it.
+/// A type that a GPU knows too, so that a [`body!`](crate::body) can capture it and compute with
+/// it.
 ///
-/// Numbers, `bool`, complex numbers and views are portable. So are references to portable types, and
-/// arrays, tuples and `Option`s of them. [`#[portable]`](crate::portable) makes your own struct or
-/// enum portable.
+/// Numbers, `bool`, complex numbers and views are portable. So are references to portable types,
+/// and arrays, tuples and `Option`s of them. [`#[portable]`](crate::portable) makes your own struct
+/// or enum portable.
 ///
 /// # Safety
 ///
@@ -39,19 +53,19 @@ pub unsafe trait Portable: Sync + Sized {
     /// The same type with `'static` for its lifetimes, so that a probe borrows nothing.
     #[doc(hidden)]
     type Shape: Portable + 'static;
-    /// Whose methods a call on this type finds: the shape behind any references.
+    /// The type on which a method call is looked up: the shape behind any references.
     #[doc(hidden)]
     type Base: 'static;
-    /// In C++.
+    /// Its alignment in C++.
     #[doc(hidden)]
     const ALIGN: usize;
-    /// Where the views in it lie.
+    /// Where the views in it lie: `ON_HOST`, `ON_DEVICE`, both bits, or 0 if it holds none.
     #[doc(hidden)]
     const PLACES: u8 = 0;
     /// What an integer can hold, as far as an `i64` can.
     #[doc(hidden)]
     const LIMITS: Option<(i64, i64)> = None;
-    /// Of an array.
+    /// Its length, if it is an array.
     #[doc(hidden)]
     const LENGTH: Option<u64> = None;
 
@@ -63,6 +77,7 @@ pub unsafe trait Portable: Sync + Sized {
     #[doc(hidden)]
     fn pack<'a>(&'a self, to: &mut Packer<'a>);
 
+    /// The value as an interval for the bounds proof, if it is an integer or an array of integers.
     #[doc(hidden)]
     #[inline]
     fn bounds(&self) -> Bounds {
@@ -84,8 +99,12 @@ pub trait Discrete: Portable {}
 
 impl Discrete for bool {}
 
-/// Naming `CHECK` is ambiguous, and so an error, for a type that has either trait. Both run code
-/// that no call in a body shows.
+/// Refuses a portable struct that implements `Deref` or `Drop`. Both run code that no call in a
+/// body shows, so the host would run it and a GPU would not.
+///
+/// Rust has no negative bounds. But such a type has two of the `impl`s below, so naming `CHECK`
+/// with `Why` left open is ambiguous. The error quotes this trait's name, which is why that is a
+/// sentence.
 pub trait PortableStructsCannotImplementDerefOrDrop<Why> {
     const CHECK: () = ();
 }

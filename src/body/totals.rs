@@ -1,4 +1,8 @@
-//! Adding up without overflow: integers are summed in a wider type, and narrowed at the end.
+//! The types in which sums are kept, so that no partial sum of integers can overflow.
+//!
+//! A parallel sum adds in no fixed order. In `i8`, 100 + 100 - 100 would overflow in one order and
+//! not in another. So each item is *widened*, here to `i64` or `i128`, and only the final total is
+//! *narrowed* again. That fails if it does not fit. `f16` and `bf16` are summed in `f32`.
 
 use half::{bf16, f16};
 use num_complex::Complex;
@@ -22,11 +26,13 @@ pub trait SummableElement: Summable<Short: Element, Long: Element> + Element {}
 
 impl<T: Summable<Short: Element, Long: Element> + Element> SummableElement for T {}
 
+/// The wider types for the sums of a type.
 pub trait Totals: Sized {
     /// Holds the sum of up to 2^31 items.
     type Short: Accumulator<Self>;
     /// Holds the sum of any number of items.
     type Long: Accumulator<Self>;
+    /// Whether narrowing can fail, which is so if the type holds an integer.
     const CAN_OVERFLOW: bool;
 }
 
@@ -66,12 +72,14 @@ macro_rules! accumulators {
     )*)*};
 }
 
+// Each entry is an item's type, and then its `Short` and its `Long`.
 accumulators! {
     i8: i64, i128; i16: i64, i128; i32: i64, i128; i64: i128, i128; isize: i128, i128;
     u8: i64, i128; u16: i64, i128; u32: i64, i128; u64: i128, i128; usize: i128, i128;
     f16: f32, f32; bf16: f32, f32; f32: f32, f32; f64: f64, f64;
 }
 
+// Each line gives a total's type, the items that it sums, and how to widen and to narrow.
 accumulators! {
     i64: i8 i16 i32 u8 u16 u32 => |n| n as i64, n.try_into().ok();
     i128: i8 i16 i32 i64 isize u8 u16 u32 u64 usize => |n| n as i128, n.try_into().ok();
@@ -127,7 +135,8 @@ impl<T: Value, A: Accumulator<T>, const N: usize> Accumulator<[T; N]> for [A; N]
     }
 }
 
-/// The total of a tuple. It is a tuple too, but needs a second set of type parameters.
+/// The total of a tuple is the tuple of its parts' totals. The `impl` needs a second type parameter
+/// for each part, so the `@pair` rules pair `A` with `TA`, `B` with `TB`, and so on.
 macro_rules! tuples {
     ($($name:ident $field:tt)*) => {
         impl<$($name: Summable),*> Totals for ($($name,)*) {

@@ -1,4 +1,8 @@
-//! Portable data with no views or references in it.
+//! Plain data: the portable types with no views or references in them.
+//!
+//! Only such a type can come back from a GPU, so the parameters and results of bodies are
+//! [`Value`]s. This file also has [`Lanes`], in which a reduction on the host keeps several of them
+//! side by side.
 
 use half::{bf16, f16};
 use num_complex::Complex;
@@ -19,6 +23,7 @@ pub const LANES: usize = 16;
             `#[portable]` and `#[derive(Clone, Copy)]`"
 )]
 pub trait Value: Owned + Copy + Send {
+    /// How [`LANES`] of these are stored side by side.
     #[doc(hidden)]
     type Lanes: Lanes<Self>;
 
@@ -44,8 +49,10 @@ impl Packer<'_> {
     }
 }
 
-/// [`LANES`] values. Each part of a tuple has an array of its own, which vectorises best.
+/// [`LANES`] values of type `T`. Each part of a tuple has an array of its own, so `(f64, u32)` is
+/// kept as `([f64; 16], [u32; 16])`, which vector instructions can load directly.
 pub trait Lanes<T>: Copy {
+    /// Puts `value` in every lane.
     fn splat(value: T) -> Self;
     fn get(&self, lane: usize) -> T;
     fn set(&mut self, lane: usize, value: T);

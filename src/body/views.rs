@@ -1,8 +1,13 @@
-//! Views in portable code.
+//! How portable code reaches the elements of views on the host, and how a view goes to a GPU.
+//!
+//! A body holds each view that it indexes as an [`Access`], which `lend.rs` makes. `x[[i]]` becomes
+//! a call of [`Access::element`], and `y[[i]] = ..` one of [`Access::element_mut`]. Any other view,
+//! such as a function's parameter, is read through [`Elements`]. On a GPU, all are the `View` of
+//! `kernels/body/views.cuh`.
 
 use std::marker::PhantomData;
 
-use super::{Packer, Portable, Program, Value, bounds::Bounds, place_of, plan::Proved};
+use super::{Packer, Portable, Program, Value, bounds::Bounds, place_of, plan::AccessProof};
 use crate::{
     Atomic, Element, Layout, MemSpace, Subview, SubviewMut, View, ViewGuard, ViewGuardMut, ViewRef,
 };
@@ -10,15 +15,18 @@ use crate::{
 /// Stands for every view of one rank, in a call of `extent`, `extents` or `len`.
 pub struct AnyView<const R: usize>;
 
-/// What a body does to the elements of a view.
+/// The modes of an [`Access`]. In this one, the body only reads the view.
 pub struct Reading;
+/// The body assigns to elements, and may read them.
 pub struct Writing;
+/// The body uses only atomic operations, and has borrowed the view mutably.
 pub struct Atomically;
-/// Atomically, through an [`Atomic`] that other code may be using too.
+/// The body uses only atomic operations, through an [`Atomic`] that other code may be using too.
 pub struct Shared;
 
-/// A view that a body indexes. Unless it is `Reading`, it stands for a mutable borrow, which all
-/// iterations share on the terms of the macro's proof against races.
+/// A view that a body indexes. In the modes `Writing` and `Atomically` it stands for a mutable
+/// borrow, and yet is `Copy`: all iterations share it, which is sound by the proof in
+/// `macros/src/race.rs`.
 pub struct Access<'a, T, const R: usize, L, M, Mode> {
     pub(super) view: Subview<'a, T, R, L, M>,
     mode: PhantomData<Mode>,
@@ -58,7 +66,7 @@ impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace, Mode> Access<'a, T,
 
     #[inline(always)]
     #[track_caller]
-    pub fn element(self, proved: Proved, index: [usize; R]) -> T {
+    pub fn element(self, proved: AccessProof, index: [usize; R]) -> T {
         // SAFETY: the loop's plan has proved those axes, and no other iteration writes the element.
         unsafe { self.view.address(proved.axes, index).read() }
     }
@@ -68,8 +76,9 @@ impl<'a, T: Element, const R: usize, L: Layout, M: MemSpace> Access<'a, T, R, L,
     /// The macro uses the result for one assignment, whose operands it has already evaluated.
     #[inline(always)]
     #[track_caller]
-    pub fn element_mut(self, proved: Proved, index: [usize; R]) -> &'a mut T {
-        // SAFETY: as above, and no other iteration reads the element either.
+    pub fn element_mut(self, proved: AccessProof, index: [usize; R]) -> &'a mut T {
+        // SAFETY: the loop's plan has proved the axes in `proved`. By the race proof, no other
+        // iteration reads or writes the element.
         unsafe { &mut *self.view.address(proved.axes, index) }
     }
 }
@@ -88,12 +97,13 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> Elements<T, R> for View
     }
 }
 
-/// An [`Access`], or an array of them.
+/// What a loop's plan asks of a captured view: an [`Access`], an array of them, or scratch.
 pub trait Lent {
     type Space: MemSpace;
 
+    /// The extent of an axis. The views of an array may differ, so it is an interval.
     fn extent_bounds(&self, axis: usize) -> Bounds;
-    /// The distance between neighbours along an axis, for choosing the order of a loop.
+    /// A number that sorts axes by the length of their strides, for choosing the order of a loop.
     fn step(&self, axis: usize) -> usize;
 }
 
@@ -109,7 +119,7 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace, Mode> Lent
 
     #[inline]
     fn step(&self, axis: usize) -> usize {
-        // A stride of 0 counts as the longest.
+        // Subtracting 1 wraps a stride of 0 round, so that a broadcast axis counts as the longest.
         self.view.strides()[axis].unsigned_abs().wrapping_sub(1)
     }
 }
@@ -128,150 +138,8 @@ impl<V: Lent, const N: usize> Lent for [V; N] {
     }
 }
 
-/// A view, or an array of views, that a body can read.
-pub trait LendToRead {
-    type Lent<'a>
-    where
-        Self: 'a;
-
-    fn __lend_views_to_read(&self) -> Self::Lent<'_>;
-}
-
-/// A view, or an array of views, that a body can change.
-pub trait LendToWrite {
-    type Lent<'a, Mode: 'static>
-    where
-        Self: 'a;
-
-    fn lend<Mode: 'static>(&mut self) -> Self::Lent<'_, Mode>;
-
-    #[inline(always)]
-    fn __lend_views_to_write(&mut self) -> Self::Lent<'_, Writing> {
-        self.lend()
-    }
-
-    #[inline(always)]
-    fn __lend_views_for_atomics(&mut self) -> Self::Lent<'_, Atomically> {
-        self.lend()
-    }
-}
-
-impl<T: Element, const R: usize, L: Layout, M: MemSpace> LendToRead for ViewRef<T, R, L, M> {
-    type Lent<'a> = Access<'a, T, R, L, M, Reading>;
-
-    #[inline(always)]
-    fn __lend_views_to_read(&self) -> Self::Lent<'_> {
-        Access::new(self)
-    }
-}
-
-impl<T: Element, const R: usize, L: Layout, M: MemSpace> LendToWrite for ViewRef<T, R, L, M> {
-    type Lent<'a, Mode: 'static> = Access<'a, T, R, L, M, Mode>;
-
-    #[inline(always)]
-    fn lend<Mode: 'static>(&mut self) -> Self::Lent<'_, Mode> {
-        if std::any::TypeId::of::<Mode>() == std::any::TypeId::of::<Atomically>() {
-            self.check_atomic_alignment();
-        }
-        Access::new(self)
-    }
-}
-
-/// What an array of views holds: a handle, a reference to one, or another array.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is indexed like a view, but is none that this body can use so",
-    note = "a view that the body changes must be borrowed mutably"
-)]
-pub trait Handle {
-    type Views: ?Sized;
-
-    fn views(&self) -> &Self::Views;
-}
-
-pub trait HandleMut: Handle {
-    fn views_mut(&mut self) -> &mut Self::Views;
-}
-
-macro_rules! handles {
-    ($([$($generics:tt)*] $handle:ty => $views:ty $(, $mutable:ident)?;)*) => {$(
-        impl<$($generics)*> Handle for $handle {
-            type Views = $views;
-
-            #[inline(always)]
-            fn views(&self) -> &$views {
-                self
-            }
-        }
-        handles!(@mutable [$($generics)*] $handle $(, $mutable)?);
-    )*};
-    (@mutable $generics:tt $handle:ty) => {};
-    (@mutable [$($generics:tt)*] $handle:ty, $mutable:ident) => {
-        impl<$($generics)*> $mutable for $handle {
-            #[inline(always)]
-            fn views_mut(&mut self) -> &mut Self::Views {
-                self
-            }
-        }
-    };
-}
-
-handles! {
-    [T, const R: usize, L, M] ViewRef<T, R, L, M> => ViewRef<T, R, L, M>, HandleMut;
-    [T, const R: usize, L, M] View<T, R, L, M> => ViewRef<T, R, L, M>, HandleMut;
-    [T, const R: usize, L, M] SubviewMut<'_, T, R, L, M> => ViewRef<T, R, L, M>, HandleMut;
-    [T, const R: usize, L, M] Subview<'_, T, R, L, M> => ViewRef<T, R, L, M>;
-    [H, const N: usize] [H; N] => [H; N], HandleMut;
-}
-
-impl<H: Handle + ?Sized> Handle for &H {
-    type Views = H::Views;
-
-    #[inline(always)]
-    fn views(&self) -> &H::Views {
-        H::views(self)
-    }
-}
-
-impl<H: Handle + ?Sized> Handle for &mut H {
-    type Views = H::Views;
-
-    #[inline(always)]
-    fn views(&self) -> &H::Views {
-        H::views(self)
-    }
-}
-
-impl<H: HandleMut + ?Sized> HandleMut for &mut H {
-    #[inline(always)]
-    fn views_mut(&mut self) -> &mut H::Views {
-        H::views_mut(self)
-    }
-}
-
-impl<H: Handle<Views: LendToRead>, const N: usize> LendToRead for [H; N] {
-    type Lent<'a>
-        = [<H::Views as LendToRead>::Lent<'a>; N]
-    where
-        Self: 'a;
-
-    #[inline(always)]
-    fn __lend_views_to_read(&self) -> Self::Lent<'_> {
-        self.each_ref().map(|handle| H::Views::__lend_views_to_read(H::views(handle)))
-    }
-}
-
-impl<H: HandleMut<Views: LendToWrite>, const N: usize> LendToWrite for [H; N] {
-    type Lent<'a, Mode: 'static>
-        = [<H::Views as LendToWrite>::Lent<'a, Mode>; N]
-    where
-        Self: 'a;
-
-    #[inline(always)]
-    fn lend<Mode: 'static>(&mut self) -> Self::Lent<'_, Mode> {
-        self.each_mut().map(|handle| H::Views::lend(H::views_mut(handle)))
-    }
-}
-
+/// The C++ type of a view. It names the axis whose stride the layout fixes at 1, or -1 if there is
+/// none, which spares the kernel a multiplication.
 pub(super) fn view_name<T: Value, const R: usize, L: Layout>(
     program: &mut Program,
     is_written: bool,
@@ -305,6 +173,7 @@ macro_rules! portable_views {
     )*};
 }
 
+// Each line gives a type, its `Shape`, whether a kernel may write through it, and its view.
 portable_views! {
     View<T, R, L, M> => Self, false, |view| view;
     &ViewRef<T, R, L, M> => &'static ViewRef<T, R, L, M>, false, |view| view;

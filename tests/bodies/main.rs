@@ -1,5 +1,9 @@
-//! What a body may hold. Each piece of code runs as plain Rust and as a `body!`, on the host, on the
-//! emulator and on a GPU, and the results must have the same bits.
+//! What a body may hold. Each piece of code runs as plain Rust and as a `body!`, on the host, on
+//! the emulator and on a GPU, and the results must have the same bits.
+//!
+//! `on_host_emulator_and_gpu!` makes those three tests of each function that is generic over a
+//! space. The emulator compiles the loop's CUDA C++ with g++ and runs it on the CPU. Its tests need
+//! NVRTC too, and run with `-- --ignored offline_`.
 
 #[macro_use]
 extern crate support;
@@ -27,11 +31,13 @@ use stridekit::{
 };
 use support::{Flat, elements, holding};
 
+/// A view of rank 1 in `space` that holds `values`.
 fn flat<T: Element, M: MemSpace>(values: &[T], space: &M) -> Flat<T, M> {
     holding([values.len()], values.iter().copied(), space)
 }
 
-/// The message of a panic, or of the error from a GPU that stands for one.
+/// Runs `work`. If a body fails in it, returns the message: that of the panic on the host, which is
+/// not printed, or that of the error from a GPU. Any other error fails the test.
 fn failure<T>(work: impl FnOnce() -> Result<T>) -> std::result::Result<T, String> {
     thread_local!(static IS_EXPECTED: Cell<bool> = const { Cell::new(false) });
     static QUIET: Once = Once::new();
@@ -54,6 +60,8 @@ fn failure<T>(work: impl FnOnce() -> Result<T>) -> std::result::Result<T, String
             let message = payload.downcast_ref::<String>().cloned();
             let message =
                 message.or(payload.downcast_ref::<&str>().map(|text| text.to_string())).unwrap();
+            // The emulator panics too if the C++ does not compile, which must not pass for a failed
+            // check.
             assert!(
                 !message.contains("does not compile") && !message.contains("loop.cpp"),
                 "{message}"
@@ -87,12 +95,15 @@ fn check_same<T: Element + Debug, U: Element + Debug, M: MemSpace>(
         let is_same = bytemuck::bytes_of(&found) == bytemuck::bytes_of(&expected);
         assert!(is_same, "for {input:?}: found {found:?}, expected {expected:?}");
     }
+    // A failure ends a whole loop, so each bad input needs a loop of its own. At most 200 are
+    // tried.
     for input in bad.iter().step_by(bad.len() / 200 + 1) {
         assert!(failure(|| run(&[*input])).is_err(), "{input:?} does not fail");
     }
 }
 
-/// Runs a closure both as it is and as a `body!`.
+/// Runs a closure on each input, both as it is and as a `body!`, and compares them by
+/// [`check_same`].
 macro_rules! same_as_rust {
     ($space:expr, $inputs:expr, $($closure:tt)*) => {
         check_same($space, $inputs, $($closure)*, |out, inputs| transform(out, inputs, body!($($closure)*)))
