@@ -1,4 +1,5 @@
-// Complex numbers. The arithmetic rounds at the same steps as the `num-complex` crate's does.
+// The operators and methods of complex numbers. The arithmetic rounds at the same steps as the
+// `num-complex` crate's does, so do not simplify it: `T(0) - x` and `-x` differ when `x` is zero.
 #pragma once
 #include "body/operators.cuh"
 
@@ -28,7 +29,8 @@ OPERATOR(rem, Z, Z) {
 OPERATOR(rem, T, Z) { return rem(site, Z{a, 0}, b); }
 #undef OPERATOR
 
-// These come after every overload of their operators.
+// `+=` and its like, for all number types. They stand here, and not in operators.cuh, since they
+// must come after every overload of their operators.
 #define ASSIGNING(name) \
     template <class T, class U> INLINE void name##_assign(Site site, T& a, U b) { a = name(site, a, b); }
 ASSIGNING(add) ASSIGNING(sub) ASSIGNING(mul) ASSIGNING(div) ASSIGNING(rem)

@@ -1,13 +1,18 @@
-// The methods of floats, and those that floats share with integers. `R` is the type of the result.
-// Each gives the host's bits, but for the maths functions that are not exactly rounded.
+// The methods of floats, and those that floats share with integers or options. `x.sqrt()` is
+// `op::sqrt<R>(site, x)`, where `R` is the type of the result. src/body/methods.rs lists the names.
+//
+// Each gives the host's bits, except for the maths functions that are not exactly rounded, such as
+// `sin`.
 #pragma once
 #include "body/operators.cuh"
 
 template <class T> constexpr bool IS_INTEGER = !IS_FLOAT<T> && !IS_HALF<T>;
 
-// The bits of a float's fraction, and a float from its exponent field and its fraction.
+// How many bits a float's fraction has.
 template <class T> constexpr u32 FRACTION = SAME<T, f64> ? 52 : SAME<T, f32> ? 23 : SAME<T, f16> ? 10 : 7;
+// The exponent field with all bits set, which marks an infinity or a NaN.
 template <class T> constexpr u64 TOP_EXPONENT = (1ull << (BITS<T> - 1 - FRACTION<T>)) - 1;
+// The positive float with this exponent field and this fraction.
 template <class T> INLINE T float_of(u64 exponent, u64 fraction = 0) {
     return from_word<T>((exponent << FRACTION<T>) + fraction);
 }
@@ -143,6 +148,7 @@ CONSTANT(min_positive_value) { return float_of<R>(1); }
 
 CONSTANT(max_value) {
     if constexpr (IS_INTEGER<R>) return GREATEST<R>;
+    // Adding ~0 subtracts 1, and the bits just below infinity's are those of the greatest float.
     else return float_of<R>(TOP_EXPONENT<R>, ~0ull);
 }
 

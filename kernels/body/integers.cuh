@@ -1,8 +1,11 @@
-// The methods that only integers have. `R` is the type of the result.
+// The methods that only integers have. `n.pow(3)` is `op::pow<R>(site, n, 3)`, where `R` is the
+// type of the result. src/body/methods.rs lists the names, and floats.cuh has those that floats
+// have too.
 #pragma once
 #include "body/operators.cuh"
 
-// The upper and lower 64 bits, with zeros above the type's own.
+// The upper and lower halves of `a`, zero-extended to 128 bits. So one formula counts the bits of a
+// type of any width.
 template <class T> INLINE u64 upper(T a) { return u64(u128(Unsigned<T>(a)) >> 64); }
 template <class T> INLINE u64 lower(T a) { return u64(Unsigned<T>(a)); }
 
@@ -45,7 +48,8 @@ METHOD(next_multiple_of, T a, T b) {
     return rest == 0 ? a : add(site, a, T(b - rest));
 }
 
-// The last square is left out, since it could overflow where the power does not.
+// By repeated squaring. The last square is left out, since it could overflow where the power does
+// not.
 METHOD(pow, T a, u32 exponent) {
     T power = 1;
     for (; exponent > 0; exponent /= 2) {

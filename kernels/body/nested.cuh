@@ -1,14 +1,23 @@
-// The parallel loops inside a body. src/body/nested.rs has them for the host.
+// The parallel loops inside a body, which the threads of a team share out (teams.cuh).
+// macros/src/lower/nested.rs writes the calls, and src/body/nested.rs has the host's versions.
 //
-// A thread runs STEPS iterations at a time: NESTED_BATCH if they are short and have no loops, else 1.
+// WIDTH threads share a loop, and each runs STEPS iterations at a time. With WIDTH = 4 and STEPS =
+// 2, the iterations go to these lanes:
+//
+//     iteration           0 1 2 3 4 5 6 7   8 9 ..
+//     for, sum, reduce    0 1 2 3 0 1 2 3   0 1 ..    neighbouring lanes read neighbouring elements
+//     scan                0 0 1 1 2 2 3 3   0 0 ..    the order of the items matters
 #pragma once
 #include "body/sequences.cuh"
 #include "body/teams.cuh"
 
+// STEPS for code that is short and has no loops, so that a thread has two iterations' loads in
+// flight. Other code has 1. src/algorithm/device/teams.rs has the same number.
 constexpr int NESTED_BATCH = 2;
 
 // The indices of a loop, numbered in row-major order.
 template <int RANK> struct Box {
+    // One is spare, since C++ has no empty arrays and RANK may be 0.
     Range<u64, u64> axes[RANK + 1];
     u64 count;
 
@@ -44,7 +53,7 @@ template <class T> struct Partial {
     }
 };
 
-// Runs `work` between two barriers, with each thread on its own.
+// Runs `work` between two barriers, with the threads out of step: each does its own writes.
 template <int WIDTH, class Work> INLINE void apart(Thread& thread, Work work) {
     const bool was_in_step = thread.is_in_step;
     barrier<WIDTH>();
@@ -57,8 +66,9 @@ template <int WIDTH, class Work> INLINE void apart(Thread& thread, Work work) {
 // Gives `take` what `body` returns for each of this lane's indices, which lie WIDTH apart.
 template <int WIDTH, int STEPS, int RANK, class Body, class Take>
 INLINE void visit(Thread& thread, const Box<RANK>& box, Body body, Take take) {
-    // The loads of several iterations can be in flight at once only if no branch parts them. So an
-    // iteration past the end repeats an earlier one as a thread that has failed, which changes nothing.
+    // The loads of several iterations can be in flight at once only if no branch parts them. So a
+    // step past the end is not skipped. It repeats iteration `n` with the thread marked as failed,
+    // which keeps it from writing anything, and its item is dropped.
 #pragma unroll 1
     for (u64 n = lane_in<WIDTH>(); thread.goes_on() && n < box.count; n += STEPS * WIDTH) {
         const u64 left = box.count - n;
@@ -79,6 +89,8 @@ INLINE Unit parallel_for(Site site, const Box<RANK>& box, Body body) {
     return {};
 }
 
+// Each lane sums its own items in the wider type Total. A tree then adds the lanes' totals up into
+// lane 0, which hands the sum to all.
 template <int WIDTH, int STEPS, class Total, int RANK, class Body>
 INLINE auto parallel_sum(Site site, const Box<RANK>& box, Body body) {
     Total total = {};
@@ -92,6 +104,7 @@ INLINE auto parallel_sum(Site site, const Box<RANK>& box, Body body) {
     return sum.value;
 }
 
+// As `parallel_sum`, but only lane 0 starts from `initial`, and a lane may have no items at all.
 template <int WIDTH, int STEPS, int RANK, class T, class Body, class Combine>
 INLINE T parallel_reduce(Site site, const Box<RANK>& box, const T& initial, Body body, Combine combine) {
     const int lane = lane_in<WIDTH>();
@@ -107,7 +120,8 @@ INLINE T parallel_reduce(Site site, const Box<RANK>& box, const T& initial, Body
     return shuffle<WIDTH>(total.value, 0);
 }
 
-// The running total along WIDTH lanes. Those that `have` a value come before all that do not.
+// The inclusive scan of `value` along WIDTH lanes. The lanes for which `has` is true must come
+// first.
 template <int WIDTH, class T, class Combine> INLINE T scan_lanes(T value, bool has, Combine combine) {
 #pragma unroll
     for (int distance = 1; distance < WIDTH; distance *= 2) {
@@ -117,7 +131,7 @@ template <int WIDTH, class T, class Combine> INLINE T scan_lanes(T value, bool h
     return value;
 }
 
-// Each lane takes STEPS iterations in a row, and then all move on together.
+// Works in rounds of STEPS * WIDTH iterations, and carries `total` from each round to the next.
 template <int WIDTH, int STEPS, int RANK, class T, class Body, class Combine, class Then>
 INLINE T parallel_scan(Site site, const Box<RANK>& box, T total, Body body, Combine combine, Then then) {
     const int lane = lane_in<WIDTH>();
@@ -129,11 +143,14 @@ INLINE T parallel_scan(Site site, const Box<RANK>& box, T total, Body body, Comb
 #pragma unroll
             for (int step = 0; step < STEPS; step++)
                 if (first + step < left) items[step] = body(box.at(done + first + step));
+            // Each lane combines its own items, and a scan across the lanes turns that into the
+            // running total after its last one.
             T own = lane == 0 ? combine(total, items[0]) : items[0];
 #pragma unroll
             for (int step = 1; step < STEPS; step++)
                 if (first + step < left) own = combine(own, items[step]);
             own = scan_lanes<WIDTH>(own, first < left, combine);
+            // Each lane then goes through its items again, from the total of the lane before it.
             const T earlier = shuffle<WIDTH>(own, lane - 1);
             T before = lane == 0 ? total : earlier;
 #pragma unroll
@@ -144,6 +161,7 @@ INLINE T parallel_scan(Site site, const Box<RANK>& box, T total, Body body, Comb
                 then(box.at(done + first + step), before, after);
                 before = after;
             }
+            // The last lane that had an item holds the total so far.
             total = shuffle<WIDTH>(own, left < STEPS * WIDTH ? (left - 1) / STEPS : WIDTH - 1);
         });
     return total;

@@ -1,4 +1,10 @@
-// Rust's operators on the standard types. Each gives the host's bits, and fails where it panics.
+// Rust's operators on the standard types. Each gives the host's bits, and fails where the host
+// panics.
+//
+// C++'s own operators would not do: it computes `u8 + u8` as an `int`, and leaves signed overflow
+// and long shifts undefined. So `a + b` is `op::add(site, a, b)`. For the `u8`s 200 and 100 that
+// gives 44, and in a debug build it also notes a failure at `site`. src/body/methods.rs has the
+// names.
 #pragma once
 #include "body/fault.cuh"
 
@@ -14,7 +20,8 @@ template <class T> INLINE bool is_below_zero(T a) {
     else return false;
 }
 
-// The wrapped result of an operation on integers, and whether that is the true one.
+// The `exact_` functions always give the wrapped result in `value`, and in `is_some` whether that
+// is the true one. A signed sum has overflowed if its sign differs from that of both operands.
 template <class T> INLINE Option<T> exact_sum(T a, T b) {
     const T sum = T(Wrapping<T>(a) + Wrapping<T>(b));
     return {IS_SIGNED<T> ? !is_below_zero(T((a ^ sum) & (b ^ sum))) : sum >= a, sum};
@@ -25,8 +32,10 @@ template <class T> INLINE Option<T> exact_difference(T a, T b) {
     return {IS_SIGNED<T> ? !is_below_zero(T((a ^ b) & (a ^ rest))) : a >= b, rest};
 }
 
+// The absolute value, as an unsigned number so that the least integer has one too.
 template <class T> INLINE Unsigned<T> magnitude(T a) {
-    // Without a comparison, which the compiler would take to give a result that is never negative.
+    // This avoids `a < 0 ? -a : a`, from which the compiler would conclude that the result's top
+    // bit is never set. For the least integer, it is.
     const Wrapping<T> sign = IS_SIGNED<T> ? Wrapping<T>(T(a >> (BITS<T> - 1))) : 0;
     return Unsigned<T>((Wrapping<T>(a) ^ sign) - sign);
 }
@@ -39,6 +48,7 @@ template <class T> INLINE Option<T> exact_product(T a, T b) {
     else return {typename UnsignedOf<2 * sizeof(T)>::Type(x) * Wrapping<T>(y) <= most, product};
 }
 
+// The wrapped result. In a debug build, an overflow is a failure too.
 template <class T> INLINE T unless_debug_overflow(Site site, Option<T> result) {
     if (site.is_debug) require(site, result.is_some);
     return result.value;
@@ -46,11 +56,13 @@ template <class T> INLINE T unless_debug_overflow(Site site, Option<T> result) {
 
 template <class T> INLINE bool division_overflows(T a, T b) { return IS_SIGNED<T> && a == LEAST<T> && b == T(-1); }
 
-// A divisor that is safe to use. An operator has a second check, for the overflow.
+// Returns `b`, or notes a failure and returns 1 if `a / b` would panic. An operator has a site for
+// each of the two causes, and a method passes its one site twice.
 template <class T> INLINE T divisor(Site zero, Site overflow, T a, T b) {
     return require(zero, b != 0) & require(overflow, !division_overflows(a, b)) ? b : T(1);
 }
 
+// A count that is too large fails in a debug build, and otherwise wraps, as in Rust.
 template <class T, class Count> INLINE u32 shift_count(Site site, Count count) {
     if (site.is_debug) require(site, Unsigned<Count>(count) < BITS<T>);
     return u32(count) % BITS<T>;

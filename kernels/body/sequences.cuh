@@ -1,4 +1,9 @@
-// What a `for` loop goes over. Each sequence has a `count`, and gives its items by `at`.
+// What a `for` loop goes over, and the heads of such loops. macros/src/lower/loops.rs shows their
+// use.
+//
+// A *sequence* has a `count`, and gives its nth item by `at(n)`. So every loop just counts up from
+// 0, which the compiler can unroll. `(2..9).step_by(3).rev()` is a `Reversed<Stepped<Range>>` with
+// a count of 3, whose `at(0)` is 8.
 #pragma once
 #include "body/operators.cuh"
 
@@ -9,6 +14,8 @@ template <class T, class Count> struct Range {
     INLINE T at(Count n) const { return T(Wrapping<T>(first) + Wrapping<T>(n)); }
 };
 
+// `first..end`, or with IS_CLOSED `first..=end`. The count has 32 bits if that is enough. A closed
+// range may need one bit more than T has: `0..=u32::MAX` has 2^32 items.
 template <bool IS_CLOSED, class T> INLINE auto range(T first, T end) {
     using Count = typename UnsignedOf<(sizeof(T) + IS_CLOSED > 8 ? 16 : sizeof(T) + IS_CLOSED > 4 ? 8 : 4)>::Type;
     const Count between = Unsigned<T>(Wrapping<T>(end) - Wrapping<T>(first));
@@ -62,10 +69,13 @@ template <class A, class B> INLINE Zipped<A, B> zip(const A& a, const B& b) {
 
 template <class Inner> INLINE auto enumerate(const Inner& inner) { return zip(range<false>(0ull, ~0ull), inner); }
 
+// The macro has one hole for the kind of a loop, FOR_UNROLLED or FOR_ROLLED. It gets the other
+// names here by writing `_IS_ROLLED` or `_IN_BATCHES` after that hole.
 constexpr bool FOR_UNROLLED_IS_ROLLED = false, FOR_ROLLED_IS_ROLLED = true;
 
-// The heads of the two loops that go through a sequence by counting `step` up. Only quick code has the
-// first, which runs in batches so that the loads of several iterations can be in flight at once.
+// A `for` loop is up to two C++ loops, which count the same `step` up. The first, `_IN_BATCHES`,
+// takes 4 iterations at a time with no test between them, so that their loads can be in flight at
+// once. Only code that is not heavy has it. The second takes the iterations that are left.
 #define FOR_UNROLLED_IN_BATCHES(sequence, step) if (false)
 #define FOR_UNROLLED(sequence, step) _Pragma("unroll") for (; step < sequence.count; step++)
 

@@ -1,36 +1,55 @@
-// Teams: TEAM threads that run one iteration of a body together.
+// Teams: TEAM threads that run one iteration of a body together, so as to share out its inner
+// loops. A thread's number within its team is its *lane*. TEAM is a power of two. A team is part of
+// a warp or a whole one, or else a whole block. With TEAM = 1, the barriers and shuffles here do
+// nothing.
 //
-// Outside the body's inner loops, all of them compute the same values and take the same branches, and
-// only the first changes memory. An inner loop is shared out among them, between two barriers. A team
-// is part of a warp, or else a whole block. `WIDTH` is TEAM, or 1 for work that one thread does alone.
+// For a team of 4:
+//
+//     let mean = parallel_sum([0..8], ..) / 8.0;  lane 0 takes items 0 and 4, lane 1 takes 1 and 5,
+//                                                 and so on; all four get the total
+//     means[[row]] = mean;                        all four get here, but only lane 0 writes
+//
+// Outside the inner loops, the threads are *in step*: all compute the same values and take the same
+// branches, so all reach every barrier. Only lane 0 changes memory then. Inside an inner loop
+// (nested.cuh), each thread is on its own.
+//
+// `WIDTH` is the number of threads that work together: TEAM, or 1 for work that one does alone.
 #pragma once
 #include "body/views.cuh"
 
 constexpr int WARP = 32;
 #ifdef __CUDA_ARCH__
+// The block's dynamic shared memory, which holds scratch and private copies.
 extern __shared__ uint4 shared[];
 #endif
 
 template <int WIDTH> INLINE int lane_in() { return threadIdx.x % WIDTH; }
 
+// The mask of this thread's team within its warp: 0x0000ff00 for thread 11 if WIDTH is 8.
 template <int WIDTH> INLINE u32 lanes_of() {
     return WIDTH >= WARP ? ~0u : ((1u << WIDTH % WARP) - 1) << (threadIdx.x % WARP - lane_in<WIDTH>());
 }
 
+// Waits for the whole team. After it, each thread sees what the others have written.
 template <int WIDTH> INLINE void barrier() {
     if constexpr (WIDTH > WARP) __syncthreads();
     else if constexpr (WIDTH > 1) __syncwarp(lanes_of<WIDTH>());
 }
 
-// A barrier after which all have failed if one has, so that they go on taking the same branches.
+// A barrier after which all threads of the team have failed if one has. A failed thread leaves its
+// loops early, so otherwise it would miss barriers at which the others wait.
 template <int WIDTH> INLINE void share_failure(Thread& thread) {
     bool has_any = thread.failed;
     if constexpr (WIDTH > WARP) has_any = __syncthreads_or(has_any);
     else barrier<WIDTH>();
-    // A vote would make the teams of a warp take turns.
+    // Within a warp, the flags are ORed together by shuffles: after the rounds with distances 1, 2,
+    // 4 and so on, each lane has heard from all. The vote instruction `__any_sync` would do that in
+    // one step. But each team of a warp has a mask of its own, and they would take turns at the
+    // vote instead of running together.
 #pragma unroll
     for (int distance = 1; WIDTH <= WARP && distance < WIDTH; distance *= 2)
         has_any = __shfl_sync(lanes_of<WIDTH>(), has_any, threadIdx.x + distance, WIDTH) | has_any;
+    // Only a thread that has failed a check of its own has something to report.
     if (WIDTH > 1 && !thread.failed) thread.where = Thread::ELSEWHERE;
     thread.failed = has_any;
 }
@@ -68,20 +87,25 @@ template <int WIDTH = WARP, class T> INLINE T shuffle(const T& value, int source
     return words.value();
 }
 
-// `shuffle` from the lane that lies `distance` further on, for the lanes where that is in their warp.
+// The value of the lane that lies `distance` further on, for adding up in a tree. In a team wider
+// than a warp, a short distance uses the warp's own shuffle and needs no barrier. The last lanes of
+// each warp then get a wrong value, but the tree does not use theirs.
 template <int WIDTH, class T> INLINE T from_later(const T& value, int distance) {
     if (WIDTH > WARP && distance < WARP) return shuffle<WARP>(value, threadIdx.x + distance);
     return shuffle<WIDTH>(value, threadIdx.x + distance);
 }
 
-// A write to a view. A thread that has failed a check goes on with made-up values, and must not write.
+// Writes to an element of a view, unless the thread has failed and so holds made-up values. A team
+// that is in step writes once: the first barrier lets all finish reading the old value, and the
+// second lets all see the new one.
 template <class T, class Value> INLINE void store(Thread& thread, T& element, const Value& value) {
     if (thread.is_in_step) barrier<TEAM>();
     if (!thread.failed && (!thread.is_in_step || lane_in<TEAM>() == 0)) element = value;
     if (thread.is_in_step) barrier<TEAM>();
 }
 
-// An atomic operation, which a team does once.
+// Wraps an atomic operation. A team that is in step does it once, and all its threads get the
+// result.
 #define ONCE(operation) once(thread, [&] { return operation; })
 template <class Operation> INLINE auto once(Thread& thread, Operation operation) {
     if (!thread.is_in_step) return operation();
@@ -92,7 +116,8 @@ template <class Operation> INLINE auto once(Thread& thread, Operation operation)
     return shuffle<TEAM>(found, 0);
 }
 
-// Gives a view the next part of the team's scratch, as zeros. `Scratch::bytes` counts the same way.
+// Gives a view the next part of the team's scratch, fills it with zeros, and moves `free` past it.
+// `Scratch::bytes` in src/body/nested.rs must count the same way, in vectors of 16 bytes.
 template <class T, int RANK, int UNIT_AXIS>
 INLINE View<T, RANK, UNIT_AXIS> open_scratch(View<T, RANK, UNIT_AXIS> view, char*& free) {
     const u32 len = op::len<u64>(view), vectors = ((len > 0 ? len : 1) * sizeof(T) + 15) / 16;
@@ -104,7 +129,8 @@ INLINE View<T, RANK, UNIT_AXIS> open_scratch(View<T, RANK, UNIT_AXIS> view, char
     return view;
 }
 
-// The view, or if bit COPY of MASK is set, the block's private copy of it.
+// The view, or if bit COPY of MASK is set, the block's private copy of it. COPY is the view's
+// number among those that the body only adds to: see src/body/added.rs.
 template <u32 MASK, int COPY, class T, int RANK, int UNIT_AXIS>
 INLINE View<T, RANK, UNIT_AXIS> or_copy(const Thread& thread, View<T, RANK, UNIT_AXIS> view) {
     if constexpr (COPY < MAX_COPIED && MASK >> COPY % 32 & 1) view.start = reinterpret_cast<T*>(thread.copies[COPY]);

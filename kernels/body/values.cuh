@@ -1,4 +1,7 @@
-// Rust's compound types. src/body/pack.rs lays values out as these structs do.
+// Rust's compound types and references in C++. src/body/portable.rs says which Rust type has which
+// twin, and src/body/pack.rs lays values out as these structs do.
+//
+// Each field has `f_` before its Rust name, so `pair.0` is `pair.f_0` and `z.re` is `z.f_re`.
 #pragma once
 #include <stridekit/numbers.cuh>
 
@@ -11,6 +14,7 @@ template <class T, int N> struct Array { T at[N > 0 ? N : 1]; };
 template <class T> struct Complex { T f_re, f_im; };
 template <class T> struct Option { bool is_some; T value; };
 
+// Each length is spelled out as a plain struct, so that it has the layout that the host packs.
 template <class... Parts> struct Tuple {};
 using Unit = Tuple<>;
 #define CLASSES_3 class A, class B, class C
@@ -43,6 +47,7 @@ template <class T> constexpr bool IS_COMPLEX<Complex<T>> = true;
 template <class T> constexpr bool IS_OPTION = false;
 template <class T> constexpr bool IS_OPTION<Option<T>> = true;
 
+// Field N of a tuple.
 template <int N, class T> INLINE auto& part(T& tuple) {
 #define PART_IF(n) if constexpr (N == n) return tuple.f_##n; else
     PART_IF(0) PART_IF(1) PART_IF(2) PART_IF(3) PART_IF(4) PART_IF(5)
@@ -51,6 +56,8 @@ template <int N, class T> INLINE auto& part(T& tuple) {
 }
 
 // Calls `visit` with the matching parts of some tuples, or the matching elements of some arrays.
+// All have the shape of `Like`. For two pairs, that is `visit(a.f_0, b.f_0)` and
+// `visit(a.f_1, b.f_1)`.
 template <class Like, int N = 0, class Visit, class... T> INLINE void for_parts(Visit visit, T&... wholes) {
     if constexpr (LENGTH<Like> >= 0) {
 #pragma unroll
@@ -91,7 +98,7 @@ template <class T> INLINE auto& peel(T&& value) {
     else return value;
 }
 
-// A field in a pattern. Within a `&mut`, Rust binds a `&mut` to it.
+// A field as a pattern binds it. If `whole` is a `&mut`, Rust binds a `&mut` to the field.
 #define PART(whole, field) project<IS_MUT<decltype(whole)>>(peel(whole).field)
 template <bool IS_BORROWED, class T> INLINE decltype(auto) project(T& field) {
     if constexpr (IS_BORROWED) return Mut<T>(field);
@@ -103,23 +110,27 @@ struct Never {
     template <class T> INLINE operator T() const { return {}; }
 };
 
+// Delivers the value of a branch. A branch that has jumped away has none.
 template <class T, class Value> INLINE void assign(T& variable, const Value& value) {
     if constexpr (!SAME<Value, Never>) variable = value;
 }
 
 template <class... Parts> INLINE Tuple<Parts...> tuple(const Parts&... parts) { return {parts...}; }
 template <class T> INLINE Option<T> some(const T& value) { return {true, value}; }
+// A pattern's literal, in the type of the value that it is compared with.
 template <class T> INLINE T like(const T&, u128 literal) { return T(literal); }
 
+// `[value; N]`.
 template <class Whole, class T> INLINE Whole repeat(const T& value) {
     Whole whole;
     for (int k = 0; k < LENGTH<Whole>; k++) whole.at[k] = value;
     return whole;
 }
 
+// A constant of up to 8 bytes, from its bits.
 template <class T> INLINE T from_word(u64 word) { return same_bits<T>(word); }
 
-// An element of a view whose type only the body knows.
+// An element as the loops of kernels/algorithm/ move it. They know only its size and alignment.
 template <int SIZE, int ALIGN> struct Raw { Word<ALIGN> word[SIZE / ALIGN]; };
 
 // Copies a value, with any `Raw` on either side taken as the bits of what is on the other.
@@ -134,6 +145,7 @@ template <class To, class From> INLINE void transfer(To& to, const From& from) {
     }
 }
 
+// Turns what a loop has loaded into the type of a body's parameter.
 template <class To, class From> INLINE To as(const From& from) {
     To to;
     transfer(to, from);
