@@ -114,7 +114,7 @@ pub fn same_side<A: Lent, B: Lent<Space: SameSide<A::Space>>>(_: &A, _: &B) {}
 ///
 /// Any closure can call a body and return what it gets, as `|_| body([0])` does. A loop would take
 /// the code out of that `Lazy` and supply the arguments itself, silently skipping whatever else the
-/// outer closure does. So the loop compares the type that it was given with the [`Fingerprint`],
+/// outer closure does. So the loop compares the type that it was given with the `Fingerprint`,
 /// and refuses all but the macro's own closure.
 pub struct Identity<F>(PhantomData<F>);
 
