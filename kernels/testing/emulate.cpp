@@ -56,7 +56,7 @@ constexpr unsigned MOST_SHARED = 256 << 10, GUARD = 4096, BARRIERS = 3;
 thread_local uint4 tile_memory[(MOST_SHARED + GUARD) / sizeof(uint4)];
 
 // As in src/copy/device/kernels.rs.
-enum Kind { ROWS, DEEP_ROWS, TILES, SMALL_SQUARES, LARGE_SQUARES, WORDS };
+enum Family { ROWS, DEEP_ROWS, TILES, SMALL_SQUARES, LARGE_SQUARES, WORDS };
 
 template <class Plan> static void call(void (*kernel)(), const void* plan) {
     reinterpret_cast<void (*)(Plan)>(kernel)(*static_cast<const Plan*>(plan));

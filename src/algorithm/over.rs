@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     Error, Order, Result,
-    body::{Function, Needs, ON_HOST, Packer, Plan, Program, Proof},
+    body::{Function, LoopPlan, Needs, ON_HOST, Packer, Program, Proof},
     space::Place,
 };
 
@@ -59,9 +59,9 @@ fn plan<A, const R: usize>(
     if ranges.iter().any(Range::is_empty) {
         return (false, steps, Needs::default());
     }
-    let mut plan = Plan::new(ranges, &mut steps, drops_result);
+    let mut plan = LoopPlan::new(ranges, &mut steps, drops_result);
     body.plan(&mut plan);
-    let Plan { is_proved, needs, .. } = plan;
+    let LoopPlan { is_proved, needs, .. } = plan;
     (is_proved, steps, needs)
 }
 

@@ -28,7 +28,7 @@ pub(crate) const MAX_COPIED: usize = 4;
 
 /// Such a view, with its types forgotten. A copy spans its gaps too, which stay zero.
 #[derive(Clone)]
-pub struct Added {
+pub struct AddedView {
     /// Its number among the views that the body only adds to.
     pub(crate) copy: usize,
     pub(crate) number: NumberType,
@@ -43,9 +43,9 @@ pub struct Added {
 }
 
 // SAFETY: the pointer gives no access by itself; each use states why it is free of races.
-unsafe impl Sync for Added {}
+unsafe impl Sync for AddedView {}
 
-impl Added {
+impl AddedView {
     pub(crate) fn bytes(&self) -> usize {
         self.span * self.number.size()
     }
@@ -54,17 +54,17 @@ impl Added {
 /// A captured view that the body may only be adding to.
 pub trait OnlyAddedTo {
     /// `None` if it cannot have copies.
-    fn added(&self, copy: usize) -> Option<Added>;
+    fn added(&self, copy: usize) -> Option<AddedView>;
 }
 
 impl<T: Arithmetic, const R: usize, L: Layout, M: MemSpace> OnlyAddedTo
     for Access<'_, T, R, L, M, Atomically>
 {
-    fn added(&self, copy: usize) -> Option<Added> {
+    fn added(&self, copy: usize) -> Option<AddedView> {
         let reach = Mapping { extents: self.view.extents(), strides: self.view.strides() }
             .reach()
             .filter(|reach| !reach.is_empty())?;
-        Some(Added {
+        Some(AddedView {
             copy,
             number: NumberType::of::<T>()?,
             lowest: self.view.erased().start.wrapping_offset(reach.start * size_of::<T>() as isize),
@@ -77,7 +77,7 @@ impl<T: Arithmetic, const R: usize, L: Layout, M: MemSpace> OnlyAddedTo
 
 /// An `Atomic` handle gets no copies, since other threads may read its totals during the loop.
 impl<T, const R: usize, L, M> OnlyAddedTo for Access<'_, T, R, L, M, Shared> {
-    fn added(&self, _: usize) -> Option<Added> {
+    fn added(&self, _: usize) -> Option<AddedView> {
         None
     }
 }

@@ -13,7 +13,7 @@
 //! [`Body`] is the bound in the public signatures. It also checks, by [`Reach`] and [`Suits`], that
 //! the code can run in the loop's space.
 
-use super::{ON_HOST, Packer, Plan, Program, Proof, Value, definition::Definition};
+use super::{LoopPlan, ON_HOST, Packer, Program, Proof, Value, definition::Definition};
 use crate::{Host, HostSpace, MemSpace, Result};
 
 /// A body or a closure as a loop holds it. `A` is the tuple of its parameters.
@@ -36,7 +36,7 @@ pub trait Function<A>: Sync {
     ///
     /// - If the function assigns to views, its first argument is an index that no other call gets
     ///   while this one runs.
-    /// - Unless `proof` is [`Proof::NONE`], that index lies within the ranges of a [`Plan`] that
+    /// - Unless `proof` is [`Proof::NONE`], that index lies within the ranges of a [`LoopPlan`] that
     ///   this function has filled in. `proof` says that the indices are proved only if that plan
     ///   does. Any private copies in it are of that plan's views, and no other thread is using
     ///   them.
@@ -45,7 +45,7 @@ pub trait Function<A>: Sync {
     /// Tells `plan` what the code needs. Call it only if the first argument will be an index within
     /// the plan's ranges.
     #[inline(always)]
-    fn plan(&self, _: &mut Plan) {}
+    fn plan(&self, _: &mut LoopPlan) {}
 
     /// Whether one call may take long, if that is known.
     #[inline(always)]

@@ -16,7 +16,7 @@
 use std::{any::TypeId, cell::Cell, marker::PhantomData};
 
 use super::{
-    AnySpace, Function, Packer, Plan, Portable, Program, Value,
+    AnySpace, Function, LoopPlan, Packer, Portable, Program, Value,
     definition::Definition,
     function::{Call, Outcome, Parameters, Reach, Suits},
     plan::Proof,
@@ -219,7 +219,7 @@ pub fn lazy<Reach, C, A, T, Run, FillPlan, Describe>(
 ) -> Lazy<Reach, ReadyBody<C, A, T, Run, FillPlan, Describe>>
 where
     Run: Fn(&C, &Proof, A) -> T,
-    FillPlan: Fn(&C, &mut Plan),
+    FillPlan: Fn(&C, &mut LoopPlan),
     Describe: Fn(&C, &mut Definition),
 {
     let (facts, signature) = (header.facts, PhantomData);
@@ -251,7 +251,7 @@ impl<C: Portable, A: Parameters, T: Value, Run, FillPlan, Describe> Function<A>
     for ReadyBody<C, A, T, Run, FillPlan, Describe>
 where
     Run: Fn(&C, &Proof, A) -> T + Sync,
-    FillPlan: Fn(&C, &mut Plan) + Sync,
+    FillPlan: Fn(&C, &mut LoopPlan) + Sync,
     Describe: Fn(&C, &mut Definition) + Sync,
 {
     type Value = T;
@@ -269,7 +269,7 @@ where
     }
 
     #[inline(always)]
-    fn plan(&self, plan: &mut Plan) {
+    fn plan(&self, plan: &mut LoopPlan) {
         (self.fill_plan)(&self.captures, plan)
     }
 

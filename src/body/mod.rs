@@ -69,11 +69,11 @@ mod value;
 mod views;
 
 pub(crate) use self::{
-    added::Added,
+    added::AddedView,
     function::Function,
     lend::LendToWrite,
     pack::{Packer, Unpacker},
-    plan::{Copies, Needs, Plan, Proof},
+    plan::{Copies, LoopPlan, Needs, Proof},
     portable::{ON_DEVICE, ON_HOST, place_of},
     program::Program,
     totals::{Accumulator, Totals},

@@ -1,7 +1,7 @@
 //! What a body works out about a loop over a range before it starts: whether its indices need
 //! checks, in which order the axes should run, and what else it needs.
 //!
-//! `algorithm/over.rs` makes a [`Plan`] and passes it to the body's planning closure, which the
+//! `algorithm/over.rs` makes a [`LoopPlan`] and passes it to the body's planning closure, which the
 //! macro has written. For `y[[i]] = x[[i - 1]]` over `1..10`, with 10 elements in each view:
 //!
 //! ```text
@@ -21,7 +21,7 @@ use std::ops::Range;
 
 use super::{
     Value,
-    added::{Added, MAX_COPIED, OnlyAddedTo},
+    added::{AddedView, MAX_COPIED, OnlyAddedTo},
     bounds::Bounds,
     nested::Scratch,
     views::Lent,
@@ -35,7 +35,7 @@ const WIDEST_TEAM: usize = 1024;
 const MOST_SCRATCH: usize = 1 << 20;
 
 /// Collects a body's answers for one run of a loop.
-pub struct Plan<'a> {
+pub struct LoopPlan<'a> {
     /// The range of each loop variable. None of them is empty.
     ranges: &'a [Range<usize>],
     /// Whether every index that the body has asked about is in range in every iteration.
@@ -60,7 +60,7 @@ pub struct Needs {
     /// The scratch of one iteration.
     pub(crate) scratch_bytes: usize,
     /// The views that could have private copies.
-    pub(crate) added: Vec<Added>,
+    pub(crate) added: Vec<AddedView>,
     /// An index that the proof against races relies on could wrap around.
     may_wrap: bool,
 }
@@ -85,14 +85,14 @@ impl Needs {
     }
 }
 
-impl<'a> Plan<'a> {
+impl<'a> LoopPlan<'a> {
     #[inline]
     pub(crate) fn new(
         ranges: &'a [Range<usize>],
         steps: &'a mut [usize],
         drops_result: bool,
     ) -> Self {
-        Plan { ranges, is_proved: true, steps, needs: Needs::default(), drops_result }
+        LoopPlan { ranges, is_proved: true, steps, needs: Needs::default(), drops_result }
     }
 
     /// The bounds of the loop variable with this number.

@@ -114,7 +114,7 @@ pub(crate) unsafe fn fill(plan: &Plan, dst: Memory, element: &[u8]) -> Result<()
         }
         #[cfg(feature = "cuda")]
         Place::Device(queue) => {
-            let on_device = super::device::send(queue, pattern)?;
+            let on_device = super::device::upload_pattern(queue, pattern)?;
             copy_from(Memory { start: on_device.as_ptr(), place: dst.place })
         }
         #[cfg(not(feature = "cuda"))]

@@ -303,14 +303,14 @@ pub(super) unsafe fn between_devices(
     let source_home = iter::once(&*from.stream);
     if to.shares_memory_with(from) {
         // SAFETY: the caller's promise, and both sides are on this GPU.
-        return to.stream.visiting(source_home, || unsafe {
+        return to.stream.in_order_with(source_home, || unsafe {
             device::enqueue(&to.gpu, &to.stream, plan, dst, src)
         });
     }
     let cross = |dst, src, bytes| {
         // SAFETY: each call below passes ranges that are valid in the order of the two streams.
         let copy = || unsafe { to.stream.copy_from_peer(dst, &from.stream, src, bytes) };
-        to.stream.visiting(source_home.clone(), copy)
+        to.stream.in_order_with(source_home.clone(), copy)
     };
     if plan.is_flat() {
         let (dst, src) =

@@ -11,7 +11,7 @@ use crate::{
     DenseLayout, Device, Element, LayoutRight, Order, Pinned, Result, Subview, SubviewMut, View,
     ViewGuard, ViewGuardMut, ViewRef,
     layout::Mapping,
-    runtime::cuda::{Held, Queue, enter},
+    runtime::cuda::{DropInContext, Queue, enter},
 };
 
 impl Device {
@@ -62,7 +62,7 @@ impl Device {
         let (address, claim) = slice.device_ptr(slice.stream());
         // SAFETY: the slice, and so its context, is borrowed for as long as the guard lives.
         unsafe {
-            let claim = Held::new(claim, slice.context());
+            let claim = DropInContext::new(claim, slice.context());
             Ok(ViewGuard::owning(self.flat_view(address, slice.len(), slice.stream())?, claim))
         }
     }
@@ -78,7 +78,7 @@ impl Device {
         let (address, claim) = slice.device_ptr_mut(unsafe { &*Arc::as_ptr(&stream) });
         // SAFETY: the slice, with its context, is exclusively borrowed for as long as the guard lives.
         unsafe {
-            let claim = Held::new(claim, stream.context());
+            let claim = DropInContext::new(claim, stream.context());
             Ok(ViewGuardMut::owning(self.flat_view(address, len, &stream)?, claim))
         }
     }

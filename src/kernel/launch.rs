@@ -257,9 +257,9 @@ impl Kernel {
         let pointers: Vec<*const c_void> = arguments.iter().zip(starts).map(pointer).collect();
         let views = arguments.iter().filter_map(|argument| argument.view.as_ref());
         let stream = &self.device.queue.stream;
-        stream.visiting(views.map(|view| &*view.home.queue.stream), || {
+        stream.in_order_with(views.map(|view| &*view.home.queue.stream), || {
             // SAFETY: each pointer is to a value of its parameter's type. The views are borrowed
-            // now, and `visiting` puts their later uses and their frees after the kernel.
+            // now, and `in_order_with` puts their later uses and their frees after the kernel.
             unsafe { stream.launch(&self.code.function, geometry, &pointers) }
         })
     }

@@ -91,7 +91,7 @@ impl Source {
     fn with_unit<R>(
         &self,
         kernels: &[&str],
-        build: impl FnOnce(cuda::Source) -> Result<R>,
+        build: impl FnOnce(cuda::NvrtcInput) -> Result<R>,
     ) -> Result<R> {
         if let Some(name) = kernels.iter().find(|name| !is_identifier(name)) {
             let message = format!("{name:?} is not the name of an extern \"C\" kernel");
@@ -118,7 +118,12 @@ impl Source {
         .chain(self.checks_bounds.then_some("-DSTRIDEKIT_CHECK_BOUNDS"))
         .chain(self.options.iter().map(String::as_str))
         .collect();
-        build(cuda::Source { name: &self.name, text: &text, headers: &headers, options: &options })
+        build(cuda::NvrtcInput {
+            name: &self.name,
+            text: &text,
+            headers: &headers,
+            options: &options,
+        })
     }
 }
 

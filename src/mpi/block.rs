@@ -18,7 +18,7 @@ pub(super) fn point<const R: usize>(values: [usize; R]) -> Point {
 /// What a block is, apart from its axes.
 #[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Kind {
+pub(super) struct ElementType {
     pub rank: usize,
     pub element_size: usize,
     /// The end of the type's name, which tells most types of one size apart.
@@ -30,7 +30,7 @@ pub(super) struct Kind {
 #[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Block {
-    pub kind: Kind,
+    pub kind: ElementType,
     /// The global index of the first element.
     pub start: Point,
     pub extents: Point,
@@ -43,7 +43,7 @@ impl Block {
         start: [usize; R],
     ) -> Block {
         let mut block = Block {
-            kind: Kind {
+            kind: ElementType {
                 rank: R,
                 element_size: size_of::<T>(),
                 element_name: [0; _],

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use mpi::{ffi, topology::SimpleCommunicator, traits::*};
 
 use super::{
-    block::{Block, Kind, disagreement},
+    block::{Block, ElementType, disagreement},
     collective::duplicate,
     exchange::{Exchange, InFlight, Staging},
     message::Piece,
@@ -75,7 +75,7 @@ impl<'a> End<'a> {
 #[repr(C)]
 struct Header {
     is_ready: usize,
-    kind: Kind,
+    kind: ElementType,
     extents_and_strides: [[i64; 2]; MAX_RANK],
 }
 

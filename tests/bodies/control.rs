@@ -241,13 +241,13 @@ fn assertions<M: MemSpace>(space: &M) {
 fn offline_a_loop_stays_a_loop() {
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-    use stridekit::algorithm::stand_in::{self, Launch, StandIn};
+    use stridekit::algorithm::stand_in::{self, LoopLaunch, StandIn};
 
     struct CodeBytes(AtomicUsize);
 
     // SAFETY: it runs no kernel.
     unsafe impl StandIn for CodeBytes {
-        fn launch(&self, launch: &Launch) -> Result<()> {
+        fn launch(&self, launch: &LoopLaunch) -> Result<()> {
             launch.cubin(90).map(|code| self.0.store(code.len(), Relaxed))
         }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use libloading::Library;
-use stridekit::algorithm::stand_in::{self, HEADERS, Launch, StandIn};
+use stridekit::algorithm::stand_in::{self, HEADERS, LoopLaunch, StandIn};
 
 /// Runs `work` with each of its loops emulated. It needs NVRTC and g++.
 pub fn emulated<T>(work: impl FnOnce() -> T) -> T {
@@ -21,7 +21,7 @@ type Entry = unsafe extern "C" fn(*const u8, *const u8, u32, u32) -> bool;
 
 // SAFETY: it runs the kernel's own source.
 unsafe impl StandIn for Emulator {
-    fn launch(&self, launch: &Launch) -> stridekit::Result<()> {
+    fn launch(&self, launch: &LoopLaunch) -> stridekit::Result<()> {
         type Libraries = HashMap<String, Arc<OnceLock<Mutex<Library>>>>;
         static BUILT: LazyLock<Mutex<Libraries>> = LazyLock::new(Mutex::default);
         let slot = BUILT.lock().unwrap().entry(launch.text.into()).or_default().clone();
@@ -41,7 +41,7 @@ unsafe impl StandIn for Emulator {
     }
 }
 
-fn build(launch: &Launch) -> Library {
+fn build(launch: &LoopLaunch) -> Library {
     if let Err(error) = launch.cubin(90) {
         panic!("{} does not compile: {error}", launch.kernel);
     }

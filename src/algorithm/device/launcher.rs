@@ -24,7 +24,7 @@ use std::{
 
 use super::{
     Request, params,
-    stand_in::{Launch, StandIn},
+    stand_in::{LoopLaunch, StandIn},
     unit::{self, MAX_ARGUMENT, Packing, TranslationUnit},
     walk::KernelShape,
 };
@@ -33,8 +33,8 @@ use crate::{
     algorithm::nest::Nest,
     body::{Packer, Program},
     runtime::cuda::{
-        DeviceMemory, Geometry, KernelSet, MAILBOX, Queue, REPORT, VECTOR, WORKSPACE, failure_in,
-        register_checks,
+        DeviceMemory, Geometry, KernelSet, MAILBOX_BYTES, Queue, REPORT_BYTES, VECTOR,
+        WORKSPACE_BYTES, failure_in, register_checks,
     },
 };
 
@@ -154,7 +154,7 @@ impl Launcher<'_> {
             }
         };
         if let Some(stand_in) = request.stand_in {
-            let mailbox = [const { AtomicU64::new(0) }; MAILBOX / 8];
+            let mailbox = [const { AtomicU64::new(0) }; MAILBOX_BYTES / 8];
             let result =
                 fetch.as_ref().map_or(std::ptr::null_mut(), |_| mailbox.as_ptr().cast_mut().cast());
             run(Executor::StandIn { stand_in, unit: None, memory: Vec::new() }, result)?;
@@ -173,8 +173,8 @@ impl Launcher<'_> {
         queue.gpu.with_mailbox(|mailbox| {
             // SAFETY: the mailbox is this long and aligned, and a GPU writes it only in whole
             // words.
-            let words =
-                fetch.words(unsafe { std::slice::from_raw_parts(mailbox.cast(), MAILBOX / 8) });
+            let words = fetch
+                .words(unsafe { std::slice::from_raw_parts(mailbox.cast(), MAILBOX_BYTES / 8) });
             words.iter().for_each(|word| word.store(0, Release));
             let enqueued = in_order(&homes, || run(executor, mailbox));
             let has_come = || words.iter().all(|word| word.load(Acquire) >> 32 != 0);
@@ -210,7 +210,7 @@ impl Launcher<'_> {
             Executor::Gpu { queue, .. } => {
                 (queue.fault_report()?, queue.gpu.limits.shared_per_block)
             }
-            Executor::StandIn { .. } => (self.scratch(REPORT, true)?, SHARED_PER_BLOCK),
+            Executor::StandIn { .. } => (self.scratch(REPORT_BYTES, true)?, SHARED_PER_BLOCK),
         };
         // `Params::report` and `Params::checks`. The second is the number under which the kernel's
         // list of checks is registered, and is filled in below, once the kernel is known.
@@ -239,7 +239,7 @@ impl Launcher<'_> {
                     Ok(KernelSet { checks: register_checks(&unit.checks), ..set })
                 };
                 let key = (bodies.id, shape.variant(nest, is_wide, request.facts.is_proved));
-                kernels.insert(modules.kept(key, &load)?).checks
+                kernels.insert(modules.get_or_load(key, &load)?).checks
             }
             Executor::StandIn { unit, .. } => register_checks(&unit.insert(write()?).checks),
         };
@@ -290,9 +290,9 @@ impl Launcher<'_> {
     pub fn counter_and_room(&mut self, bytes: usize) -> Result<[*mut u8; 2]> {
         let counter = match &self.executor {
             Executor::Gpu { queue, .. } => queue.workspace()?,
-            Executor::StandIn { .. } => self.scratch(WORKSPACE, true)?,
+            Executor::StandIn { .. } => self.scratch(WORKSPACE_BYTES, true)?,
         };
-        let fits = VECTOR + bytes <= WORKSPACE;
+        let fits = VECTOR + bytes <= WORKSPACE_BYTES;
         Ok([counter, if fits { counter.wrapping_add(VECTOR) } else { self.scratch(bytes, false)? }])
     }
 
@@ -324,7 +324,7 @@ impl Launcher<'_> {
                 let TranslationUnit { text, kernels, .. } =
                     unit.as_ref().expect("the loop is prepared");
                 let arguments = [&self.argument, second];
-                stand_in.launch(&Launch {
+                stand_in.launch(&LoopLaunch {
                     text,
                     kernel: &kernels[kernel],
                     blocks,
@@ -347,7 +347,7 @@ pub(super) fn check_blocks(blocks: usize) -> Result<u32> {
 /// other streams hold, and they wait for it in turn. It is an error if they are on different GPUs.
 pub fn in_order(homes: &[&Queue], enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
     check_one_gpu(homes)?;
-    homes[0].stream.visiting(homes[1..].iter().map(|home| &*home.stream), enqueue)
+    homes[0].stream.in_order_with(homes[1..].iter().map(|home| &*home.stream), enqueue)
 }
 
 /// Checks that all these streams can reach the same memory.
@@ -362,7 +362,7 @@ pub fn check_one_gpu(homes: &[&Queue]) -> Result<()> {
 
 /// A buffer for a total of so many bytes, or an error if the mailbox cannot carry that many.
 pub(super) fn room_for_result(bytes: usize) -> Result<Vec<u8>> {
-    const LARGEST: usize = MAILBOX / 8 * POSTED_BYTES;
+    const LARGEST: usize = MAILBOX_BYTES / 8 * POSTED_BYTES;
     if bytes <= LARGEST {
         return Ok(vec![0; bytes]);
     }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// One launch of a kernel in `text`, whose addresses are the host's.
-pub struct Launch<'a> {
+pub struct LoopLaunch<'a> {
     pub text: &'a str,
     pub kernel: &'a str,
     pub blocks: u32,
@@ -27,7 +27,7 @@ pub struct Launch<'a> {
     pub arguments: [&'a [u8]; 2],
 }
 
-impl Launch<'_> {
+impl LoopLaunch<'_> {
     /// Machine code for GPUs of one compute capability.
     pub fn cubin(&self, capability: u32) -> Result<Vec<u8>> {
         compile(super::unit::source(self.text), Target::Cubin(capability))
@@ -40,7 +40,7 @@ impl Launch<'_> {
 ///
 /// If `runs_kernels` is true, `launch` does just what a GPU would, before it returns.
 pub unsafe trait StandIn {
-    fn launch(&self, launch: &Launch) -> Result<()>;
+    fn launch(&self, launch: &LoopLaunch) -> Result<()>;
     /// Whether `launch` runs the kernel. If not, the host runs the loop afterwards.
     fn runs_kernels(&self) -> bool;
 }
@@ -102,7 +102,7 @@ pub fn compile_for_gpu<T>(capability: u32, work: impl FnOnce() -> T) -> T {
 
     // SAFETY: it runs no kernel.
     unsafe impl StandIn for Compiler {
-        fn launch(&self, launch: &Launch) -> Result<()> {
+        fn launch(&self, launch: &LoopLaunch) -> Result<()> {
             if !self.compiled.borrow().contains(launch.text) {
                 launch.cubin(self.capability)?;
                 self.compiled.borrow_mut().insert(launch.text.into());

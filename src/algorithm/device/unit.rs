@@ -31,7 +31,7 @@ use crate::{
     body::Program,
     runtime::{
         Check,
-        cuda::{Source, embedded},
+        cuda::{NvrtcInput, embedded},
     },
 };
 
@@ -195,10 +195,10 @@ impl TranslationUnit {
 }
 
 /// A unit's text, with the headers and options that NVRTC needs for it.
-pub(super) fn source(text: &str) -> Source<'_> {
+pub(super) fn source(text: &str) -> NvrtcInput<'_> {
     // The host never fuses a multiply with an add, so a GPU must not if it is to give the same
     // bits.
-    Source {
+    NvrtcInput {
         name: "loop.cu",
         text,
         headers: HEADERS,

@@ -14,7 +14,7 @@ use std::{ptr, sync::Mutex};
 use super::{PER_THREAD, threads_for};
 use crate::{
     View,
-    body::{Added, Copies},
+    body::{AddedView, Copies},
     runtime::{sync::lock, threads},
 };
 
@@ -29,7 +29,7 @@ type Set = Vec<View<u64, 1>>;
 
 /// The copies for one loop. Dropping this adds them to their views.
 pub struct PrivateCopies {
-    views: Vec<Added>,
+    views: Vec<AddedView>,
     /// The sets that no thread is using.
     idle: Mutex<Vec<Set>>,
 }
@@ -39,12 +39,12 @@ impl PrivateCopies {
     /// allocated until a thread needs it. Until the result is dropped, nothing else may reach the
     /// views.
     #[inline]
-    pub fn new(views: &[Added], len: usize, is_heavy: bool) -> Option<Box<PrivateCopies>> {
+    pub fn new(views: &[AddedView], len: usize, is_heavy: bool) -> Option<Box<PrivateCopies>> {
         if views.is_empty() {
             return None;
         }
         let copies = threads_for(len, is_heavy).min(len).saturating_sub(1);
-        let pays = |view: &&Added| {
+        let pays = |view: &&AddedView| {
             view.span.saturating_mul(copies) / ELEMENTS_PER_ADD <= len
                 && view.bytes().saturating_mul(copies) <= MOST_BYTES
         };
@@ -64,7 +64,7 @@ impl PrivateCopies {
     fn take(&self) -> Set {
         loop {
             let idle = lock(&self.idle).pop();
-            let zeros = |view: &Added| View::zeros([view.bytes().div_ceil(8)]).ok();
+            let zeros = |view: &AddedView| View::zeros([view.bytes().div_ceil(8)]).ok();
             match idle.or_else(|| self.views.iter().map(zeros).collect()) {
                 Some(set) => return set,
                 // With no memory for another set, wait for one that is in use.

@@ -17,7 +17,7 @@ use crate::{
     Result,
     algorithm::device::{check_one_gpu, in_order},
     element::{Family, NumberType},
-    runtime::cuda::{Function, Geometry, Gpu, KernelSet, Queue, Source, embedded},
+    runtime::cuda::{Function, Geometry, Gpu, KernelSet, NvrtcInput, Queue, embedded},
     space::Place,
     view::Erased,
 };
@@ -128,13 +128,13 @@ impl Variant {
         let Variant { key, element, is_position, count_bytes } = self;
         let fields = [key as usize, element.size(), element.align(), is_position as _, count_bytes];
         let number = fields.iter().fold(0, |number, &field| number << 8 | field as u64);
-        Ok(&gpu.modules.kept((TypeId::of::<Variant>(), number), &load)?.functions)
+        Ok(&gpu.modules.get_or_load((TypeId::of::<Variant>(), number), &load)?.functions)
     }
 }
 
-fn source(text: &str) -> Source<'_> {
+fn source(text: &str) -> NvrtcInput<'_> {
     let options = &["--device-as-default-execution-space"];
-    Source { name: "sort.cu", text, headers: HEADERS, options }
+    NvrtcInput { name: "sort.cu", text, headers: HEADERS, options }
 }
 
 /// The kernels' argument. It matches `SortParams` in `radix.cuh`, which explains the fields.

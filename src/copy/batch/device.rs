@@ -172,11 +172,11 @@ impl RecentLaunches {
             }
         }
         let launch = &self.0[0];
-        // SAFETY: the caller's promise. `visiting` puts the launch in order with every home, and
+        // SAFETY: the caller's promise. `in_order_with` puts the launch in order with every home, and
         // the fence below ends its use of pinned memory.
         let enqueued = unsafe {
             let together =
-                queue.stream.visiting(homes.others.iter().copied(), || launch.enqueue(queue));
+                queue.stream.in_order_with(homes.others.iter().copied(), || launch.enqueue(queue));
             together.and_then(|()| copies.run_alone(launch.alone.iter().copied(), memories))
         };
         if homes.has_pinned { queue.fence().and(enqueued) } else { enqueued }

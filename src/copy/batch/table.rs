@@ -24,7 +24,7 @@ use crate::{
         device::{params::Digit, widest_word},
         plan::Axis,
     },
-    runtime::cuda::{Function, Geometry, Gpu, KernelSet, Source, embedded},
+    runtime::cuda::{Function, Geometry, Gpu, KernelSet, NvrtcInput, embedded},
 };
 
 /// Threads in a thread block, and the words that each moves. `copies.cu` has the same numbers.
@@ -32,7 +32,7 @@ const THREADS: u32 = 256;
 const WORDS_PER_THREAD: usize = 4;
 const WORDS_PER_BLOCK: usize = WORDS_PER_THREAD * THREADS as usize;
 
-const SOURCE: Source = Source {
+const SOURCE: NvrtcInput = NvrtcInput {
     name: "batch/copies.cu",
     text: include_str!("../../../kernels/batch/copies.cu"),
     headers: embedded!["copy/common.cuh", "stridekit/numbers.cuh", "stridekit/types.cuh"],
@@ -55,7 +55,8 @@ impl BatchKernel {
     /// Compiles or loads all three on the first call.
     pub fn on(self, gpu: &Gpu) -> Result<&Function> {
         let load = || KernelSet::load(&gpu.modules, SOURCE, &BatchKernel::NAMES);
-        Ok(&gpu.modules.kept((TypeId::of::<BatchKernel>(), 0), &load)?.functions[self as usize])
+        Ok(&gpu.modules.get_or_load((TypeId::of::<BatchKernel>(), 0), &load)?.functions
+            [self as usize])
     }
 }
 

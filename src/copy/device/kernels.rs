@@ -12,7 +12,7 @@ use super::params::VECTOR;
 use crate::{
     Result,
     copy::{cast::Cast, plan::Side},
-    runtime::cuda::{Function, Gpu, KernelSet, Source, embedded},
+    runtime::cuda::{Function, Gpu, KernelSet, NvrtcInput, embedded},
 };
 
 const HEADERS: &[(&str, &str)] = embedded![
@@ -27,17 +27,17 @@ const HEADERS: &[(&str, &str)] = embedded![
 ];
 
 /// Calls `then` with the source of the kernels for this cast, or with that of the plain kernels.
-pub(super) fn with_source<R>(cast: Option<&Cast>, then: impl FnOnce(Source) -> R) -> R {
+pub(super) fn with_source<R>(cast: Option<&Cast>, then: impl FnOnce(NvrtcInput) -> R) -> R {
     let Some(cast) = cast else {
         let text = include_str!("../../../kernels/copy/plain.cu");
-        return then(Source { name: "copy/plain.cu", text, headers: HEADERS, options: &[] });
+        return then(NvrtcInput { name: "copy/plain.cu", text, headers: HEADERS, options: &[] });
     };
     let (from, to, bytes) = (cast.from.name(), cast.to.name(), cast.to.size());
     let defines =
         format!("-DFROM={from} -DTO={to} -DTO_BYTES={bytes} -DTO_WORDS={}", VECTOR / bytes);
     let options: Vec<&str> = defines.split(' ').chain(["--device-int128"]).collect();
     let text = include_str!("../../../kernels/copy/convert.cu");
-    then(Source { name: "copy/convert.cu", text, headers: HEADERS, options: &options })
+    then(NvrtcInput { name: "copy/convert.cu", text, headers: HEADERS, options: &options })
 }
 
 /// What a thread stores at once.
@@ -132,7 +132,7 @@ impl<'a> LoadedKernels<'a> {
         // 0 for the plain kernels, and a number of its own for each cast.
         let variant = cast.map_or(0, |cast| 1 << 16 | (cast.from as u64) << 8 | cast.to as u64);
         let key = (std::any::TypeId::of::<CopyKernel>(), variant);
-        Ok(LoadedKernels { functions: &gpu.modules.kept(key, &load)?.functions, cast })
+        Ok(LoadedKernels { functions: &gpu.modules.get_or_load(key, &load)?.functions, cast })
     }
 
     pub fn get(self, kernel: CopyKernel) -> &'a Function {

@@ -141,7 +141,7 @@ fn with_best_launch<R>(job: CopyJob, then: impl FnOnce(&AnyLaunch) -> R) -> R {
 
 /// Puts a fill's pattern in new device memory. Up to `DEVICE_PATTERN` bytes travel as the argument
 /// of the kernel `deliver`, so the host does not wait. More take a copy and a fence.
-pub(super) fn send(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
+pub(super) fn upload_pattern(queue: &Queue, bytes: &[u8]) -> Result<DeviceMemory> {
     let memory = queue.gpu.scratch(&queue.stream, bytes.len())?;
     let mut message = [0u8; DEVICE_PATTERN];
     if let Some(start) = message.get_mut(..bytes.len()) {

@@ -21,7 +21,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::nvrtc::{self, Source, Target};
+use super::nvrtc::{self, NvrtcInput, Target};
 use crate::Result;
 
 /// The most files that the cache keeps. Past this or `MAX_BYTES`, those written first are deleted.
@@ -35,7 +35,7 @@ const SUFFIX: &str = ".stridekit";
 pub(super) struct Key([u8; 32]);
 
 impl Key {
-    pub fn new(source: Source, target: Target, compiler: (i32, i32)) -> Key {
+    pub fn new(source: NvrtcInput, target: Target, compiler: (i32, i32)) -> Key {
         let mut hash = Sha256::new();
         let setting = format!("{} {compiler:?} {}", target.option(), source.headers.len());
         let headers = source.headers.iter().flat_map(|&(name, text)| [name, text]);
@@ -55,7 +55,7 @@ impl Key {
 
 /// The image for `source`, from the cache or from NVRTC. A source that may include files from disk
 /// is always compiled, because the key cannot see those files change.
-pub(super) fn image(source: Source, target: Target) -> Result<Vec<u8>> {
+pub(super) fn image(source: NvrtcInput, target: Target) -> Result<Vec<u8>> {
     let key = Key::new(source, target, target.compiler()?.version);
     let folder = std::env::var_os("STRIDEKIT_CACHE_DIR").filter(|path| !path.is_empty());
     let folder = folder.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("stridekit")));
@@ -128,11 +128,11 @@ impl Cache {
 mod tests {
     use super::*;
 
-    const SOURCE: Source =
-        Source { name: "a.cu", text: "a", headers: &[("h", "b")], options: &["-DX"] };
+    const SOURCE: NvrtcInput =
+        NvrtcInput { name: "a.cu", text: "a", headers: &[("h", "b")], options: &["-DX"] };
 
     fn key(text: &str) -> Key {
-        Key::new(Source { text, ..SOURCE }, Target::Cubin(90), (13, 0))
+        Key::new(NvrtcInput { text, ..SOURCE }, Target::Cubin(90), (13, 0))
     }
 
     fn fetch(cache: &Cache, key: Key, fresh: &[u8]) -> Vec<u8> {
@@ -144,8 +144,8 @@ mod tests {
         let keys = [
             key("a"),
             key("b"),
-            Key::new(Source { headers: &[("h", "c")], ..SOURCE }, Target::Cubin(90), (13, 0)),
-            Key::new(Source { options: &["-DY"], ..SOURCE }, Target::Cubin(90), (13, 0)),
+            Key::new(NvrtcInput { headers: &[("h", "c")], ..SOURCE }, Target::Cubin(90), (13, 0)),
+            Key::new(NvrtcInput { options: &["-DY"], ..SOURCE }, Target::Cubin(90), (13, 0)),
             Key::new(SOURCE, Target::Cubin(80), (13, 0)),
             Key::new(SOURCE, Target::Ptx(90), (13, 0)),
             Key::new(SOURCE, Target::Cubin(90), (13, 1)),

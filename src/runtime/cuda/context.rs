@@ -84,26 +84,26 @@ pub(crate) fn enter(context: &CudaContext) -> Result<Entered, DriverError> {
 
 /// Wraps one of cudarc's objects so that it is dropped inside a guard. Its own `Drop` would make
 /// its context current and leave it so.
-pub(crate) struct Held<T> {
+pub(crate) struct DropInContext<T> {
     value: ManuallyDrop<T>,
     context: CUcontext,
 }
 
 // SAFETY: the driver lets any thread use a context.
-unsafe impl<T: Send> Send for Held<T> {}
-// SAFETY: a shared `Held` gives access to nothing but a shared `T`.
-unsafe impl<T: Sync> Sync for Held<T> {}
+unsafe impl<T: Send> Send for DropInContext<T> {}
+// SAFETY: a shared `DropInContext` gives access to nothing but a shared `T`.
+unsafe impl<T: Sync> Sync for DropInContext<T> {}
 
-impl<T> Held<T> {
+impl<T> DropInContext<T> {
     /// # Safety
     ///
     /// The context lives for as long as the value does.
     pub unsafe fn new(value: T, context: &CudaContext) -> Self {
-        Held { value: ManuallyDrop::new(value), context: context.cu_ctx() }
+        DropInContext { value: ManuallyDrop::new(value), context: context.cu_ctx() }
     }
 }
 
-impl<T> Deref for Held<T> {
+impl<T> Deref for DropInContext<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -111,13 +111,13 @@ impl<T> Deref for Held<T> {
     }
 }
 
-impl<T> DerefMut for Held<T> {
+impl<T> DerefMut for DropInContext<T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.value
     }
 }
 
-impl<T> Drop for Held<T> {
+impl<T> Drop for DropInContext<T> {
     fn drop(&mut self) {
         // SAFETY: the value is still there, and so is its context. It is not used again.
         unsafe {
@@ -128,9 +128,9 @@ impl<T> Drop for Held<T> {
 }
 
 /// A counted reference to a context, by which the crate's objects keep theirs alive.
-pub(super) type KeptContext = Held<Arc<CudaContext>>;
+pub(super) type KeptContext = DropInContext<Arc<CudaContext>>;
 
 pub(super) fn keep_alive(context: &Arc<CudaContext>) -> KeptContext {
     // SAFETY: the value is the context.
-    unsafe { Held::new(context.clone(), context) }
+    unsafe { DropInContext::new(context.clone(), context) }
 }

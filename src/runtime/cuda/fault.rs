@@ -175,7 +175,7 @@ impl Report {
 }
 
 /// The bytes of a report.
-pub(crate) const REPORT: usize = size_of::<Report>();
+pub(crate) const REPORT_BYTES: usize = size_of::<Report>();
 
 /// The failure in a report that belongs to no stream, as when tests run a loop's kernel on the CPU.
 ///

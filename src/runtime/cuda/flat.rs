@@ -9,7 +9,7 @@ use std::{any::TypeId, ffi::c_void, ptr};
 
 use cudarc::driver::sys;
 
-use super::{Function, Geometry, KernelSet, Source, VECTOR, embedded, loader::Modules};
+use super::{Function, Geometry, KernelSet, NvrtcInput, VECTOR, embedded, loader::Modules};
 use crate::Result;
 
 /// Threads in a thread block. Each moves one word of 1 to 16 bytes.
@@ -18,7 +18,7 @@ const THREADS: u32 = 256;
 /// splitting the step hardly counts.
 const MAX_WORDS: usize = 1 << 22;
 
-const SOURCE: Source = Source {
+const SOURCE: NvrtcInput = NvrtcInput {
     name: "runtime/flat.cu",
     text: include_str!("../../../kernels/runtime/flat.cu"),
     headers: embedded!["stridekit/numbers.cuh", "stridekit/types.cuh"],
@@ -41,7 +41,7 @@ impl FlatArguments {
     /// Compiles or loads the kernel on the first call.
     pub fn kernel(modules: &Modules) -> Result<&Function> {
         let load = || KernelSet::load(modules, SOURCE, &["flat"]);
-        Ok(&modules.kept((TypeId::of::<FlatArguments>(), 0), &load)?.functions[0])
+        Ok(&modules.get_or_load((TypeId::of::<FlatArguments>(), 0), &load)?.functions[0])
     }
 
     /// `None` if the copy is too long, or if either side is on the host. Host memory may be gone by

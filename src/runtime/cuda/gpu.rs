@@ -14,7 +14,7 @@ use super::{
 use crate::{Result, runtime::sync::lock};
 
 /// The bytes of a mailbox. See [`Gpu::with_mailbox`].
-pub(crate) const MAILBOX: usize = 1024;
+pub(crate) const MAILBOX_BYTES: usize = 1024;
 
 /// What a launch must fit, and what the tile model needs to know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -88,12 +88,13 @@ impl Gpu {
         self.pool.context()
     }
 
-    /// Lends a *mailbox*: `MAILBOX` initialised bytes of pinned memory. A reduction's kernel writes
+    /// Lends a *mailbox*: `MAILBOX_BYTES` initialised bytes of pinned memory. A reduction's kernel writes
     /// its result there, which reaches the host sooner than a copy would. `use_it` must wait for
     /// its kernels before it returns, since the next borrower gets the same bytes.
     pub fn with_mailbox(&self, use_it: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
         let idle = lock(&self.idle_mailboxes).pop();
-        let mailbox = idle.map_or_else(|| PinnedMemory::zeroed(self.context(), MAILBOX), Ok)?;
+        let mailbox =
+            idle.map_or_else(|| PinnedMemory::zeroed(self.context(), MAILBOX_BYTES), Ok)?;
         let outcome = use_it(mailbox.as_ptr());
         lock(&self.idle_mailboxes).push(mailbox);
         outcome

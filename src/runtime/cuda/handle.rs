@@ -20,18 +20,18 @@ use cudarc::driver::{
     result::{self, stream::StreamKind},
 };
 
-use super::context::{Held, enter};
+use super::context::{DropInContext, enter};
 use crate::{Result, runtime::sync::lock};
 
 /// An unused stream that cudarc has made. cudarc orders the uses of slices only while it knows of
 /// some stream besides the default one. It does not know of ours, so each public stream keeps an
 /// anchor alive in its place.
-pub(super) type Anchor = Arc<Held<Arc<CudaStream>>>;
+pub(super) type Anchor = Arc<DropInContext<Arc<CudaStream>>>;
 
 pub(super) fn anchor(context: &Arc<CudaContext>) -> Result<Anchor> {
     let _entered = enter(context)?;
     // SAFETY: a stream keeps its context alive.
-    Ok(Arc::new(unsafe { Held::new(context.new_stream()?, context) }))
+    Ok(Arc::new(unsafe { DropInContext::new(context.new_stream()?, context) }))
 }
 
 /// A stream of the driver's, which is destroyed once no one uses it. The `Option` lets `drop` move
@@ -39,7 +39,7 @@ pub(super) fn anchor(context: &Arc<CudaContext>) -> Result<Anchor> {
 pub(super) struct Handle(Option<LiveStream>);
 
 struct LiveStream {
-    raw: Held<Arc<CudaStream>>,
+    raw: DropInContext<Arc<CudaStream>>,
     /// False for an adopted stream, which is its maker's to destroy.
     is_ours: bool,
     /// Only a public stream has one.
@@ -50,7 +50,7 @@ impl Handle {
     /// A stream that someone else has made.
     pub fn adopt(raw: Arc<CudaStream>) -> Handle {
         // SAFETY: a stream keeps its context alive.
-        let raw = unsafe { Held::new(raw.clone(), raw.context()) };
+        let raw = unsafe { DropInContext::new(raw.clone(), raw.context()) };
         Handle(Some(LiveStream { raw, is_ours: false, anchor: None }))
     }
 
@@ -79,7 +79,7 @@ impl Handle {
         let stream = result::stream::create(kind)?;
         // SAFETY: `drop` destroys the stream only once this wrapper has no other user, and the
         // wrapper keeps the context alive.
-        let raw = unsafe { Held::new(context.wrap_borrowed_stream(stream), context) };
+        let raw = unsafe { DropInContext::new(context.wrap_borrowed_stream(stream), context) };
         Ok(Handle(Some(LiveStream { raw, is_ours: true, anchor })))
     }
 

@@ -1,7 +1,7 @@
 //! Turns source text into loaded kernels, and remembers the crate's own.
 //!
 //! A user's kernel comes through [`Modules::load`], and is unloaded some time after the user drops
-//! it. The crate's own kernels, for copies, loops and sorts, come through [`Modules::kept`] and
+//! it. The crate's own kernels, for copies, loops and sorts, come through [`Modules::get_or_load`] and
 //! stay loaded. Asking for those costs:
 //!
 //! | When | Cost |
@@ -21,7 +21,7 @@ use super::{
     cache,
     context::{KeptContext, keep_alive},
     module::{Function, Module, Retired},
-    nvrtc::{Source, Target},
+    nvrtc::{NvrtcInput, Target},
     own_work::OwnWork,
 };
 use crate::{Result, runtime::sync::lock};
@@ -40,7 +40,7 @@ pub(crate) struct KernelSet {
 
 impl KernelSet {
     /// Loads a source that has no checks, and looks up the kernels with these names, in this order.
-    pub fn load(modules: &Modules, source: Source, names: &[&str]) -> Result<KernelSet> {
+    pub fn load(modules: &Modules, source: NvrtcInput, names: &[&str]) -> Result<KernelSet> {
         let module = modules.load(source)?;
         let functions = names.iter().map(|name| module.function(name)).collect::<Result<_>>()?;
         Ok(KernelSet { functions, checks: 0 })
@@ -82,7 +82,7 @@ impl Modules {
 
     /// Compiles `source` or finds it in the disk cache, and loads it. This is also when the modules
     /// that were dropped since the last call are unloaded, after a wait for the crate's streams.
-    pub fn load(&self, source: Source) -> Result<Arc<Module>> {
+    pub fn load(&self, source: NvrtcInput) -> Result<Arc<Module>> {
         let image = cache::image(source, self.target)?;
         let retired = std::mem::take(&mut *lock(&self.retired));
         if !retired.is_empty() {
@@ -99,7 +99,7 @@ impl Modules {
 
     /// The kernels for `key`. `load` makes them on the first call, and they stay for as long as the
     /// GPU is open. If `load` fails, the next call tries again.
-    pub fn kept(
+    pub fn get_or_load(
         &self,
         key: KernelsKey,
         load: &dyn Fn() -> Result<KernelSet>,

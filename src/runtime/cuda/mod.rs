@@ -66,14 +66,14 @@ mod stream;
 use cudarc::driver::DriverError;
 
 pub(crate) use self::{
-    context::{Held, enter},
-    fault::{REPORT, failure_in, register_checks},
-    gpu::{Gpu, Limits, MAILBOX},
+    context::{DropInContext, enter},
+    fault::{REPORT_BYTES, failure_in, register_checks},
+    gpu::{Gpu, Limits, MAILBOX_BYTES},
     loader::KernelSet,
     memory::{DeviceMemory, PinnedMemory, VECTOR},
     module::{Function, Geometry, Module},
-    nvrtc::{Source, Target, compile, embedded},
-    queue::{Queue, WORKSPACE},
+    nvrtc::{NvrtcInput, Target, compile, embedded},
+    queue::{Queue, WORKSPACE_BYTES},
     staging::{LANE_BUFFER, Lane, MAX_LANES},
     stream::Stream,
 };
@@ -81,7 +81,7 @@ use crate::Error;
 
 /// Checks that the source compiles for old and new GPUs, and has these kernels.
 #[cfg(test)]
-pub(crate) fn assert_compiles(source: Source, kernels: &[&str]) {
+pub(crate) fn assert_compiles(source: NvrtcInput, kernels: &[&str]) {
     for target in [Target::Cubin(75), Target::Cubin(90), Target::Ptx(75)] {
         let image = compile(source, target).unwrap();
         for name in kernels {

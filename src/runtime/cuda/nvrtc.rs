@@ -1,4 +1,4 @@
-//! Compiles CUDA C++ at run time: a [`Source`] and a [`Target`] go in, and an image comes out.
+//! Compiles CUDA C++ at run time: an [`NvrtcInput`] and a [`Target`] go in, and an image comes out.
 //!
 //! The crate's kernels are text inside the Rust binary, put there by `include_str!` and
 //! [`embedded!`], so NVRTC gets the main file and every header from memory. `cache.rs` calls
@@ -21,7 +21,7 @@ const BUILTINS_MISSING: c_int = 7;
 
 /// A translation unit with all that it includes.
 #[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
+pub(crate) struct NvrtcInput<'a> {
     /// The file name that messages give.
     pub name: &'a str,
     pub text: &'a str,
@@ -31,7 +31,7 @@ pub(crate) struct Source<'a> {
     pub options: &'a [&'a str],
 }
 
-impl Source<'_> {
+impl NvrtcInput<'_> {
     /// Whether NVRTC may read a header from disk, because an option names a search path or an
     /// `#include` names an absolute one. Such a source cannot be cached.
     pub(super) fn reads_files(&self) -> bool {
@@ -49,7 +49,7 @@ impl Source<'_> {
     }
 }
 
-/// Embeds these files of `kernels/` in the binary, as a list for [`Source::headers`].
+/// Embeds these files of `kernels/` in the binary, as a list for [`NvrtcInput::headers`].
 macro_rules! embedded {
     ($($name:literal),*) => {
         &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name)))),*]
@@ -106,7 +106,7 @@ fn check(status: c_int) -> Result<()> {
 
 /// Compiles `source` to an image for the driver to load, with no cache. PTX ends in a zero byte. A
 /// mistake in the source gives `Error::Compile`, with NVRTC's log.
-pub(crate) fn compile(source: Source, target: Target) -> Result<Vec<u8>> {
+pub(crate) fn compile(source: NvrtcInput, target: Target) -> Result<Vec<u8>> {
     let nvrtc = target.compiler()?;
     let architecture = target.option();
     // By default NVRTC takes the source's name for a path, and looks for headers beside it. A
@@ -199,8 +199,9 @@ impl CStrings {
 
 #[test]
 fn a_source_tells_whether_it_may_read_files() {
-    let reads =
-        |text, option| Source { name: "", text, headers: &[], options: &[option] }.reads_files();
+    let reads = |text, option| {
+        NvrtcInput { name: "", text, headers: &[], options: &[option] }.reads_files()
+    };
     assert!(!reads("#include <a/b.h>\n// include /c", "-DLOW=-INFINITY"));
     assert!(reads("", "-Iheaders") && reads("", "--pre-include=a.h"));
     assert!(reads(" # include \"/a.h\"", "-G") && reads("#include NAME", "-G"));

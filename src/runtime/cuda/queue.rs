@@ -21,7 +21,7 @@ use crate::{Error, Result};
 const PER_THREAD_STREAM: usize = 2;
 
 /// The bytes of [`Queue::workspace`].
-pub(crate) const WORKSPACE: usize = 128 << 10;
+pub(crate) const WORKSPACE_BYTES: usize = 128 << 10;
 
 /// A GPU with one stream: what a `Device` handle stands for.
 pub(crate) struct Queue {
@@ -100,13 +100,13 @@ impl Queue {
         _ = self.stream.wait();
     }
 
-    /// `WORKSPACE` bytes that each kernel on this stream may use while it runs, which spares a
+    /// `WORKSPACE_BYTES` bytes that each kernel on this stream may use while it runs, which spares a
     /// small reduction an allocation. A kernel finds the first word zero, and must leave it so.
     pub fn workspace(&self) -> Result<*mut u8> {
         if let Some(memory) = self.workspace.get() {
             return Ok(memory.as_ptr());
         }
-        let memory = self.device_memory(WORKSPACE, true)?.1;
+        let memory = self.device_memory(WORKSPACE_BYTES, true)?.1;
         Ok(self.workspace.get_or_init(|| memory).as_ptr())
     }
 

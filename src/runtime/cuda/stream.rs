@@ -4,7 +4,7 @@
 //! return once the work is enqueued. [`Stream::fence`] waits for it and returns its errors.
 //!
 //! Each device allocation has a *home* stream, on which it is freed. Work on any other stream must
-//! fit into the home's order, which [`Stream::visiting`] arranges. Here stream B copies from a view
+//! fit into the home's order, which [`Stream::in_order_with`] arranges. Here stream B copies from a view
 //! whose home is A:
 //!
 //! ```text
@@ -141,7 +141,7 @@ impl Stream {
     /// Calls `enqueue`, which puts work on this stream that uses memory of the streams `homes`.
     /// That work follows all that the homes hold now, and precedes all that they get later, frees
     /// included.
-    pub fn visiting<'a, R>(
+    pub fn in_order_with<'a, R>(
         &self,
         homes: impl Iterator<Item = &'a Stream> + Clone,
         enqueue: impl FnOnce() -> Result<R>,
