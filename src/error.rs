@@ -248,6 +248,16 @@ pub enum Error {
         /// The driver's name and description for it.
         message: String,
     },
+    /// A .npz archive has no array of this name.
+    #[error("{origin} has no array named {name:?}: its arrays are {present:?}")]
+    NoSuchArray {
+        /// The archive, by its path if it has one.
+        origin: String,
+        /// The name asked for.
+        name: Box<str>,
+        /// The names of the arrays that it has.
+        present: Box<[String]>,
+    },
 }
 
 impl Error {

@@ -115,7 +115,7 @@ pub use crate::body::expansion as __private;
 #[cfg(feature = "dlpack")]
 pub use crate::interop::DlpackElement;
 #[cfg(feature = "npy")]
-pub use crate::interop::NpyElement;
+pub use crate::interop::npy::{self, NpyElement};
 pub use crate::{
     copy::plan::Strategy,
     element::{AtomicAdd, ConvertFrom, Element, Number},

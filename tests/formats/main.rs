@@ -5,5 +5,7 @@ extern crate support;
 
 mod dlpack;
 mod npy;
+mod npy_with_numpy;
+mod npz;
 
 use support::{elements, holding};
