@@ -6,8 +6,9 @@
 //
 // 1. `require` notes the thread's first failure in its `Thread`.
 // 2. The thread goes on with made-up but harmless values, such as element 0 for a bad index. It
-//    writes to no view any more, and its loops end at their next test.
-// 3. At its end, the kernel calls `report`, which writes the failure to the host's memory.
+//    writes to no captured view any more, and its loops end at their next test.
+// 3. When the thread ends, `~Worker` in algorithm/operands.cuh calls `report`, which writes the
+//    failure to the host's memory.
 //    src/runtime/cuda/fault.rs turns that into an error at the next fence.
 #pragma once
 #include "body/values.cuh"

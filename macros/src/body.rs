@@ -8,7 +8,7 @@
 //!     // The captures are evaluated once. The borrow checker sees `&x` and `&mut y`.
 //!     let capture0 = x.lend_views_to_read();
 //!     let capture1 = y.lend_views_to_write();
-//!     // The type of `reach` tells the loop the views' space, and that the body assigns to one.
+//!     // The type of `reach` tells the loop the views' space, and that the body writes a view.
 //!     let reach = { same_side(&capture0, &capture1); Writes::of(&capture0) };
 //!
 //!     move |argument0: [usize; 1]| {

@@ -150,6 +150,7 @@ impl<F: Function<([usize; R],)>, const R: usize> Items<R> for OverRange<F, R> {
         self.body.check()?;
         self.needs.check()?;
         nest.run_in_order(&self.order);
+        // `Host` only means that these counters name no GPU. The body's views say where it runs.
         join_index(nest, self.first, self.extents, Place::Host)
     }
 

@@ -38,6 +38,12 @@ use crate::{DenseLayout, Element, MemSpace, Result, View, layout::Mapping, space
 /// # Errors
 ///
 /// If the ranges hold more than `isize::MAX` indices in all, or the views are on different GPUs.
+/// On a GPU, also if the kernel cannot be compiled or launched. A check that fails inside the body,
+/// such as a bounds check, is returned later, by the next call that waits for the GPU.
+///
+/// # Panics
+///
+/// On the host, if the body does.
 #[inline]
 #[doc(alias("RangePolicy", "MDRangePolicy", "TeamPolicy"))]
 pub fn parallel_for<const R: usize>(

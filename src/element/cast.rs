@@ -282,16 +282,10 @@ unsafe fn each<D: sealed::Number, S: sealed::Number>(dst: *mut D, src: *const S,
             slice::from_raw_parts(src, len),
         )
     };
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<D: sealed::Number, S: sealed::Number>(dst: &mut [MaybeUninit<D>], src: &[S]) {
-            convert_slice(dst, src)
-        }
-        // SAFETY: this processor has AVX2.
-        return unsafe { with_avx2(dst, src) };
-    }
-    convert_slice(dst, src)
+    crate::runtime::with_wide_vectors(
+        #[inline(always)]
+        || convert_slice(dst, src),
+    )
 }
 
 /// Inlined, so that it is vectorised with the instructions that its caller may use.

@@ -17,7 +17,9 @@ use crate::{
 /// zero becomes `true`. A real number becomes a complex one with no imaginary part. The other way round
 /// would lose data and does not compile: convert the view's [`field`](ViewRef::field)`(|z| &z.re)`.
 ///
-/// A GPU compiles kernels for each pair of types the first time that it meets it.
+/// A GPU compiles kernels for each pair of types the first time that it meets it. If a complex view
+/// starts at an address that is no multiple of its element's size, as a field of a struct can, the GPU
+/// also needs room for a copy of both views.
 ///
 /// ```
 /// use stridekit::{LayoutLeft, View, convert_copy};
@@ -34,7 +36,9 @@ pub fn convert_copy<D: ConvertFrom<S>, S: Element, const R: usize>(
     src: &ViewRef<S, R, impl Layout, impl MemSpace>,
 ) -> Result<()> {
     dst.check_extents(src)?;
-    if const { align_of::<D>() < size_of::<D>() || align_of::<S>() < size_of::<S>() } {
+    if const { align_of::<D>() < size_of::<D>() || align_of::<S>() < size_of::<S>() }
+        && D::FROM != D::TO
+    {
         if is_gpu(dst.space()) {
             return convert_whole_words(&dst.space().clone(), dst, src);
         } else if is_gpu(src.space()) {

@@ -1,12 +1,12 @@
 //! Host copies that are over before a plan for them could be made.
 //!
 //! Planning takes tens of nanoseconds, which is longer than it takes to copy a 5 x 7 matrix. So
-//! `deep_copy` first tries three shortcuts, in this order:
+//! `deep_copy` first looks for a shortcut:
 //!
-//! 1. Two dense views of one layout need one `memcpy`.
-//! 2. A copy with up to three axes longer than 1 goes to `copy/host/unplanned.rs`, which calls a
-//!    vector kernel directly. That declines copies which are large enough to gain from a plan.
-//! 3. A few elements are copied one by one.
+//! - Two dense views of one layout need one `memcpy`.
+//! - A few elements are copied one by one, by the *plain loop*.
+//! - More go to `copy/host/unplanned.rs`, which calls a vector kernel directly. That takes up to
+//!   three axes, and declines copies which are large enough to gain from a plan.
 //!
 //! This code is inlined into the caller, where the rank, the layouts and the element's size are
 //! constants. Most of its tests therefore cost nothing at run time.
@@ -66,13 +66,14 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
                     (numbers, count) = (numbers << 8 | number as u64, count + 1);
                 }
             }
+            // A product can wrap only on an axis of extent 1, whose stride is never used.
+            let numbered = |number: usize| Axis {
+                extent: extents[number],
+                src: from[number].wrapping_mul(size_of::<T>() as isize),
+                dst: to[number].wrapping_mul(size_of::<T>() as isize),
+            };
             let axis = |place: usize| match (numbers >> (8 * place)) as u8 as usize {
-                // A product can wrap only on an axis of extent 1, whose stride is never used.
-                number if place < count => Axis {
-                    extent: extents[number],
-                    src: from[number].wrapping_mul(size_of::<T>() as isize),
-                    dst: to[number].wrapping_mul(size_of::<T>() as isize),
-                },
+                number if place < count => numbered(number),
                 _ => Axis::UNIT,
             };
             let (size, to, from) = (size_of::<T>(), self.raw.start.cast(), src.raw.start.cast());
@@ -82,6 +83,10 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
                     ..=2 => return unplanned::two_axes(size, &[axis(0), axis(1)], to, from),
                     3 => {
                         return unplanned::three_axes(size, &[axis(0), axis(1), axis(2)], to, from);
+                    }
+                    _ if len > TINY_LEN => {
+                        let axes: [Axis; R] = std::array::from_fn(numbered);
+                        return unplanned::many_axes(size, &axes, to, from);
                     }
                     _ => {}
                 }

@@ -207,6 +207,14 @@ fn bools_and_byte_order_are_right_throughout_a_long_stream() {
     let file = file_with(">u4", "(2200, 2000)", &big_endian);
     let columns = View::<u32, 2, LayoutLeft>::read_npy(&file[..]).unwrap();
     assert_each(&columns, |[i, j]| (2000 * i + j) as u32);
+
+    // Threads share a file of this size.
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("long.npy");
+    fs::write(&path, &file).unwrap();
+    assert_each(&View::<u32, 2>::load_npy(&path).unwrap(), |[i, j]| (2000 * i + j) as u32);
+    fs::write(&path, file_with("|b1", &format!("({LEN},)"), &bytes)).unwrap();
+    assert!(View::<bool, 1>::load_npy(&path).unwrap() == mask);
 }
 
 #[test]

@@ -68,7 +68,7 @@ use crate::{
 
 /// The proofs know variables by number. The body's own loop variables are 0, 1 and so on.
 /// *Counters*, the variables of `for` loops and of inner loops, are numbered from here, past any
-/// possible rank.
+/// possible rank. They are not the counters of the crate's `algorithm` module, which are operands.
 pub const FIRST_COUNTER: usize = 1000;
 
 /// An expression in both its forms.

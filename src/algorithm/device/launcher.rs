@@ -4,7 +4,7 @@
 //! these steps:
 //!
 //! 1. Pack the bodies' captures. That also shows which streams their views belong to.
-//! 2. Put the first view's stream in order with those of the others.
+//! 2. The loop will run on the stream of its first view. Make that wait for the others' streams.
 //! 3. Complete the argument (`params.rs`), and look up the kernels. The first time, write their
 //!    text (`unit.rs`) and compile it.
 //! 4. Call back for the launches, which only the caller knows.

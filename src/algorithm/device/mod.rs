@@ -1,9 +1,10 @@
 //! Loops on a GPU. `run.rs` calls [`store`], [`reduce()`], [`reduce_into`] and [`scan()`].
 //!
-//! A loop's bodies are written out as CUDA C++ once, between the fixed headers of
-//! `kernels/algorithm/`, and compiled. That kernel serves all extents, strides and captured values,
-//! since those are its argument. A later launch only packs the argument, and finds the loaded
-//! kernel by the Rust types of the loop.
+//! A loop's bodies are written out as CUDA C++, between the fixed headers of `kernels/algorithm/`,
+//! and compiled. Extents, strides and captured values are the kernel's argument, so new ones seldom
+//! need a new kernel. They do if they call for another *variant*, such as one with 64-bit offsets,
+//! with bounds checks, or with another walk. A later launch only packs the argument, and finds the
+//! loaded kernel by the Rust types of the loop and the number of the variant.
 //!
 //! Take `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))` with a million indices:
 //!

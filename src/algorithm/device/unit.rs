@@ -1,6 +1,7 @@
 //! The C++ text that NVRTC compiles for one loop.
 //!
-//! `launcher.rs` asks for it the first time that a loop runs. Take, on line 42 of `solver.rs`,
+//! `launcher.rs` asks for it the first time that a loop runs, and again for each new variant.
+//! Take, on line 42 of `solver.rs`,
 //! `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))`. Its text is, in outline:
 //!
 //! ```text

@@ -17,13 +17,18 @@
 //!     copy_on -> kernel::run_once -> Transpose::run -> CacheRoute::follow -> micro_tiles::plain
 //!
 //! 1000 x 1000: large, but the caches hold it
-//!     copy_on -> copy_large -> Tiles::copy -> threads::share, and then for each tile:
+//!     copy_on -> Way::for_plan, which finds that it needs only threads
+//!     copy_large -> Tiles::new -> Tiles::copy -> threads::share, and then for each tile:
 //!     Stages::run -> Transpose::run -> CacheRoute::follow -> micro_tiles::plain
 //!
-//! 4800 x 4800: larger than the caches
-//!     the same as far as the tiles, which are smaller and are transposed into scratch memory:
+//! 1350 x 1350: it nearly fills the caches, so the way prefetches
+//!     the same as far as the tiles, which are smaller:
 //!     Stages::run -> Transpose::run -> route::with_background -> micro_tiles::paced
-//!     Meanwhile `Background` prefetches the next tile and streams out the previous one.
+//!     Meanwhile `Background` prefetches the next tile.
+//!
+//! 4800 x 4800: larger than the caches, so the way also streams
+//!     the same, but each tile is transposed into scratch memory, and `Background` also streams
+//!     the previous tile from there to the destination.
 //! ```
 //!
 //! # Terms
@@ -38,8 +43,8 @@
 //! - A *word* is a block of 1, 2, 4, 8 or 16 bytes, which one instruction can move.
 //! - A *line* is a cache line of 64 bytes, and a *lane* is 16 bytes of a vector register.
 //! - A *streaming* store is a non-temporal one: it writes to memory past the caches.
-//! - The *background* is the prefetching and streaming that a kernel does on the side, on its own
-//!   thread. A kernel that has one is *paced*.
+//! - The *background* is the prefetching and streaming that a kernel does in short turns between
+//!   its own steps. No other thread is involved. A kernel that has a background is *paced*.
 //!
 //! # Files
 //!
@@ -158,6 +163,7 @@ impl Prepared {
             return None;
         }
         let way = way.unwrap_or_else(|| Way::for_plan(plan));
+        // With one thread and a copy of about L2's size, cutting it into tiles would gain nothing.
         let is_one_tile = plan.bytes() <= 2 * (machine.caches)().core && way.threads() == 1;
         (way.prefetches || plan.cast.is_some() || !is_one_tile).then_some(way)
     }

@@ -5,8 +5,9 @@
 //! thread then loops in [`Tiles::work`].
 //!
 //! If the caches hold the copy, tiles are large, and serve only to give each thread work. If not,
-//! they are small enough for L2, and each thread works on three at once: while it transposes one
-//! into scratch memory, its background prefetches the next and streams out the previous one.
+//! they are small enough for L2, and a thread's background prefetches the next while it copies
+//! one. If the [`Way`] streams, the thread works on three at once: it transposes one into scratch
+//! memory, and its background also streams out the previous one.
 //!
 //! # The order of the tiles
 //!

@@ -1,4 +1,4 @@
-//! Small copies of up to three axes, which `view/copy.rs` sends here before it makes any plan.
+//! Small copies of up to three axes, which `view/small_copy.rs` sends here before any plan is made.
 //!
 //! A matrix of 12 x 12 doubles is transposed in less time than it takes to build a plan and weigh
 //! the kernels. With so few axes there is little to decide, and it all fits in registers. The axes
@@ -58,11 +58,6 @@ pub(crate) unsafe fn three_axes(
     let (a, b) = in_order(axes[0], axes[1]);
     let (b, outer) = in_order(b, axes[2]);
     let (inner, middle) = in_order(a, b);
-    let merged = |inner: Axis, outer: Axis| {
-        (continues(inner.src, inner.extent, outer.src)
-            && continues(inner.dst, inner.extent, outer.dst))
-        .then_some(Axis { extent: inner.extent * outer.extent, ..inner })
-    };
     // SAFETY: the caller's promise. Each list of axes has the same elements.
     unsafe {
         // If no axes merge, the one that is contiguous in the source goes second, since a transpose
@@ -77,6 +72,40 @@ pub(crate) unsafe fn three_axes(
             try_copy(size, [inner, middle, outer], dst, src)
         }
     }
+}
+
+/// [`two_axes`] for any number of axes. It returns false unless neighbours in the list merge into
+/// at most three.
+///
+/// # Safety
+///
+/// As for `two_axes`.
+#[inline(never)]
+pub(crate) unsafe fn many_axes(size: usize, axes: &[Axis], dst: *mut u8, src: *const u8) -> bool {
+    let (mut last, mut earlier) = (Axis::UNIT, [Axis::UNIT; 2]);
+    for &axis in axes.iter().filter(|axis| axis.extent > 1) {
+        if let Some(both) = merged(axis, last).or_else(|| merged(last, axis)) {
+            last = both;
+        } else if earlier[1].extent == 1 {
+            (last, earlier) = (axis, [last, earlier[0]]);
+        } else {
+            return false;
+        }
+    }
+    // SAFETY: the caller's promise. The merged axes have the same elements.
+    unsafe {
+        match earlier[1].extent {
+            1 => two_axes(size, &[last, earlier[0]], dst, src),
+            _ => three_axes(size, &[last, earlier[0], earlier[1]], dst, src),
+        }
+    }
+}
+
+/// The two axes as one, if `outer` goes on where `inner` ends, on both sides.
+#[inline(always)]
+fn merged(inner: Axis, outer: Axis) -> Option<Axis> {
+    (continues(inner.src, inner.extent, outer.src) && continues(inner.dst, inner.extent, outer.dst))
+        .then_some(Axis { extent: inner.extent * outer.extent, ..inner })
 }
 
 /// Puts the axis that is faster in the destination first. An axis of extent 1 counts as slowest.

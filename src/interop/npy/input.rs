@@ -29,11 +29,13 @@ pub(super) struct Input<'a> {
     pub length: Length,
     /// How many bytes have been read.
     pub position: u64,
+    /// What `reader` reads from its start, if that is an ordinary file.
+    pub file: Option<&'a File>,
 }
 
 impl<'a> Input<'a> {
     pub fn new(reader: &'a mut dyn Read, origin: Origin<'a>, length: Length) -> Self {
-        Input { reader, origin, length, position: 0 }
+        Input { reader, origin, length, position: 0, file: None }
     }
 
     pub fn stream(reader: &'a mut dyn Read) -> Self {
@@ -43,11 +45,14 @@ impl<'a> Input<'a> {
     /// Opens a file or a pipe, and lends it to `read`.
     pub fn with_file<O>(path: &Path, read: impl FnOnce(&mut Input) -> Result<O>) -> Result<O> {
         let origin = Origin::file(path);
-        let mut file = File::open(path).map_err(|cause| origin.error(cause))?;
+        let file = File::open(path).map_err(|cause| origin.error(cause))?;
         let metadata = file.metadata().map_err(|cause| origin.error(cause))?;
-        let length =
-            if metadata.is_file() { Length::Known(metadata.len()) } else { Length::Unknown };
-        read(&mut Input::new(&mut file, origin, length))
+        let mut reader = &file;
+        let mut input = Input::new(&mut reader, origin, Length::Unknown);
+        if metadata.is_file() {
+            (input.length, input.file) = (Length::Known(metadata.len()), Some(&file));
+        }
+        read(&mut input)
     }
 
     /// The most bytes that can still come, if that is known.
@@ -83,5 +88,21 @@ impl<'a> Input<'a> {
         let skipped = io::copy(self.reader, &mut io::sink());
         self.position += skipped.map_err(|cause| self.origin.error(cause))?;
         Ok(())
+    }
+}
+
+/// Reads a file from `position` on, whatever other threads read of it meanwhile.
+#[cfg(unix)]
+pub(super) struct FileFrom<'a> {
+    pub file: &'a File,
+    pub position: u64,
+}
+
+#[cfg(unix)]
+impl Read for FileFrom<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = std::os::unix::fs::FileExt::read_at(self.file, buffer, self.position)?;
+        self.position += count as u64;
+        Ok(count)
     }
 }

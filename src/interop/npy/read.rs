@@ -26,6 +26,7 @@ use crate::{
     DenseLayout, Element, Host, LayoutRight, MAX_RANK, Order, Result, View,
     copy::{self, plan::Plan},
     layout::Mapping,
+    runtime::with_wide_vectors,
     space::Contents,
 };
 
@@ -34,10 +35,15 @@ use crate::{
 /// number costs time. A larger one lets a short input reserve more address space, though not more
 /// pages, since a page is touched only when its data is due.
 const SAMPLE_DIVISOR: usize = 64;
+/// Threads share a large file in parts of this size. It is that of a huge page, so that two of them
+/// seldom wait for the system to clear the same one.
+#[cfg(unix)]
+const PART_BYTES: usize = 2 << 20;
 
 impl<T: NpyElement, const R: usize, L: DenseLayout> View<T, R, L> {
     /// Reads a .npy file in C or Fortran order and either byte order, from a pipe too. The label is
-    /// the file's stem. As in NumPy, a `bool` is true if its byte is not 0.
+    /// the file's stem. As in NumPy, a `bool` is true if its byte is not 0. Large files use the
+    /// current rayon pool.
     ///
     /// ```
     /// use stridekit::{LayoutLeft, View};
@@ -212,6 +218,12 @@ impl Data<'_, '_> {
 
     /// Fills all of `bytes`, which has the data's size: first from `sample`, then from the input.
     fn read_into(&mut self, bytes: &mut [MaybeUninit<u8>], sample: Vec<Vec<u8>>) -> io::Result<()> {
+        #[cfg(unix)]
+        if let Some(file) = self.input.file
+            && crate::runtime::threads::worth_using(bytes.len(), PART_BYTES) > 1
+        {
+            return self.read_in_parts(file, bytes);
+        }
         let mut sample = sample.into_iter();
         for chunk in bytes.chunks_mut(CHUNK_BYTES) {
             // A reader may look at its buffer, so that must be initialised. One chunk at a time,
@@ -227,6 +239,22 @@ impl Data<'_, '_> {
         Ok(())
     }
 
+    /// [`read_into`](Self::read_into) on the threads of the current rayon pool. When the system has
+    /// the file in its cache, reading is a copy to new pages, which one core cannot do at full speed.
+    #[cfg(unix)]
+    fn read_in_parts(&self, file: &std::fs::File, bytes: &mut [MaybeUninit<u8>]) -> io::Result<()> {
+        use rayon::prelude::*;
+
+        let (header, start, origin) = (self.header, self.start, self.input.origin);
+        bytes.par_chunks_mut(PART_BYTES).enumerate().try_for_each(|(number, part)| {
+            let position = start + (number * PART_BYTES) as u64;
+            let mut reader = super::input::FileFrom { file, position };
+            let mut input = Input::new(&mut reader, origin, Length::Unknown);
+            input.position = position;
+            Data { header, input: &mut input, start }.read_into(part, Vec::new())
+        })
+    }
+
     /// Fills `chunk` with the next numbers, as valid Rust values in this machine's byte order.
     fn read_chunk(&mut self, chunk: &mut [u8]) -> io::Result<()> {
         if self.input.fill(chunk)? < chunk.len() {
@@ -234,8 +262,7 @@ impl Data<'_, '_> {
         }
         let (number, is_swapped) =
             (self.header.element_type(), element::is_swapped(self.header.descr()));
-        // What is inlined here is compiled for the widest vectors that this CPU has.
-        pulp::Arch::new().dispatch(
+        with_wide_vectors(
             #[inline(always)]
             || match number {
                 ElementType::Bool => normalise_bools(chunk),

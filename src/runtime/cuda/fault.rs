@@ -12,7 +12,9 @@
 //!    and empties the report.
 //!
 //! When one stream waits for another, it *follows* the other's report, so that its own fence
-//! returns that failure too. A download of a failed loop's output thus returns the error.
+//! looks there too. A download of a failed loop's output thus returns the error. Each failure is
+//! returned once, by whichever fence comes first. If no stream is fenced again, nothing has read the
+//! loop's output, and the failure is dropped with the report.
 
 use std::sync::{
     Arc, Mutex, OnceLock,

@@ -39,7 +39,8 @@ pub(crate) struct KernelSet {
 }
 
 impl KernelSet {
-    /// Loads a source that has no checks, and looks up the kernels with these names, in this order.
+    /// Loads a source and looks up the kernels with these names, in this order. It leaves `checks` at
+    /// 0, which suits any source but a loop's.
     pub fn load(modules: &Modules, source: NvrtcInput, names: &[&str]) -> Result<KernelSet> {
         let module = modules.load(source)?;
         let functions = names.iter().map(|name| module.function(name)).collect::<Result<_>>()?;

@@ -17,12 +17,12 @@
 //! # From source text to a launch
 //!
 //! ```text
-//! Modules::kept      loader.rs   returns the kernels at once if they are loaded. Otherwise:
+//! get_or_load        loader.rs   returns the kernels at once if they are loaded. Otherwise:
 //!   Modules::load    loader.rs   asks for an image, and gives it to the driver
 //!     cache::image   cache.rs    reads the image from disk. If it is not there:
 //!       compile      nvrtc.rs    runs the NVRTC that nvrtc_library.rs has found
 //!   Module::function module.rs   looks up each kernel by name, which gives a Function
-//! Stream::launch     stream.rs   calls cuLaunchKernel. But inside a step:
+//! Stream::launch     stream.rs   has graph.rs call cuLaunchKernel. But inside a step:
 //!   HeldWork::hold   step.rs     only copies the arguments, and when the step ends,
 //!   GraphCache       graph.rs    sends all the held launches as one CUDA graph
 //! ```

@@ -63,9 +63,9 @@ pub type AxisIterMut<'a, T, const K: usize, M = Host> =
 /// Yields one item for each index of rank `R`, in row-major order. Name it by one of the aliases in
 /// [this module](self).
 ///
-/// It can run backwards, skip ahead at no cost and tell its length, and `into_par_iter` hands it to
-/// rayon. It can be cloned unless its items can write. `for_each`, `sum` and the like are faster than
-/// a `for` loop, because they go row by row.
+/// It can run backwards, skip ahead at no cost and tell its length, and if it borrows its view,
+/// `into_par_iter` hands it to rayon. It can be cloned unless its items can write. `for_each`, `sum` and
+/// the like are faster than a `for` loop, because they go row by row.
 #[must_use = "an iterator does nothing until it is run"]
 pub struct IndexWalk<S, const R: usize> {
     items: S,

@@ -22,7 +22,7 @@ use crate::copy::{
 
 /// The axes that together count the rows of the matrix, or its columns.
 #[derive(Clone, Copy)]
-pub(super) struct MatrixSide {
+pub(super) struct AxisGroup {
     /// Their indices in the plan, a byte each, with the fastest in the lowest byte. Unlike an
     /// array, this can stay in registers.
     axes: u128,
@@ -32,14 +32,14 @@ pub(super) struct MatrixSide {
     pub(super) len: usize,
 }
 
-impl MatrixSide {
-    const NONE: MatrixSide = MatrixSide { axes: 0, count: 0, len: 1 };
+impl AxisGroup {
+    const NONE: AxisGroup = AxisGroup { axes: 0, count: 0, len: 1 };
 
     /// Adds the plan's axis of this index, as the slowest.
     #[inline(always)]
-    fn with(self, plan: &Plan, axis: usize) -> MatrixSide {
+    fn with(self, plan: &Plan, axis: usize) -> AxisGroup {
         let axes = self.axes | (axis as u128) << (8 * self.count);
-        MatrixSide { axes, count: self.count + 1, len: self.len * plan.axes[axis].extent }
+        AxisGroup { axes, count: self.count + 1, len: self.len * plan.axes[axis].extent }
     }
 
     #[inline(always)]
@@ -52,8 +52,8 @@ impl MatrixSide {
 #[derive(Clone, Copy)]
 pub struct MatrixChoice {
     pub(super) micro_tile: MicroTile,
-    pub(super) rows: MatrixSide,
-    pub(super) columns: MatrixSide,
+    pub(super) rows: AxisGroup,
+    pub(super) columns: AxisGroup,
     /// Bit `i` is set if the plan's axis `i` is in `rows` or `columns`.
     pub(super) taken: u64,
     /// The estimate for the whole plan.
@@ -71,21 +71,21 @@ impl MatrixChoice {
         }
         let across = plan.axes.iter().skip(1).position(|axis| axis.src.unsigned_abs() == word)? + 1;
         let (mut rows, mut columns) =
-            (MatrixSide::NONE.with(plan, 0), MatrixSide::NONE.with(plan, across));
+            (AxisGroup::NONE.with(plan, 0), AxisGroup::NONE.with(plan, across));
         let mut taken = 1 | 1 << across;
         // Add axes for as long as one continues a column in the destination (`down`) or a row in
         // the source (`along`). If both can grow, the rows do, unless they already outnumber the
         // columns by more than two to one.
         while taken != (1 << plan.axes.len()) - 1 {
-            let next = |side: MatrixSide, stride: fn(&Axis) -> usize| {
+            let next = |group: AxisGroup, stride: fn(&Axis) -> usize| {
                 let continues = |(index, axis): (usize, &Axis)| {
-                    taken & 1 << index == 0 && stride(axis) == side.len * word
+                    taken & 1 << index == 0 && stride(axis) == group.len * word
                 };
                 plan.axes
                     .iter()
                     .enumerate()
                     .position(continues)
-                    .filter(|_| side.len <= LONGEST_PERIOD)
+                    .filter(|_| group.len <= LONGEST_PERIOD)
             };
             let down = next(rows, |axis| axis.dst as usize);
             let along = next(columns, |axis| axis.src.unsigned_abs());

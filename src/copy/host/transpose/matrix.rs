@@ -98,13 +98,13 @@ impl MicroTile {
         Some(MicroTile { kernels, bytes: SHORTEST_MICRO_TILE << size })
     }
 
-    /// The matrix whose rows, columns and layers are counted by `sides`. If there are `tables`,
+    /// The matrix whose rows, columns and layers are counted by `axes`. If there are `tables`,
     /// they give the starts of the rows and of the columns.
     #[inline(always)]
     pub fn matrix<'a>(
         self,
         word: usize,
-        sides: [Axis; 3],
+        axes: [Axis; 3],
         tables: Option<&'a [StartTable; 2]>,
     ) -> Matrix<'a> {
         Matrix {
@@ -112,14 +112,14 @@ impl MicroTile {
             word,
             height: self.bytes >> word.trailing_zeros(),
             width: self.bytes.min(LANE) >> word.trailing_zeros(),
-            rows: sides[0].extent,
-            columns: sides[1].extent,
-            row_starts: RunStarts { stride: sides[0].src, table: tables.map(|tables| &tables[0]) },
+            rows: axes[0].extent,
+            columns: axes[1].extent,
+            row_starts: RunStarts { stride: axes[0].src, table: tables.map(|tables| &tables[0]) },
             column_starts: RunStarts {
-                stride: sides[1].dst,
+                stride: axes[1].dst,
                 table: tables.map(|tables| &tables[1]),
             },
-            layers: sides[2],
+            layers: axes[2],
         }
     }
 

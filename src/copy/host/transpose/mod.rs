@@ -55,7 +55,7 @@ pub(super) const FITS_L1: usize = 24 << 10;
 
 /// Matrices of up to this many bytes are done in layers, since a call for each would cost a
 /// noticeable share of its time.
-const SMALL_MATRIX: usize = 2 << 10;
+const LAYERED_BYTES: usize = 2 << 10;
 
 /// Copies three axes in a single pass, if they are the rows, columns and layers of matrices that a
 /// micro-tile fits. Otherwise it returns false, with nothing written.
@@ -67,7 +67,7 @@ const SMALL_MATRIX: usize = 2 << 10;
 pub(super) unsafe fn try_unplanned(
     level: &'static SimdLevel,
     word: usize,
-    sides @ [rows, columns, _]: [Axis; 3],
+    matrix_axes @ [rows, columns, _]: [Axis; 3],
     dst: *mut u8,
     src: *const u8,
 ) -> bool {
@@ -75,7 +75,7 @@ pub(super) unsafe fn try_unplanned(
         && columns.src == word as isize
         && let Some(micro_tile) = MicroTile::fitting(level, word, rows.extent, columns.extent)
     {
-        let matrix = micro_tile.matrix(word, sides, None);
+        let matrix = micro_tile.matrix(word, matrix_axes, None);
         // SAFETY: the caller promises that the words are valid and that the processor has the
         // level. The matrix is at least one micro-tile high and wide, and has no tables.
         unsafe { (matrix.kernels.plain)(&matrix.whole(dst, src.cast_mut())) };
@@ -94,7 +94,7 @@ pub(super) struct Transpose {
     /// The axes that count rows, columns and layers. Of the first only the extent and the source
     /// stride are used, and of the second the extent and the destination stride. Tables replace
     /// those strides.
-    sides: [Axis; 3],
+    matrix_axes: [Axis; 3],
     /// Whether the rows or the columns are made of several axes. Both then use tables.
     has_tables: bool,
     /// Where the rows start in the source, and the columns in the destination.
@@ -113,9 +113,9 @@ impl Transpose {
         Transpose {
             micro_tile: choice.micro_tile,
             word: 0,
-            route: CacheRoute::SMALL,
+            route: CacheRoute::IN_L1,
             origin: Offsets::ZERO,
-            sides: [Axis::UNIT; 3],
+            matrix_axes: [Axis::UNIT; 3],
             has_tables: choice.rows.count + choice.columns.count > 2,
             tables: [StartTable::empty(), StartTable::empty()],
             outer: ArrayVec::new(),
@@ -131,9 +131,9 @@ impl Transpose {
         &MatrixChoice { rows, columns, taken, .. }: &MatrixChoice,
     ) {
         (self.word, self.origin) = (plan.block, plan.origin);
-        (self.sides[0].extent, self.sides[1].extent) = (rows.len, columns.len);
+        (self.matrix_axes[0].extent, self.matrix_axes[1].extent) = (rows.len, columns.len);
         for (place, axis) in rows.axes(plan).enumerate() {
-            self.sides[0].src = axis.src;
+            self.matrix_axes[0].src = axis.src;
             if self.has_tables {
                 self.tables[0].extend(axis.extent, axis.src, place + 1 == rows.count);
             }
@@ -144,28 +144,28 @@ impl Transpose {
                 self.origin += axis.at(axis.extent - 1);
                 axis = axis.flipped();
             }
-            self.sides[1].dst = axis.dst;
+            self.matrix_axes[1].dst = axis.dst;
             if self.has_tables {
                 self.tables[1].extend(axis.extent, axis.dst, place + 1 == columns.count);
             }
         }
         // If the matrix is small, the first axis that is not part of it gives the layers.
-        let is_small = rows.len * columns.len * plan.block <= SMALL_MATRIX;
+        let is_layered = rows.len * columns.len * plan.block <= LAYERED_BYTES;
         for (index, &axis) in plan.axes.iter().enumerate() {
             match taken & 1 << index {
-                0 if is_small && self.sides[2].extent == 1 => self.sides[2] = axis,
+                0 if is_layered && self.matrix_axes[2].extent == 1 => self.matrix_axes[2] = axis,
                 0 => self.outer.push(axis),
                 _ => {}
             }
         }
-        if !is_small && plan.bytes() > FITS_L1 {
+        if !is_layered && plan.bytes() > FITS_L1 {
             self.route = CacheRoute::choose(&self.matrix());
         }
     }
 
     #[inline(always)]
     fn matrix(&self) -> Matrix<'_> {
-        self.micro_tile.matrix(self.word, self.sides, self.has_tables.then_some(&self.tables))
+        self.micro_tile.matrix(self.word, self.matrix_axes, self.has_tables.then_some(&self.tables))
     }
 
     /// Copies each matrix of the plan, and reports its progress to `background` if there is one.

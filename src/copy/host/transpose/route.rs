@@ -36,7 +36,7 @@ use crate::{
     space::CacheLine,
 };
 
-/// A matrix of up to this many bytes is taken to stay in L2, source and destination together.
+/// If a matrix has up to this many bytes, L2 is taken to hold both its source and its destination.
 const FITS_L2: usize = 400 << 10;
 /// How many rows or columns the buffer holds. It is on the stack, and takes 36 KiB.
 const BUFFERED_RUNS: usize = 64;
@@ -70,7 +70,7 @@ pub struct CacheRoute {
 
 impl CacheRoute {
     /// For a matrix that L1 holds, where order matters little.
-    pub const SMALL: CacheRoute = CacheRoute {
+    pub const IN_L1: CacheRoute = CacheRoute {
         rows: CURSOR_REACH,
         columns: CURSOR_REACH,
         style: PassStyle::Wide,
@@ -79,9 +79,9 @@ impl CacheRoute {
 
     /// The route for a matrix that L1 does not hold.
     pub(super) fn choose(matrix: &Matrix) -> CacheRoute {
-        // These two say how crowded the rows and the columns are, from 1 to 64.
-        let rows = crowding(matrix.row_starts, matrix.rows);
-        let columns = crowding(matrix.column_starts, matrix.columns);
+        // Each is from 1, the best, to 64.
+        let row_crowding = crowding(matrix.row_starts, matrix.rows);
+        let column_crowding = crowding(matrix.column_starts, matrix.columns);
         let (word, per_line) = (matrix.word, LINE / matrix.word);
         let all_columns = if matrix.row_starts.table.is_some() {
             CURSOR_REACH
@@ -106,11 +106,12 @@ impl CacheRoute {
         // Diagonal passes are used only where both strides are multiples of four lines.
         let is_round = |starts: RunStarts| starts.second() % (4 * LINE) as isize == 0;
         let is_regular = is_round(matrix.row_starts) && is_round(matrix.column_starts);
-        // Rows that come from beyond L2 are prefetched best if there are few at a time.
+        // Rows that come from beyond L2 are prefetched best if there are few at a time. If a copy
+        // was cut into tiles, this matrix is one tile, and only its size counts here.
         let is_beyond_l2 = matrix.rows * matrix.columns * word > FITS_L2;
         // The first arm that matches wins. Each bound was found by timing all of these routes on
         // many shapes.
-        match (word, rows, columns) {
+        match (word, row_crowding, column_crowding) {
             (1, _, 32..) | (2, 5.., 32..) if matrix.rows >= 2 * per_line => buffered(Side::Dst),
             (1 | 2, ..=3, _) => straight(256, PassStyle::Narrow),
             (4, ..=4, ..=4) if is_beyond_l2 => straight(64, PassStyle::Narrow),
