@@ -5,8 +5,8 @@
 //!
 //! - Two dense views of one layout need one `memcpy`.
 //! - A few elements are copied one by one, by the *plain loop*.
-//! - More go to `copy/host/unplanned.rs`, which calls a vector kernel directly. That takes up to
-//!   three axes, and declines copies which are large enough to gain from a plan.
+//! - More go to `copy/host/unplanned.rs`, which calls a vector kernel directly. That declines
+//!   copies which are large enough to gain from a plan.
 //!
 //! This code is inlined into the caller, where the rank, the layouts and the element's size are
 //! constants. Most of its tests therefore cost nothing at run time.
@@ -27,9 +27,18 @@ pub(super) const TINY_ELEMENT_BYTES: usize = 64;
 pub(crate) const SMALL_FLAT_BYTES: usize = 16 << 10;
 
 /// Up to this many elements, the plain loop is done before a vector kernel would be. A kernel takes
-/// longer to start when there are more axes, and gains less on wide elements.
+/// longer to start when there are more axes, and gains less on wide elements or a single axis.
 const fn too_few_for_kernels(rank: usize, element_size: usize) -> usize {
-    if rank > 2 || element_size > 8 { 48 } else { 16 }
+    match (rank, element_size) {
+        (3.., _) | (_, 9..) | (1, 4..) => 48,
+        _ => 16,
+    }
+}
+
+/// [`TINY_LEN`] for a copy whose axes do not merge into three. Those take long to plan. Past rank 4
+/// the plain loop slows down too, since its rows are then very short.
+const fn too_few_for_a_plan(rank: usize) -> usize {
+    if rank <= 4 { 640 } else { 400 }
 }
 
 impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
@@ -86,13 +95,16 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
                     }
                     _ if len > TINY_LEN => {
                         let axes: [Axis; R] = std::array::from_fn(numbered);
-                        return unplanned::many_axes(size, &axes, to, from);
+                        if unplanned::many_axes(size, &axes, to, from) {
+                            return true;
+                        }
                     }
                     _ => {}
                 }
             }
         }
-        if const { size_of::<T>() <= TINY_ELEMENT_BYTES } && len <= TINY_LEN {
+        if const { size_of::<T>() <= TINY_ELEMENT_BYTES } && len <= const { too_few_for_a_plan(R) }
+        {
             // SAFETY: both views are on the host, with these extents.
             unsafe { self.copy_elements(src.raw.start, src.strides()) };
             return true;

@@ -17,6 +17,31 @@ fn small_copies_of_few_axes() {
 }
 
 #[test]
+fn small_copies_whose_many_axes_merge() {
+    cases(
+        "into_one,f64,3 4 5 7,140 35 7 1,140 35 7 1,2,1
+         into_one_by_columns,i16,3 4 5 7,2 6 24 120,1 3 12 60,0,3
+         into_two,f32,3 4 5 7,4 1 84 12,140 35 7 1,1,0
+         into_two_reversed,f32,3 4 5 7,140 35 -7 -1,160 40 7 1,34,2
+         into_three,f32,2 5 3 9,27 0 9 1,150 30 9 1,0,5
+         into_three_with_unit_axes,i8,2 1 5 3 1 9,27 7 0 9 4 1,150 1 30 9 1 1,0,5
+         not_at_all,f64,3 4 5 7,1 3 12 60,140 35 7 1,0,0",
+    )
+    .iter()
+    .for_each(check_on_host);
+}
+
+#[test]
+fn rows_that_repeat_a_word_at_every_alignment() {
+    for (element, len) in [("i8", 17), ("i8", 203), ("i16", 97), ("f64", 50), ("c128", 67)] {
+        for offset in 0..64 {
+            let rows = format!("rows,{element},3 {len},1 0,{} 1,0,{offset}", len + 2);
+            cases(&rows).iter().for_each(check_on_host);
+        }
+    }
+}
+
+#[test]
 fn a_copy_hands_its_memory_to_ndarray() {
     for extents in [[3, 5], [70, 91], [2100, 2003]] {
         let value = |[i, j]: [usize; 2]| (i * 5003 + j) as f64;

@@ -50,7 +50,7 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `unplanned` | Copies up to three short axes with no plan |
+//! | `unplanned` | Does the smallest copies with no plan |
 //! | `small_cast` | Picks the steps of a small copy that changes the number type |
 //! | `kernel` | Picks the cheapest kernel for a plan |
 //! | `transpose`, `masked`, `shuffle`, `moves`, `convert` | The kernels |

@@ -57,7 +57,7 @@ pub(super) fn is_long(axis: &Axis, block: usize) -> bool {
 
 /// Whether an axis writes one word again and again with no gap, which vectors can do.
 #[inline(always)]
-fn repeats_word(axis: &Axis, block: usize) -> bool {
+pub(super) fn repeats_word(axis: &Axis, block: usize) -> bool {
     (axis.src, axis.dst) == (0, block as isize)
         && matches!(block, 1 | 2 | 4 | 8 | 16)
         && axis.extent * block >= 16
@@ -315,8 +315,13 @@ unsafe fn repeat<const N: usize, const STORE: usize>(dst: *mut u8, src: *const u
         let word = src.cast::<[u8; N]>().read();
         let mut pattern = [0; STORE];
         pattern.as_chunks_mut::<N>().0.fill(word);
-        for done in (0..len - STORE).step_by(STORE) {
-            dst.add(done).cast::<[u8; STORE]>().write(pattern);
+        dst.cast::<[u8; STORE]>().write(pattern);
+        // The stores in between are aligned, if the words are.
+        let mut done = STORE - dst.addr() % STORE / N * N;
+        while done < len - STORE {
+            // Or else the compiler would vectorise the loop again, with slow scattering stores.
+            opaque(dst.add(done)).cast::<[u8; STORE]>().write(pattern);
+            done += STORE;
         }
         dst.add(len - STORE).cast::<[u8; STORE]>().write(pattern);
     }

@@ -1,7 +1,7 @@
-//! Small copies of up to three axes, which `view/small_copy.rs` sends here before any plan is made.
+//! Small copies, which `view/small_copy.rs` sends here before any plan is made.
 //!
 //! A matrix of 12 x 12 doubles is transposed in less time than it takes to build a plan and weigh
-//! the kernels. With so few axes there is little to decide, and it all fits in registers. The axes
+//! the kernels. With up to three axes there is little to decide, and it all fits in registers. The axes
 //! are sorted by their destination strides, and then:
 //!
 //! | If | The copy is |
@@ -10,7 +10,8 @@
 //! | Each side is contiguous along a different axis | `transpose::try_unplanned` |
 //! | Neither, but the elements are few | `moves`, an element at a time |
 //!
-//! A copy that is too large for these is handed back, and the caller plans it.
+//! More axes often merge into three. If they do not, or if the copy is too large for these, it is
+//! handed back to the caller.
 
 use std::ptr;
 
@@ -23,10 +24,13 @@ use super::{
 use crate::{copy::plan::Axis, traverse::continues};
 
 /// The most elements to move one by one. For more, a plan may find a vector kernel that repays the
-/// planning.
-const FEW_ELEMENTS: usize = 1024;
-/// The most elements to copy as a stack of matrices. For more, it pays to let a plan join two of
-/// the three axes into one side of a single larger matrix.
+/// planning. The wider the elements, the less such a kernel gains on each.
+const fn few_elements(size: usize) -> usize {
+    if size < 4 { 1024 } else { 2048 }
+}
+
+/// The most elements, or short rows, to copy along three axes. For more, it pays to let a plan
+/// join two of them into the rows or the columns of one larger matrix.
 const FEW_IN_LAYERS: usize = 512;
 
 /// Copies an element of `size` bytes for each index of two axes, given in any order. Returns false,
@@ -126,9 +130,13 @@ unsafe fn try_copy(size: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -
     let (machine, elements) = (Machine::get(), inner.extent * middle.extent * layers.extent);
     let (level, has_rows) =
         (machine.level, (inner.src, inner.dst) == (size as isize, size as isize));
-    // A plan would add nothing to long rows, until there is work for several threads.
+    // Until there is work for several threads, a plan would add nothing to long rows. Nor would it
+    // to a single axis that repeats one word, or that steps over words too wide to shuffle.
     let has_long_rows = has_rows && inner.extent * size >= LINE;
-    if elements * size > if has_long_rows { machine.small_bytes } else { FITS_L1 } {
+    let is_plain_line = elements == inner.extent
+        && (moves::repeats_word(&inner, size) || size >= 8 && inner.src != -inner.dst);
+    let needs_no_plan = has_long_rows || is_plain_line;
+    if elements * size > if needs_no_plan { machine.small_bytes } else { FITS_L1 } {
         return false;
     }
     let is_few = layers.extent == 1 || elements <= FEW_IN_LAYERS;
@@ -140,7 +148,7 @@ unsafe fn try_copy(size: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -
                 middle.extent == 1 || (middle.src, middle.dst) == (row as isize, row as isize);
             if is_flat && layers.extent == 1 {
                 ptr::copy_nonoverlapping(src, dst, elements * size);
-            } else if row >= LANE || middle.extent * layers.extent <= FEW_ELEMENTS / 2 {
+            } else if row >= LANE || middle.extent * layers.extent <= FEW_IN_LAYERS {
                 // Rows are the blocks here. The longer of the other axes makes the inner loop,
                 // unless `middle` is long enough as it is.
                 let keeps_order = moves::is_long(&middle, row) || middle.extent >= layers.extent;
@@ -154,7 +162,7 @@ unsafe fn try_copy(size: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -
                 return false;
             }
         } else if !(is_few && transpose::try_unplanned(level, size, axes, dst, src)) {
-            if elements > FEW_ELEMENTS || !is_few {
+            if !is_plain_line && (elements > few_elements(size) || !is_few) {
                 return false;
             }
             // The longest axis is the inner loop, unless the destination's own is long enough.
