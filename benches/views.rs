@@ -107,23 +107,25 @@ fn gpu_overheads(gpu: &Device) {
         times.sort_by(f64::total_cmp);
         times[4]
     }
-    let src = View::<f64, 3, LayoutRight, Device>::zeros_in([150; 3], gpu).unwrap();
-    let mut dst = View::<f64, 3, LayoutLeft, Device>::zeros_in([150; 3], gpu).unwrap();
+    // With four axes a transpose needs the tile kernel, and so the model that picks its tiles.
+    let src = View::<f64, 4, LayoutRight, Device>::zeros_in([150, 60, 20, 20], gpu).unwrap();
+    let mut dst = View::<f64, 4, LayoutLeft, Device>::zeros_in(src.extents(), gpu).unwrap();
     let start = Instant::now();
     deep_copy(&mut dst, &src).and(gpu.fence()).unwrap();
     println!("first device copy of the process: {:.1?}", start.elapsed());
-    let mut copy = |[i, j, k]: [usize; 3]| {
-        deep_copy(&mut dst.subview_mut((..i, ..j, ..k)), &src.subview((..i, ..j, ..k))).unwrap()
+    let mut copy = |extents: [usize; 4]| {
+        let part = extents.map(|extent| 0..extent);
+        deep_copy(&mut dst.subview_mut(part.clone()), &src.subview(part)).unwrap()
     };
-    println!("host time, small device copy: {:.2} us", median_us(gpu, 100, |_| copy([8; 3])));
-    println!("host time, tiled device copy: {:.2} us", median_us(gpu, 100, |_| copy([64; 3])));
-    println!(
-        "host time, tiled copy of a new shape: {:.2} us",
-        median_us(gpu, 9, |index| copy([60 + index, 90, 77]))
-    );
+    let small = median_us(gpu, 100, |_| copy([8, 8, 8, 1]));
+    println!("host time, small device copy: {small:.2} us");
+    let tiled = median_us(gpu, 100, |_| copy([64, 32, 8, 16]));
+    println!("host time, tiled device copy: {tiled:.2} us");
+    let new = median_us(gpu, 9, |index| copy([60 + index, 50, 9, 17]));
+    println!("host time, tiled copy of a new shape: {new:.2} us");
     println!(
         "host time, device fill: {:.2} us",
-        median_us(gpu, 100, |_| dst.subview_mut((..8, ..8, ..8)).fill(1.0).unwrap())
+        median_us(gpu, 100, |_| dst.subview_mut((..8, ..8, ..8, 0)).fill(1.0).unwrap())
     );
     let zeros = |_| _ = View::<f64, 1, LayoutRight, Device>::zeros_in([1000], gpu).unwrap();
     println!("host time, device zeros and drop: {:.2} us", median_us(gpu, 100, zeros));

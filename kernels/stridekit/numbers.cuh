@@ -71,6 +71,10 @@ template <class To, class From> STRIDEKIT_INLINE To convert(From x) {
         return same_bits<bf16>(u16(x != x ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16));
     } else if constexpr (IS_FLOAT<From> && !IS_FLOAT<To> && !SAME<To, bool>) {
         return saturate<To>(x);
+    } else if constexpr (SAME<To, f32> && sizeof(From) == 8 && !IS_FLOAT<From>) {
+        // Converting from 64 bits is slow, and the compiler does it at run time even for a constant,
+        // such as the counter of an unrolled loop. From 32 bits it is quick, and constants are free.
+        return u64(x) >> 31 == 0 ? f32(i32(x)) : f32(x);
     } else {
         return To(x);
     }

@@ -194,7 +194,7 @@ fn any_number_of_threads() {
 
 #[test]
 #[ignore = "needs a CUDA GPU"]
-fn pinned_views_and_other_streams() {
+fn gpu_pinned_views_and_other_streams() {
     let (first, second) = (support::gpu(), support::gpu());
     let keys: Vec<u32> = noise(2_000_003);
     check_pairs::<_, u32>(&first.pinned(), &keys[..50_000], [1, 2]);
@@ -212,7 +212,7 @@ fn pinned_views_and_other_streams() {
 #[cfg(target_pointer_width = "64")]
 #[test]
 #[ignore = "needs a CUDA GPU"]
-fn more_keys_than_32_bits_can_count() {
+fn gpu_more_keys_than_32_bits_can_count() {
     use stridekit::{algorithm::parallel_sum, body};
 
     let gpu = support::gpu();

@@ -44,8 +44,9 @@ pub(super) const MAX_ARGUMENT: usize = 4096 - 128;
 pub(super) const MAX_STEPS: usize = 256;
 
 /// Bodies of more statements than this are not unrolled for each element of a vector, which would
-/// be slow to compile.
-const REPEATED: u64 = 1500;
+/// be slow to compile. The count is about twice the true one, since the text of a loop holds its
+/// code twice.
+const REPEATED: u64 = 3000;
 
 /// The name and text of each header that a unit may include.
 pub const HEADERS: &[(&str, &str)] = embedded![
