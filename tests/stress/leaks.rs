@@ -23,7 +23,7 @@ fn round(choices: &mut Choices, near: &impl MemSpace, far: &impl MemSpace) {
 
 /// Compares `in_use` after a fifth of the rounds, which fills the caches, and after the rest.
 fn assert_flat<const N: usize>(mut round: impl FnMut(usize), in_use: impl Fn() -> [usize; N]) {
-    let (_alone, rounds) = (alone(), scaled(100_000));
+    let rounds = scaled(100_000);
     (0..rounds / 5).for_each(&mut round);
     let before = in_use();
     (rounds / 5..rounds).for_each(round);
@@ -34,7 +34,7 @@ fn assert_flat<const N: usize>(mut round: impl FnMut(usize), in_use: impl Fn() -
 
 #[test]
 fn a_hundred_thousand_rounds() {
-    let choices = &mut seeded(31);
+    let (_alone, choices) = (alone(), &mut seeded(31));
     assert_flat(|_| round(choices, &Host, &Host), || [process_memory()[1]]);
 }
 
@@ -42,7 +42,7 @@ fn a_hundred_thousand_rounds() {
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn a_hundred_thousand_rounds_gpu() {
-    let (choices, gpu) = (&mut seeded(32), support::gpu());
+    let (_alone, choices, gpu) = (alone(), &mut seeded(32), support::gpu());
     // A large copy takes all the staging buffers that a GPU will ever keep.
     View::<u8, 1>::zeros([4 << 30]).unwrap().copy_to(&gpu).unwrap();
     let all = gpu.free_memory().unwrap();
