@@ -29,6 +29,8 @@ mod npz_writer;
 mod origin;
 mod read;
 mod replace;
+#[cfg(test)]
+mod tests;
 mod unfinished_zip;
 mod write;
 
