@@ -4,10 +4,9 @@ use rand::{
     RngExt,
     seq::{IndexedRandom, IteratorRandom},
 };
-use support::explore;
 
 use super::Header;
-use crate::{Order, View};
+use crate::{Order, View, support::explore};
 
 /// Pieces of Python's syntax, parted by `|`. They reach further into the parser than random bytes do.
 const PIECES: &str =
