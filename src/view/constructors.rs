@@ -14,7 +14,7 @@ use crate::{
 
 impl<T: Element, const R: usize, L: DenseLayout, M: MemSpace> View<T, R, L, M> {
     /// A view of zeros in any space: `&Host`, a [`Device`](crate::Device), or another view's
-    /// [`space`](ViewRef::space).
+    /// [`space`](crate::ViewRef::space).
     ///
     /// ```
     /// use stridekit::{Host, LayoutLeft, View};
@@ -104,7 +104,7 @@ impl<T: Element, const R: usize, M: MemSpace> View<T, R, Strided, M> {
     ///
     /// # Errors
     ///
-    /// Unless the strides nest, as for [`ViewRef::as_strided_mut`].
+    /// Unless the strides nest, as for [`as_strided_mut`](crate::ViewRef::as_strided_mut).
     pub fn zeros_strided_in(extents: [usize; R], strides: [isize; R], space: &M) -> Result<Self> {
         let mapping = Mapping::strided(extents, strides, size_of::<T>())?;
         mapping.check_distinct()?;
