@@ -7,7 +7,7 @@ use half::{bf16, f16, slice::HalfFloatSliceExt};
 use num_complex::Complex;
 use num_traits::AsPrimitive;
 
-use super::{Element, NumberType};
+use super::{Element, NumberType, vectors::with_wide_vectors};
 
 /// A real number: any primitive integer or float, `f16` or `bf16`.
 /// [`convert_copy`](crate::convert_copy) converts each to every other.
@@ -282,7 +282,7 @@ unsafe fn each<D: sealed::Number, S: sealed::Number>(dst: *mut D, src: *const S,
             slice::from_raw_parts(src, len),
         )
     };
-    crate::runtime::with_wide_vectors(
+    with_wide_vectors(
         #[inline(always)]
         || convert_slice(dst, src),
     )

@@ -3,6 +3,7 @@
 pub(crate) mod atomic;
 mod cast;
 mod number;
+pub(crate) mod vectors;
 
 use bytemuck::{NoUninit, Zeroable};
 

@@ -5,7 +5,6 @@
 //! | `threads` | Shares the items of one copy or loop between threads |
 //! | `thread_pool` | Starts rayon's pool, and does without it if it cannot start |
 //! | `sync` | Locks a mutex whether or not it is poisoned |
-//! | `vectors` | Compiles a loop for AVX2 too |
 //! | `check` | Describes the places where a loop's body can fail |
 //! | `cuda` | Wraps the driver and NVRTC. Without the `cuda` feature, `cuda/absent.rs` stands in |
 
@@ -15,7 +14,5 @@ pub(crate) mod cuda;
 pub(crate) mod sync;
 mod thread_pool;
 pub(crate) mod threads;
-mod vectors;
 
 pub use self::check::{Check, Problem};
-pub(crate) use self::vectors::with_wide_vectors;

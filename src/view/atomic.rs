@@ -37,8 +37,8 @@ impl<T: Element, const R: usize, L: Layout, M: MemSpace> ViewRef<T, R, L, M> {
         let size = size_of::<T>();
         // Of the types that have atomic operations, only those of 8 bytes can be aligned to less than
         // their size, and only on a 32-bit processor.
-        let may_be_askew = size == 8 && align_of::<T>() < size && align_of::<u64>() < size;
-        let is_aligned = !may_be_askew || self.as_ptr().addr().is_multiple_of(size);
+        let needs_check = size == 8 && align_of::<u64>() < size;
+        let is_aligned = !needs_check || self.as_ptr().addr().is_multiple_of(size);
         assert!(is_aligned || self.is_empty(), "atomics need elements aligned to {size} bytes");
     }
 }

@@ -1,8 +1,8 @@
 //! Small copies, which `view/small_copy.rs` sends here before any plan is made.
 //!
 //! A matrix of 12 x 12 doubles is transposed in less time than it takes to build a plan and weigh
-//! the kernels. With up to three axes there is little to decide, and it all fits in registers. The axes
-//! are sorted by their destination strides, and then:
+//! the kernels. With up to three axes there is little to decide, and it all fits in registers.
+//! The axes are sorted by their destination strides, and then:
 //!
 //! | If | The copy is |
 //! | --- | --- |
@@ -21,7 +21,7 @@ use super::{
     simd::{LANE, LINE},
     transpose::{self, FITS_L1},
 };
-use crate::{copy::plan::Axis, traverse::continues};
+use crate::copy::plan::Axis;
 
 /// The most elements to move one by one. For more, a plan may find a vector kernel that repays the
 /// planning. The wider the elements, the less such a kernel gains on each.
@@ -66,9 +66,9 @@ pub(crate) unsafe fn three_axes(
     unsafe {
         // If no axes merge, the one that is contiguous in the source goes second, since a transpose
         // takes its matrix from the first two.
-        if let Some(both) = merged(inner, middle) {
+        if let Some(both) = inner.merged(&middle) {
             two_axes(size, &[both, outer], dst, src)
-        } else if let Some(both) = merged(middle, outer) {
+        } else if let Some(both) = middle.merged(&outer) {
             two_axes(size, &[inner, both], dst, src)
         } else if outer.src == size as isize {
             try_copy(size, [inner, outer, middle], dst, src)
@@ -86,9 +86,11 @@ pub(crate) unsafe fn three_axes(
 /// As for `two_axes`.
 #[inline(never)]
 pub(crate) unsafe fn many_axes(size: usize, axes: &[Axis], dst: *mut u8, src: *const u8) -> bool {
+    // `last` is the axis that is still growing, and `earlier` holds the finished ones, newest first.
+    // A place that is not yet taken holds `Axis::UNIT`.
     let (mut last, mut earlier) = (Axis::UNIT, [Axis::UNIT; 2]);
     for &axis in axes.iter().filter(|axis| axis.extent > 1) {
-        if let Some(both) = merged(axis, last).or_else(|| merged(last, axis)) {
+        if let Some(both) = axis.merged(&last).or_else(|| last.merged(&axis)) {
             last = both;
         } else if earlier[1].extent == 1 {
             (last, earlier) = (axis, [last, earlier[0]]);
@@ -103,13 +105,6 @@ pub(crate) unsafe fn many_axes(size: usize, axes: &[Axis], dst: *mut u8, src: *c
             _ => three_axes(size, &[last, earlier[0], earlier[1]], dst, src),
         }
     }
-}
-
-/// The two axes as one, if `outer` goes on where `inner` ends, on both sides.
-#[inline(always)]
-fn merged(inner: Axis, outer: Axis) -> Option<Axis> {
-    (continues(inner.src, inner.extent, outer.src) && continues(inner.dst, inner.extent, outer.dst))
-        .then_some(Axis { extent: inner.extent * outer.extent, ..inner })
 }
 
 /// Puts the axis that is faster in the destination first. An axis of extent 1 counts as slowest.
@@ -130,12 +125,13 @@ unsafe fn try_copy(size: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -
     let (machine, elements) = (Machine::get(), inner.extent * middle.extent * layers.extent);
     let (level, has_rows) =
         (machine.level, (inner.src, inner.dst) == (size as isize, size as isize));
-    // Until there is work for several threads, a plan would add nothing to long rows. Nor would it
-    // to a single axis that repeats one word, or that steps over words too wide to shuffle.
+    // Until there is work for several threads, a plan would only pick `moves` for long rows. The
+    // same goes for a copy with one axis, if it repeats one word or has words of 8 bytes or more.
+    // A reversed row is the exception, since a plan can give it to a faster kernel.
     let has_long_rows = has_rows && inner.extent * size >= LINE;
-    let is_plain_line = elements == inner.extent
+    let is_one_simple_axis = elements == inner.extent
         && (moves::repeats_word(&inner, size) || size >= 8 && inner.src != -inner.dst);
-    let needs_no_plan = has_long_rows || is_plain_line;
+    let needs_no_plan = has_long_rows || is_one_simple_axis;
     if elements * size > if needs_no_plan { machine.small_bytes } else { FITS_L1 } {
         return false;
     }
@@ -162,7 +158,7 @@ unsafe fn try_copy(size: usize, axes: [Axis; 3], dst: *mut u8, src: *const u8) -
                 return false;
             }
         } else if !(is_few && transpose::try_unplanned(level, size, axes, dst, src)) {
-            if !is_plain_line && (elements > few_elements(size) || !is_few) {
+            if !is_one_simple_axis && (elements > few_elements(size) || !is_few) {
                 return false;
             }
             // The longest axis is the inner loop, unless the destination's own is long enough.

@@ -101,6 +101,13 @@ impl Axis {
     pub fn flipped(&self) -> Axis {
         Axis { extent: self.extent, src: -self.src, dst: -self.dst }
     }
+
+    /// This axis and `outer` as one, if on both sides `outer` goes on where this one ends.
+    #[inline(always)]
+    pub fn merged(&self, outer: &Axis) -> Option<Axis> {
+        (continues(self.src, self.extent, outer.src) && continues(self.dst, self.extent, outer.dst))
+            .then_some(Axis { extent: self.extent * outer.extent, ..*self })
+    }
 }
 
 /// A copy of `block` bytes for each index of `axes`, starting at `origin`.
@@ -185,12 +192,7 @@ impl Plan {
             self.origin += axis.at(axis.extent - 1);
             *axis = axis.flipped();
         }
-        let merged = |inner: &Axis, outer: &Axis| {
-            (continues(inner.src, inner.extent, outer.src)
-                && continues(inner.dst, inner.extent, outer.dst))
-            .then_some(Axis { extent: inner.extent * outer.extent, ..*inner })
-        };
-        sort_and_merge(&mut self.axes, |axis| axis.dst as usize, merged);
+        sort_and_merge(&mut self.axes, |axis| axis.dst as usize, Axis::merged);
         let block = self.block as isize;
         if self.cast.is_none()
             && self.axes.first().is_some_and(|a| a.src == block && a.dst == block)

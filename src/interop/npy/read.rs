@@ -25,8 +25,8 @@ use super::{
 use crate::{
     DenseLayout, Element, Host, LayoutRight, MAX_RANK, Order, Result, View,
     copy::{self, plan::Plan},
+    element::vectors::with_wide_vectors,
     layout::Mapping,
-    runtime::with_wide_vectors,
     space::Contents,
 };
 
