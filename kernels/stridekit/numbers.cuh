@@ -73,7 +73,8 @@ template <class To, class From> STRIDEKIT_INLINE To convert(From x) {
         return saturate<To>(x);
     } else if constexpr (SAME<To, f32> && sizeof(From) == 8 && !IS_FLOAT<From>) {
         // Converting from 64 bits is slow, and the compiler does it at run time even for a constant,
-        // such as the counter of an unrolled loop. From 32 bits it is quick, and constants are free.
+        // such as the counter of an unrolled loop. From 32 bits it is quick, and a constant is
+        // converted while compiling. So a value that fits 31 bits goes that way, with the same result.
         return u64(x) >> 31 == 0 ? f32(i32(x)) : f32(x);
     } else {
         return To(x);

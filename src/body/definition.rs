@@ -20,7 +20,7 @@
 //!   auto t6 = address<PROVED(1u)>(SITE(2), peel(c1), v1);
 //!   store(thread, (*t6), t4);
 //!   return Unit{};
-//!   return {};                                                  // always added, for a body with no result
+//!   return {};                                                  // ends every function
 //! }
 //! ```
 //!

@@ -35,8 +35,9 @@ const fn too_few_for_kernels(rank: usize, element_size: usize) -> usize {
     }
 }
 
-/// [`TINY_LEN`] for a copy whose axes do not merge into three. Those take long to plan. Past rank 4
-/// the plain loop slows down too, since its rows are then very short.
+/// Up to this many elements, the plain loop takes a copy that `unplanned` has declined. It is more
+/// than [`TINY_LEN`], since such a copy has many axes, which take long to plan. Past rank 4 it is
+/// lower again, since the rows are then so short that the plain loop slows down.
 const fn too_few_for_a_plan(rank: usize) -> usize {
     if rank <= 4 { 640 } else { 400 }
 }

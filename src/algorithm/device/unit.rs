@@ -1,8 +1,8 @@
 //! The C++ text that NVRTC compiles for one loop.
 //!
 //! `launcher.rs` asks for it the first time that a loop runs, and again for each new variant.
-//! Take, on line 42 of `solver.rs`,
-//! `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))`. Its text is, in outline:
+//! Take, on line 42 of `solver.rs`, `parallel_for([1..n], body!(|[i]| y[[i]] = x[[i - 1]]))`. Its
+//! text is, in outline:
 //!
 //! ```text
 //! using Offset = int;                         32-bit offsets are enough
@@ -44,8 +44,8 @@ pub(super) const MAX_ARGUMENT: usize = 4096 - 128;
 pub(super) const MAX_STEPS: usize = 256;
 
 /// Bodies of more statements than this are not unrolled for each element of a vector, which would
-/// be slow to compile. The count is about twice the true one, since the text of a loop holds its
-/// code twice.
+/// be slow to compile. `Program::statements` counts lines of C++, and the code inside a short `for`
+/// loop is written out twice (`macros/src/lower/loops.rs`), so it counts double here.
 const REPEATED: u64 = 3000;
 
 /// The name and text of each header that a unit may include.

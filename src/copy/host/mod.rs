@@ -21,12 +21,12 @@
 //!     copy_large -> Tiles::new -> Tiles::copy -> threads::share, and then for each tile:
 //!     Stages::run -> Transpose::run -> CacheRoute::follow -> micro_tiles::plain
 //!
-//! 1350 x 1350: it nearly fills the caches, so the way prefetches
+//! 1350 x 1350: it nearly fills the caches, so its `Way` asks for prefetching
 //!     the same as far as the tiles, which are smaller:
 //!     Stages::run -> Transpose::run -> route::with_background -> micro_tiles::paced
 //!     Meanwhile `Background` prefetches the next tile.
 //!
-//! 4800 x 4800: larger than the caches, so the way also streams
+//! 4800 x 4800: larger than the caches, so its `Way` also asks for streaming stores
 //!     the same, but each tile is transposed into scratch memory, and `Background` also streams
 //!     the previous tile from there to the destination.
 //! ```

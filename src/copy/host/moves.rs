@@ -316,10 +316,11 @@ unsafe fn repeat<const N: usize, const STORE: usize>(dst: *mut u8, src: *const u
         let mut pattern = [0; STORE];
         pattern.as_chunks_mut::<N>().0.fill(word);
         dst.cast::<[u8; STORE]>().write(pattern);
-        // The stores in between are aligned, if the words are.
+        // From here on, stores start at multiples of `STORE`, so that none crosses a cache line. The
+        // offset must be a whole number of words, or the pattern would be out of step.
         let mut done = STORE - dst.addr() % STORE / N * N;
         while done < len - STORE {
-            // Or else the compiler would vectorise the loop again, with slow scattering stores.
+            // `opaque` keeps the compiler from turning the loop into slow scatter instructions.
             opaque(dst.add(done)).cast::<[u8; STORE]>().write(pattern);
             done += STORE;
         }
